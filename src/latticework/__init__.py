@@ -1,0 +1,24 @@
+"""Speech search and alignment: from per-frame scores to words with times."""
+
+from importlib import import_module
+from typing import Any
+
+# Names load on first use, so that importing the package loads neither torch nor Numba.
+_EXPORTS = {
+    "errors": ["LatticeworkError", "FileError"],
+    "vocabulary": ["Vocabulary"],
+    "transcript": ["Emissions", "Gap", "Hypothesis", "Transcript", "Word"],
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'latticework' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"latticework.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Acoustic models: audio in, emissions out."""

@@ -1,0 +1,33 @@
+"""The errors that a fault in the user's input raises."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class LatticeworkError(Exception):
+    """The input is at fault. The message names the cause in one line."""
+
+
+class FileError(LatticeworkError):
+    """A fault in one file, at a line (counted from 1) where that is known."""
+
+    def __init__(self, path: str | os.PathLike[str], cause: str, line: int | None = None) -> None:
+        super().__init__(path, cause, line)
+        self.path, self.cause, self.line = path, cause, line
+
+    def __str__(self) -> str:
+        place = f"{self.path}, line {self.line}" if self.line else str(self.path)
+        return f"{place}: {self.cause}"
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import of an optional dependency into advice on what to install."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise LatticeworkError(
+            f"{error.name} is not installed: install latticework with its '{extra}' extra, "
+            f'as in pip install ".[{extra}]"'
+        ) from error

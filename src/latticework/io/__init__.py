@@ -1,0 +1,1 @@
+"""Files: audio, corpora, transcripts and stored arrays."""

@@ -1,0 +1,77 @@
+"""Reading users' files, and writing ours so that none is ever half-written."""
+
+import gzip
+import io
+import os
+import uuid
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+import platformdirs
+
+from latticework.errors import FileError, LatticeworkError
+
+StrPath = str | os.PathLike[str]
+
+
+@contextmanager
+def blame(path: StrPath) -> Iterator[None]:
+    """Report a failure of the file system, or a damaged archive, as a fault of this file."""
+    try:
+        yield
+    except (OSError, EOFError, zlib.error) as error:
+        raise FileError(path, getattr(error, "strerror", None) or str(error)) from error
+
+
+@contextmanager
+def open_bytes(path: StrPath) -> Iterator[IO[bytes]]:
+    """Open a file to read, through gzip if its name ends in .gz."""
+    with (
+        blame(path),
+        gzip.open(path) if Path(path).suffix.lower() == ".gz" else Path(path).open("rb") as file,
+    ):
+        yield file  # type: ignore[misc]
+
+
+def read_text(path: StrPath, encoding: str = "utf-8") -> str:
+    """A text file's content, with no byte order mark and with "\\n" ending each line."""
+    advice = f"it is not {encoding.upper()} text; name its encoding with --encoding"
+    with open_bytes(path) as file:
+        try:
+            text = io.TextIOWrapper(file, encoding).read()
+        except UnicodeError as error:
+            raise FileError(path, advice) from error
+        except LookupError as error:
+            raise LatticeworkError(f"there is no text encoding named {encoding!r}") from error
+    if "\0" in text:
+        raise FileError(path, advice)
+    return text.removeprefix("\ufeff")
+
+
+@contextmanager
+def atomic_write(path: StrPath) -> Iterator[IO[bytes]]:
+    """Open a file to write. It takes its name only once it is whole."""
+    with blame(path):
+        if Path(path).exists() and not Path(path).is_file():  # a device or a pipe must not be replaced
+            with Path(path).open("wb") as file:
+                yield file
+            return
+        target = Path(path).resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+        try:
+            with partial.open("xb") as file:
+                if target.exists():
+                    partial.chmod(target.stat().st_mode)
+                yield file
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def cache_dir() -> Path:
+    """Where files that can be made again are kept: $LATTICEWORK_CACHE, or the user's cache folder."""
+    return Path(os.environ.get("LATTICEWORK_CACHE") or platformdirs.user_cache_dir("latticework"))

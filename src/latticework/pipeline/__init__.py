@@ -1,0 +1,1 @@
+"""Whole jobs: audio in, transcripts out."""

@@ -1,0 +1,93 @@
+"""What models and searches return. Frames become seconds here and nowhere else."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    import numpy as np
+
+Status = Literal["aligned", "estimated", "unspoken"]
+
+LOUDNESS_RATE = 200
+"""Values of `Emissions.loudness` per second."""
+
+
+@dataclass(frozen=True, slots=True)
+class FrameWord:
+    """A word over the frames `start <= t < end`, with a confidence from 0 to 1."""
+
+    word: str
+    start: int
+    end: int
+    confidence: float
+
+
+@dataclass(frozen=True, slots=True)
+class Hypothesis:
+    """A decoder's result. `score` is a natural log, and higher is better."""
+
+    text: str
+    score: float
+    words: tuple[FrameWord, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    """A word with times in seconds, which are None if it is `unspoken`."""
+
+    word: str
+    start: float | None
+    end: float | None
+    confidence: float
+    status: Status = "aligned"
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    """Speech that a text leaves out, with what was heard there. Times are seconds."""
+
+    start: float
+    end: float
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Transcript:
+    """Words with times. Every output format starts from this.
+
+    `words` holds the words of `text` in order. `alternatives` holds the n best (text, score), if asked for.
+    """
+
+    id: str
+    duration: float
+    text: str
+    words: tuple[Word, ...]
+    gaps: tuple[Gap, ...] = ()
+    alternatives: tuple[tuple[str, float], ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Emissions:
+    """A model's scores for a recording, or for one stretch of it.
+
+    Attributes:
+        log_probs: float32 [T, V], natural logs. Frame t begins at sample t * stride.
+        loudness: float32, the audio's power in dB below full scale, `LOUDNESS_RATE` values a second.
+        samples: the length of the audio.
+        stride: samples per frame.
+        sample_rate: samples per second.
+    """
+
+    log_probs: "np.ndarray"
+    loudness: "np.ndarray"
+    samples: int
+    stride: int
+    sample_rate: int
+
+    @property
+    def duration(self) -> float:
+        return self.samples / self.sample_rate
+
+    def seconds(self, frames: "np.ndarray") -> "np.ndarray":
+        """The times at which these frames begin, within the recording. Frames may be fractional."""
+        return (frames * float(self.stride)).clip(0, self.samples) / self.sample_rate
