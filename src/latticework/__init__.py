@@ -8,6 +8,13 @@ _EXPORTS = {
     "errors": ["LatticeworkError", "FileError"],
     "vocabulary": ["Vocabulary"],
     "transcript": ["Emissions", "Gap", "Hypothesis", "Transcript", "Word"],
+    "lm.ngram": ["NGramLM"],
+    "trellis.forced": ["forced_align"],
+    "search.greedy": ["greedy_decode"],
+    "search.beam": ["BeamDecoder"],
+    "acoustic.model": ["load_model"],
+    "pipeline.transcription": ["transcribe"],
+    "pipeline.alignment": ["align"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_HOMES)

@@ -1,0 +1,1 @@
+"""Exact dynamic programming over frames and states."""
