@@ -52,10 +52,33 @@ class Gap:
 
 
 @dataclass(frozen=True, slots=True)
+class Cue:
+    """One subtitle. `text` has its line breaks and no markup. Times are seconds."""
+
+    start: float
+    end: float
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Subtitles:
+    """A user's subtitle file: its format, its whole content, and its cues in the order of the file."""
+
+    format: Literal["srt", "vtt"]
+    document: str
+    cues: tuple[Cue, ...]
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(cue.text for cue in self.cues)
+
+
+@dataclass(frozen=True, slots=True)
 class Transcript:
     """Words with times. Every output format starts from this.
 
     `words` holds the words of `text` in order. `alternatives` holds the n best (text, score), if asked for.
+    `subtitles` is the file that `text` came from, if it came from one, so that its cues can be kept.
     """
 
     id: str
@@ -64,6 +87,7 @@ class Transcript:
     words: tuple[Word, ...]
     gaps: tuple[Gap, ...] = ()
     alternatives: tuple[tuple[str, float], ...] = ()
+    subtitles: Subtitles | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,78 @@
+"""SRT and WebVTT files."""
+
+import html
+import re
+
+import pysubs2
+from pysubs2.formats import SubripFormat, WebVTTFormat
+
+from latticework.io.cues import new_cues, retimed_cues
+from latticework.transcript import Cue, Subtitles, Transcript
+
+_STAMP = r"(?:\d{1,4}:)?\d{1,2}:\d{1,2}(?:[,.]\d{1,3})?"
+_TIMING = re.compile(rf"^[^\S\n]*({_STAMP})[^\S\n]*-+>[^\S\n]*({_STAMP})(?![\d:])", re.MULTILINE)
+_NEXT_NUMBER = re.compile(r"^[^\S\n]*\d+\s*\Z", re.MULTILINE)
+_MARKUP = {
+    "srt": re.compile(r"</?(?:[ibus]|font)(?:\s[^<>]*)?>|\{\\[^{}]*\}", re.IGNORECASE),
+    "vtt": re.compile(r"<[^<>]*>"),
+}
+# SRT has no escapes. An invisible word joiner keeps players from taking text for a tag, a code or a timing.
+_SRT_SYNTAX = re.compile(r"<(?= */? *[A-Za-z])|\\(?=[A-Za-z])|\{(?=[A-Za-z]:)|\d(?=:\d\d?:\d\d?[,.]\d)")
+_WORD_JOINER = "\u2060"
+
+
+def parse_subtitles(document: str) -> Subtitles | None:
+    """The cues of an SRT or WebVTT document. None if it is plain text.
+
+    pysubs2 is no help here: it reads WebVTT's notes and cue names as speech, and drops a cue's last line if
+    that is a number.
+    """
+    document = document.removeprefix("\ufeff").replace("\r\n", "\n")
+    header, *fields = _TIMING.split(document)
+    is_vtt = header.lstrip().startswith("WEBVTT")
+    if not is_vtt and not (fields and (_NEXT_NUMBER.search(header) or not header.strip())):
+        return None
+    # What follows the times on their line are settings.
+    bodies = [body.partition("\n")[2] for body in fields[2::3]]
+    if is_vtt:
+        texts = [html.unescape(_MARKUP["vtt"].sub("", f"\n{body}".partition("\n\n")[0])) for body in bodies]
+    else:
+        bodies[:-1] = [_NEXT_NUMBER.sub("", body) for body in bodies[:-1]]
+        texts = [_MARKUP["srt"].sub("", body) for body in bodies]
+    cues = map(Cue, map(_seconds, fields[0::3]), map(_seconds, fields[1::3]), map(str.strip, texts))
+    return Subtitles("vtt" if is_vtt else "srt", document, tuple(cues))
+
+
+def _seconds(stamp: str) -> float:
+    return sum(float(part) * 60**place for place, part in enumerate(stamp.replace(",", ".").split(":")[::-1]))
+
+
+def render_subtitles(transcript: Transcript, format: str) -> str:
+    """The transcript as "srt" or "vtt".
+
+    A text that came from subtitles keeps its cues. In its own format, nothing but the times changes.
+    """
+    source = transcript.subtitles
+    if source is None:
+        return _write(new_cues(transcript), format)
+    cues = retimed_cues(source.cues, transcript.words)
+    if format != source.format:
+        return _write(cues, format)
+    stamp = (SubripFormat if format == "srt" else WebVTTFormat).ms_to_timestamp
+    timings = (f"{stamp(round(cue.start * 1000))} --> {stamp(round(cue.end * 1000))}" for cue in cues)
+    return _TIMING.sub(lambda _: next(timings), source.document)
+
+
+def _write(cues: list[Cue], format: str) -> str:
+    file = pysubs2.SSAFile()
+    for cue in cues:
+        file.append(
+            pysubs2.SSAEvent(round(cue.start * 1000), round(cue.end * 1000), _escape(cue.text, format))
+        )
+    return file.to_string(format, keep_ssa_tags=True)
+
+
+def _escape(text: str, format: str) -> str:
+    if format == "vtt":
+        return html.escape(text, quote=False).replace("\\", "&#92;")
+    return _SRT_SYNTAX.sub(rf"\g<0>{_WORD_JOINER}", text)
