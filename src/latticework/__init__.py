@@ -12,7 +12,7 @@ _EXPORTS = {
     "trellis.forced": ["forced_align"],
     "search.greedy": ["greedy_decode"],
     "search.beam": ["BeamDecoder"],
-    "acoustic.model": ["load_model"],
+    "acoustic.load": ["load_model"],
     "pipeline.transcription": ["transcribe"],
     "pipeline.alignment": ["align"],
 }

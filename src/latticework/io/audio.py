@@ -1,11 +1,18 @@
 """Audio of any container, rate and channel count, read in blocks as mono samples."""
 
+import itertools
+import logging
+import os
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias
 
 import av
 import numpy as np
+from av.container import InputContainer
+from numpy.typing import ArrayLike
 
 from latticework.errors import FileError, LatticeworkError
 from latticework.io.files import StrPath, blame
@@ -13,6 +20,114 @@ from latticework.transcript import LOUDNESS_RATE
 
 _BLOCK = 1 << 16
 _SILENCE = 1e-10
+_SAMPLE_RATES = range(1_000, 768_001)
+_SEEK_MARGIN = 1.0  # seconds; lossy codecs need the packets before a point to decode it
+_HOLE = (0.1, 600.0)  # seconds; a shorter jump in time stamps is jitter, and a longer one a new clock
+_EXACT_LENGTH = ("flac", "mov")  # the other formats estimate their length, or may hold a placeholder
+
+
+@dataclass(frozen=True)
+class Recording:
+    """An audio or video file, or its stretch from `start` to `end` seconds."""
+
+    path: Path
+    start: float = 0.0
+    end: float | None = None
+
+    def expected_duration(self) -> float | None:
+        """The length in seconds that the header states, if it does."""
+        if self.end is not None:
+            return self.end - self.start
+        if not self.path.is_file():  # a pipe can be read only once
+            return None
+        with _open(self.path) as container:
+            return container.duration / av.time_base - self.start if container.duration else None
+
+    def blocks(self, sample_rate: int) -> Iterator[np.ndarray]:
+        """Mono float32 samples at this rate, a few seconds at a time."""
+        with _open(self.path) as container:
+            seek_to = max(self.start - _SEEK_MARGIN, 0.0)
+            first = round(self.start * sample_rate)
+            last = np.inf if self.end is None else round(self.end * sample_rate)
+            frames = _decode(container, self.path, seek_to)
+            reached = 0
+            for position, block in _placed_blocks(frames, _origin(container), sample_rate, seek_to > 0):
+                if not np.isfinite(block).all():
+                    raise FileError(self.path, "the audio holds NaN or infinite samples")
+                reached = position + len(block)
+                yield block[max(first - position, 0) : int(min(max(last - position, 0), len(block)))]
+                if reached >= last:
+                    return
+            self._check_length(container, reached / sample_rate)
+
+    def _check_length(self, container: InputContainer, seconds: float) -> None:
+        if seconds <= self.start:
+            raise FileError(self.path, "it holds no audio" + f" after {self.start:g} s" * (self.start > 0))
+        stream = container.streams.best("audio")
+        if (
+            container.format.name.startswith(_EXACT_LENGTH)
+            and stream
+            and stream.duration
+            and stream.time_base
+        ):
+            stated = float(stream.duration * stream.time_base)
+            if seconds < stated - 0.5:
+                raise FileError(self.path, f"it is cut short: {seconds:.1f} s of {stated:.1f} s are there")
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Mono float32 audio in memory."""
+
+    samples: np.ndarray
+    sample_rate: int
+
+    def expected_duration(self) -> float:
+        return len(self.samples) / self.sample_rate
+
+    def blocks(self, sample_rate: int) -> Iterator[np.ndarray]:
+        """Mono float32 samples at this rate, a few seconds at a time."""
+        blocks = (self.samples[start : start + _BLOCK] for start in range(0, len(self.samples), _BLOCK))
+        if sample_rate == self.sample_rate:
+            return blocks
+        frames = (_as_frame(block, self.sample_rate) for block in blocks)
+        return (block for _, block in _placed_blocks(frames, 0.0, sample_rate, sought=False))
+
+
+Source: TypeAlias = Recording | Samples
+Audio: TypeAlias = StrPath | Source | ArrayLike
+
+
+def as_source(audio: Audio, sample_rate: int | None = None) -> Source:
+    """Take a path, or samples with their rate: floats or PCM, [N], [N, channels] or [channels, N]."""
+    if isinstance(audio, Recording | Samples):
+        return audio
+    if isinstance(audio, str | os.PathLike):
+        return Recording(Path(audio))
+    if sample_rate is None:
+        raise LatticeworkError("an array of samples needs sample_rate=")
+    if sample_rate not in _SAMPLE_RATES:
+        raise LatticeworkError(f"sample_rate is {sample_rate!r}, and must be whole Hz from 1,000 to 768,000")
+    given = np.asarray(audio)
+    if given.dtype.kind not in "iuf" or given.ndim not in (1, 2):
+        raise LatticeworkError(
+            f"audio must be a path or samples in 1 or 2 axes, not {given.dtype} {given.shape}"
+        )
+    samples = given.astype(np.float32, copy=False)
+    if given.dtype.kind != "f":
+        # Python's own integers arrive as 64 bits wide, and nobody records those: they are 16-bit samples.
+        full_scale = 2.0 ** (8 * given.itemsize - 1) if given.itemsize < 8 else 2.0**15
+        samples = samples / full_scale - (given.dtype.kind == "u")
+    if samples.ndim == 2:
+        samples = samples.mean(axis=np.argmin(samples.shape)) if samples.size else samples.ravel()
+    if not np.isfinite(samples).all():
+        raise LatticeworkError("the audio holds NaN or infinite samples")
+    return Samples(np.ascontiguousarray(samples), int(sample_rate))
+
+
+def read_audio(audio: Audio, sample_rate: int) -> np.ndarray:
+    """All of a file as mono float32 samples at this rate."""
+    return np.concatenate([np.empty(0, np.float32), *as_source(audio).blocks(sample_rate)])
 
 
 def loudness(samples: np.ndarray, sample_rate: int) -> np.ndarray:
@@ -25,3 +140,78 @@ def loudness(samples: np.ndarray, sample_rate: int) -> np.ndarray:
     change[1 : len(samples)] = np.diff(samples)
     steps = change.reshape(-1, hop)
     return 10 * np.log10(np.einsum("ij,ij->i", steps, steps) / hop + np.float32(_SILENCE))
+
+
+@contextmanager
+def _open(path: Path) -> Iterator[InputContainer]:
+    with blame(path), path.open("rb") as file:
+        if not file.peek(1):
+            raise FileError(path, "the file is empty")
+        try:
+            # With no protocol allowed, a playlist cannot make FFmpeg open other files or addresses.
+            with av.open(
+                file, "r", container_options={"protocol_whitelist": "none"}, metadata_errors="ignore"
+            ) as container:
+                if not container.streams.audio:
+                    raise FileError(path, "it has no audio track")
+                yield container
+        except av.FFmpegError as error:
+            raise FileError(path, f"it is not audio that can be read ({error.strerror})") from error
+
+
+def _origin(container: InputContainer) -> float:
+    """The time stamp, in seconds, that a player shows as 0:00."""
+    return (container.start_time or 0) / av.time_base
+
+
+def _decode(container: InputContainer, path: Path, seek_to: float) -> Iterator[av.AudioFrame]:
+    tracks = container.streams.audio
+    stream = next((track for track in tracks if track.disposition & track.disposition.default), tracks[0])
+    if seek_to and stream.time_base:
+        container.seek(int((_origin(container) + seek_to) / stream.time_base), stream=stream)
+    damaged = 0
+    for packet in container.demux(stream):
+        try:
+            yield from packet.decode()
+        except av.InvalidDataError:  # players skip these too; joined MP3 files have one at each joint
+            damaged += 1
+    if damaged:
+        logging.getLogger("latticework").warning("%s: skipped %d damaged audio packets", path, damaged)
+
+
+def _placed_blocks(
+    frames: Iterable[av.AudioFrame], origin: float, sample_rate: int, sought: bool
+) -> Iterator[tuple[int, np.ndarray]]:
+    """Blocks of mono samples, each with the index of its first sample on the player's clock."""
+    position = None if sought else 0
+    for _, run in itertools.groupby(_fill_holes(frames, None if sought else origin), _signal_kind):
+        first = next(run)
+        if position is None:
+            position = round(((first.time or 0.0) - origin) * sample_rate)
+        resampler = av.AudioResampler("flt", "mono", sample_rate, frame_size=_BLOCK)
+        for frame in itertools.chain([first], run, [None]):
+            for block in resampler.resample(frame):
+                yield position, block.to_ndarray()[0]
+                position += block.samples
+
+
+def _signal_kind(frame: av.AudioFrame) -> tuple[str, str, int]:
+    """A resampler serves one kind, and a broadcast or a joined file can change it midway."""
+    return frame.format.name, frame.layout.name, frame.sample_rate
+
+
+def _fill_holes(frames: Iterable[av.AudioFrame], expected: float | None) -> Iterator[av.AudioFrame]:
+    """Put silence where the time stamps skip ahead, so that words keep in step with the picture."""
+    for frame in frames:
+        if (time := frame.time) is not None:
+            if expected is not None and _HOLE[0] < time - expected < _HOLE[1]:
+                silence = np.zeros(round((time - expected) * frame.sample_rate), np.float32)
+                yield _as_frame(silence, frame.sample_rate)
+            expected = time + frame.samples / frame.sample_rate
+        yield frame
+
+
+def _as_frame(samples: np.ndarray, sample_rate: int) -> av.AudioFrame:
+    frame = av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
+    frame.sample_rate = sample_rate
+    return frame

@@ -1,0 +1,214 @@
+"""Corpora: folder trees, LibriSpeech lists, Kaldi data directories and JSON Lines manifests."""
+
+import itertools
+import json
+import math
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from latticework.errors import FileError
+from latticework.io.audio import Recording
+from latticework.io.files import StrPath, read_text
+
+_AUDIO_SUFFIX = re.compile(
+    r"\.(3gp|aac|ac3|aif[cf]?|amr|ape|au|avi|caf|flac|flv|m4[abv]|mk[av]|mov|mp[234]|mpe?g|m?ts|og[agv]|opus"
+    r"|rf64|sph|spx|w64|wave?|webm|wm[av]|wv)",
+    re.IGNORECASE,
+)
+_TEXT_SUFFIXES = (".txt", ".lab")
+_MANIFEST_SUFFIXES = (".jsonl", ".json", ".ndjson")
+_UNSAFE = re.compile(r"[/\\\0]")
+
+
+@dataclass(frozen=True, slots=True)
+class Utterance:
+    """One recording of a corpus. Its text, if any, is `text` or else the content of `text_file`.
+
+    `fault` says why this entry cannot be used, which does not stop the others.
+    """
+
+    id: str
+    audio: Recording
+    speaker: str
+    text: str | None = None
+    text_file: Path | None = None
+    fault: FileError | None = None
+
+    def read_text(self, encoding: str = "utf-8") -> str:
+        if self.text is not None:
+            return self.text
+        if self.text_file is None:
+            raise FileError(self.audio.path, f"the corpus has no text for {self.id}")
+        return read_text(self.text_file, encoding)
+
+
+def is_corpus(path: StrPath) -> bool:
+    """Whether the path names many recordings, as a folder or a manifest does."""
+    return Path(path).is_dir() or Path(path).name.lower().removesuffix(".gz").endswith(_MANIFEST_SUFFIXES)
+
+
+def read_corpus(*paths: StrPath, encoding: str = "utf-8") -> list[Utterance]:
+    """The utterances of corpora and of single audio files, in order, each with an id of its own."""
+    utterances: list[Utterance] = []
+    for path in map(Path, dict.fromkeys(paths)):
+        if not is_corpus(path):
+            found = [Utterance(path.stem, Recording(path), path.stem)]
+        elif not path.is_dir():
+            found = list(_read_manifest(path, encoding))
+        elif (path / "wav.scp").is_file():
+            found = list(_read_kaldi(path, encoding))
+        else:
+            found = _read_tree(path, encoding)
+        if not found:
+            raise FileError(path, "it holds no audio files")
+        utterances += found
+    return _with_distinct_ids(utterances)
+
+
+def read_table(path: Path, encoding: str = "utf-8") -> dict[str, str]:
+    """A file of `id value` lines. A value may be empty."""
+    table: dict[str, str] = {}
+    for number, line in enumerate(read_text(path, encoding).split("\n"), 1):
+        if fields := line.split(None, 1):
+            value = "".join(fields[1:]).strip()
+            if table.setdefault(fields[0], value) != value:
+                raise FileError(path, f"the id {fields[0]} stands twice, with different values", number)
+    return table
+
+
+def visible_files(root: Path) -> list[Path]:
+    """The files below a folder, sorted, through links too. No hidden ones, such as macOS's `._a.wav`."""
+    files, seen = [], set()
+    for folder, children, names in os.walk(root, followlinks=True):
+        real = os.path.realpath(folder)
+        children[:] = [] if real in seen else sorted(name for name in children if not name.startswith("."))
+        if real not in seen:
+            files += [Path(folder, name) for name in sorted(names) if not name.startswith(".")]
+        seen.add(real)
+    return files
+
+
+def _read_tree(root: Path, encoding: str) -> list[Utterance]:
+    files = visible_files(root)
+    audio = [file for file in files if _AUDIO_SUFFIX.fullmatch(file.suffix)]
+    beside = {
+        file.with_suffix(""): file
+        for suffix in _TEXT_SUFFIXES[::-1]
+        for file in files
+        if file.suffix.lower() == suffix
+    }
+    listed = {
+        (file.parent, key): text
+        for file in files
+        if file.name.endswith(".trans.txt")
+        for key, text in read_table(file, encoding).items()
+    }
+    listed_anywhere = {key: text for (_, key), text in listed.items()}
+    stems = Counter(file.stem for file in audio)
+    utterances = []
+    for file, speaker in zip(audio, _speakers(audio), strict=True):
+        text = (
+            listed_anywhere.get(file.stem) if stems[file.stem] == 1 else listed.get((file.parent, file.stem))
+        )
+        utterances.append(
+            Utterance(file.stem, Recording(file), speaker, text, beside.get(file.with_suffix("")))
+        )
+    return utterances
+
+
+def _speakers(files: Sequence[Path]) -> list[str]:
+    """The folders at the first level that branches. A file at that level is its own speaker."""
+    depth = len(Path(os.path.commonpath([file.parent for file in files])).parts) if files else 0
+    return [file.parts[depth] if len(file.parts) > depth + 1 else file.stem for file in files]
+
+
+def _read_kaldi(folder: Path, encoding: str) -> Iterator[Utterance]:
+    def optional(name: str) -> dict[str, str]:
+        return read_table(folder / name, encoding) if (folder / name).is_file() else {}
+
+    scp = folder / "wav.scp"
+    recordings, texts, speakers = read_table(scp, encoding), optional("text"), optional("utt2spk")
+    segments = optional("segments") or {key: f"{key} 0 -1" for key in recordings}
+    for key, segment in segments.items():
+        try:
+            name, start, end = segment.split()[:3]
+            entry, fault = recordings[name], None
+            audio = _stretch(_locate(entry, folder), float(start), None if float(end) == -1 else float(end))
+        except (ValueError, KeyError):
+            audio = Recording(scp)
+            fault = FileError(
+                folder / "segments", f"{key} needs a recording of wav.scp, a start and a later end"
+            )
+        else:
+            if entry.endswith("|"):
+                fault = FileError(scp, f"{name} is a command, and commands are never run; give a file's path")
+        yield Utterance(key, audio, speakers.get(key, key), texts.get(key), fault=fault)
+
+
+def _read_manifest(path: Path, encoding: str) -> Iterator[Utterance]:
+    for number, line in enumerate(read_text(path, encoding).split("\n"), 1):
+        if not line.strip():
+            continue
+        try:
+            entry = json.loads(line)
+            file = _locate(entry["audio_filepath"], path.parent)
+            start = float(entry.get("offset") or 0)
+            # A duration with no offset describes the whole file, often rounded: it must not cut it.
+            cut = entry.get("offset") is not None and entry.get("duration")
+            audio = _stretch(file, start, start + float(entry["duration"]) if cut else None)
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
+            cause = (
+                'each line must be a JSON object with "audio_filepath"; "offset" and "duration" are seconds'
+            )
+            raise FileError(path, cause, number) from error
+        text = None if entry.get("text") is None else str(entry["text"])
+        yield Utterance(file.stem, audio, str(entry.get("speaker", file.stem)), text)
+
+
+def _stretch(path: Path, start: float, end: float | None) -> Recording:
+    if not 0 <= start < (start + 1 if end is None else end) < math.inf:
+        raise ValueError("not a stretch of time")
+    return Recording(path, start, end)
+
+
+def _locate(entry: str, folder: Path) -> Path:
+    """A relative path counts from the list's folder or, as in Kaldi's recipes, from the current one."""
+    path = Path(os.path.expanduser(entry))  # noqa: PTH111 (Path.expanduser raises on an unknown user)
+    return path if os.path.exists(path) and not os.path.exists(folder / path) else folder / path  # noqa: PTH110
+
+
+def _with_distinct_ids(utterances: list[Utterance]) -> list[Utterance]:
+    """Ids name files, on disks that may ignore case. Those that clash gain what tells them apart."""
+    utterances = [
+        replace(item, id=_UNSAFE.sub("_", item.id)) if _UNSAFE.search(item.id) else item
+        for item in utterances
+    ]
+    groups: dict[str, list[int]] = {}
+    for index, item in enumerate(utterances):
+        groups.setdefault(item.id.casefold(), []).append(index)
+    taken = {key for key, group in groups.items() if len(group) == 1}
+    for group in (group for group in groups.values() if len(group) > 1):
+        for index, name in zip(group, _telling_names([utterances[i] for i in group]), strict=True):
+            candidates = itertools.chain([name], (f"{name}-{count}" for count in itertools.count(2)))
+            free = next(candidate for candidate in candidates if candidate.casefold() not in taken)
+            taken.add(free.casefold())
+            utterances[index] = replace(utterances[index], id=free)
+    return utterances
+
+
+def _telling_names(clashing: Sequence[Utterance]) -> Iterable[str]:
+    """Each id with the folders, the suffix and the start time, as far as these differ."""
+    paths = [item.audio.path.absolute() for item in clashing]
+    depth = len(Path(os.path.commonpath([path.parent for path in paths])).parts)
+    suffixes_differ = len({path.suffix for path in paths}) > 1
+    starts_differ = len({item.audio.start for item in clashing}) > 1
+    for item, path in zip(clashing, paths, strict=True):
+        parts = [*path.parts[depth:-1], item.id]
+        parts += [path.suffix[1:]] * suffixes_differ + [
+            f"{round(item.audio.start * 1000):08d}"
+        ] * starts_differ
+        yield "-".join(parts)

@@ -1,0 +1,92 @@
+"""Transcripts as txt, json, srt, vtt, ctm and textgrid."""
+
+import json
+import tempfile
+from collections.abc import Callable, Iterable
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+
+from praatio import textgrid
+
+from latticework.errors import LatticeworkError
+from latticework.io.files import StrPath, atomic_write
+from latticework.io.subtitles import render_subtitles
+from latticework.transcript import Transcript, Word
+
+
+def render(transcript: Transcript, format: str) -> str:
+    """The transcript in one of `FORMATS`."""
+    if format.lower() not in FORMATS:
+        raise LatticeworkError(f"there is no format {format!r}; choose from {', '.join(FORMATS)}")
+    return FORMATS[format.lower()](transcript)
+
+
+def save(transcript: Transcript, path: StrPath, format: str | None = None) -> None:
+    """Write the transcript as UTF-8, by default in the format that the suffix names."""
+    content = render(transcript, format or Path(path).suffix[1:])
+    with atomic_write(path) as file:
+        file.write(encode(content))
+
+
+def encode(content: str) -> bytes:
+    """UTF-8. An id comes from a file's name, which need not be Unicode."""
+    return content.encode(errors="replace")
+
+
+def _txt(transcript: Transcript) -> str:
+    texts = [text for text, _ in transcript.alternatives] or [transcript.text.rstrip()]
+    return "\n".join(texts) + "\n"
+
+
+def _json(transcript: Transcript) -> str:
+    def rounded(fields: dict[str, object]) -> dict[str, object]:
+        return {key: round(value, 3) if isinstance(value, float) else value for key, value in fields.items()}
+
+    document = rounded({"id": transcript.id, "duration": transcript.duration, "text": transcript.text})
+    document["words"] = [rounded(asdict(word)) for word in transcript.words]
+    document["gaps"] = [rounded(asdict(gap)) for gap in transcript.gaps]
+    if transcript.alternatives:
+        document["nbest"] = [
+            rounded({"text": text, "score": score}) for text, score in transcript.alternatives
+        ]
+    return json.dumps(document, ensure_ascii=False) + "\n"
+
+
+def _timed(words: Iterable[Word]) -> list[tuple[float, float, Word]]:
+    return [(word.start, word.end, word) for word in words if word.start is not None and word.end is not None]
+
+
+def _ctm(transcript: Transcript) -> str:
+    def field(text: str) -> str:
+        return "_".join(text.split())
+
+    return "".join(
+        f"{field(transcript.id)} 1 {start:.3f} {round(end, 3) - round(start, 3):.3f} "
+        f"{field(word.word)} {word.confidence:.3f}\n"
+        for start, end, word in _timed(transcript.words)
+    )
+
+
+def _textgrid(transcript: Transcript) -> str:
+    end = max(transcript.duration, 0.001)  # Praat refuses a grid of no length
+    tiers = {"words": [(start, stop, word.word) for start, stop, word in _timed(transcript.words)]}
+    if transcript.gaps:
+        tiers["gaps"] = [(gap.start, gap.end, gap.text) for gap in transcript.gaps]
+    grid = textgrid.Textgrid(0, end)
+    for name, entries in tiers.items():
+        grid.addTier(textgrid.IntervalTier(name, [entry for entry in entries if entry[0] < entry[1]], 0, end))
+    with tempfile.TemporaryDirectory() as folder:  # praatio writes to a named file only
+        path = Path(folder, "grid")
+        grid.save(str(path), "long_textgrid", includeBlankSpaces=True)
+        return path.read_text("utf-8")
+
+
+FORMATS: dict[str, Callable[[Transcript], str]] = {
+    "txt": _txt,
+    "json": _json,
+    "srt": partial(render_subtitles, format="srt"),
+    "vtt": partial(render_subtitles, format="vtt"),
+    "ctm": _ctm,
+    "textgrid": _textgrid,
+}

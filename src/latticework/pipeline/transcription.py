@@ -1,0 +1,45 @@
+"""Audio to words with times."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from latticework.acoustic.load import load_model
+from latticework.acoustic.model import AcousticModel, join_emissions
+from latticework.io.audio import Audio, Recording, as_source
+from latticework.io.files import StrPath
+from latticework.lm.ngram import NGramLM
+from latticework.pipeline import TRANSCRIPTION_MODEL
+from latticework.pipeline.boundaries import timed_words
+from latticework.search.beam import BeamDecoder
+from latticework.transcript import Emissions, Transcript
+
+
+def transcribe(
+    audio: Audio,
+    model: StrPath | AcousticModel | None = None,
+    lm: StrPath | NGramLM | None = None,
+    hotwords: Any = None,
+    *,
+    sample_rate: int | None = None,
+    nbest: int = 1,
+    **search_options: Any,
+) -> Transcript:
+    """Transcribe a file of any length, or an array of samples at `sample_rate`."""
+    source = as_source(audio, sample_rate)
+    model = load_model(model or TRANSCRIPTION_MODEL)
+    decoder = BeamDecoder(model.vocabulary, lm, hotwords or (), **search_options)
+    name = source.path.stem if isinstance(source, Recording) else "audio"
+    return decode_chunks(name, model.emission_chunks(source), decoder, nbest)
+
+
+def decode_chunks(name: str, chunks: Iterable[Emissions], decoder: BeamDecoder, nbest: int = 1) -> Transcript:
+    """Search the emissions as they arrive. Only the loudness of past chunks is kept."""
+    stream, past = decoder.stream(), []
+    for chunk in chunks:
+        stream.advance(chunk.log_probs)
+        past.append(replace(chunk, log_probs=chunk.log_probs[:0].copy()))
+    alternatives = tuple((each.text, each.score) for each in stream.nbest(nbest)) if nbest > 1 else ()
+    best, whole = stream.finish(), join_emissions(past)
+    words = tuple(timed_words(best.words, whole))
+    return Transcript(name, whole.duration, best.text, words, alternatives=alternatives)
