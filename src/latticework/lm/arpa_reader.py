@@ -1,0 +1,261 @@
+"""Reading ARPA files. Memory follows what a file holds, never what its header claims."""
+
+import math
+import re
+from pathlib import Path
+
+import numpy as np
+
+from latticework._jit import inline, kernel
+from latticework.errors import FileError
+from latticework.io.files import StrPath, open_bytes
+from latticework.lm.blocks import read_blocks
+from latticework.lm.levels import BOS, EOS, UNK, Level, Section, link_sections
+from latticework.lm.numbering import NEWLINE, SPACE, Numbering, Table, read_word
+
+LN_10 = math.log(10)
+# Prose before the header may mention the marks, so only the whole pattern counts.
+_HEADER = re.compile(
+    rb"^[ \t]*\\data\\\s*\n((?:[ \t]*ngram[ \t]+\d{1,9}[ \t]*=[ \t]*\d{1,18}\s*\n)+)", re.MULTILINE
+)
+# The log10 scores of the marks that a file leaves out. The one for unknown words is KenLM's.
+_MISSING_MARKS = {UNK: -100.0, BOS: -99.0, EOS: 0.0}
+_LOWEST = -1000.0  # log10; it stands for -inf, so that sums and differences of scores stay finite
+_POWERS_OF_TEN = 10.0 ** np.arange(-64, 65)
+_BACKSLASH, _MINUS, _PLUS, _POINT, _ZERO, _E, _I, _N, _F = b"\\-+.0einf"
+_LOWER_CASE = 0x20
+
+_NO_FAULT, _BAD_SCORE, _POSITIVE, _TOO_FEW_WORDS, _NO_UNIGRAM, _BAD_BACKOFF = range(6)
+_FAULTS = {
+    _BAD_SCORE: "a {order}-gram must begin with its log probability",
+    _POSITIVE: "a log probability cannot be above 0",
+    _TOO_FEW_WORDS: "too few words for a {order}-gram",
+    _NO_UNIGRAM: "a word of this {order}-gram is not among the 1-grams",
+    _BAD_BACKOFF: "only a back-off weight may follow the words of a {order}-gram",
+}
+
+
+def read_arpa(path: StrPath, encoding: str) -> tuple[list[str], list[Level]]:
+    """The words and the n-grams of a file. `<s>`, `</s>` and `<unk>` are always among the words."""
+    _refuse_binary(path)
+    reader = _Reader(path, encoding)
+    counts = reader.read_header()
+    sections = []
+    for order, count in enumerate(counts, 1):
+        if count or reader.peek_line() == f"\\{order}-grams:":
+            reader.expect(f"\\{order}-grams:")
+        sections.append(reader.read_section(order, count))
+    reader.expect("\\end\\")
+    words, sections[0] = _complete_marks(reader.words, sections[0])
+    return words, link_sections(sections, len(words))
+
+
+def _refuse_binary(path: StrPath) -> None:
+    if Path(path).is_file():  # a pipe cannot be read twice
+        with open_bytes(path) as file:
+            if file.read(7) == b"mmap lm":
+                raise FileError(path, "it is a KenLM binary; give the ARPA file that it was built from")
+
+
+def _complete_marks(words: list[str], unigrams: Section) -> tuple[list[str], Section]:
+    """Respell marks that are in upper case, and add those that are missing."""
+    present = set(words)
+    for mark, score in _MISSING_MARKS.items():
+        if mark in present:
+            continue
+        if mark.upper() in present:
+            words[words.index(mark.upper())] = mark
+        else:
+            added = np.int32([[len(words)]]), np.float32([score * LN_10]), np.float32([0])  # type: ignore[arg-type]
+            unigrams = Section(*map(np.concatenate, zip(unigrams, added, strict=True)))
+            words.append(mark)
+    return words, unigrams
+
+
+class _Reader:
+    """A position in an ARPA file, and the words met so far."""
+
+    def __init__(self, path: StrPath, encoding: str) -> None:
+        self.words: list[str] = []
+        self._path = path
+        self._blocks = (block.encode() for block in read_blocks(path, encoding))
+        self._block, self._at, self._line = next(self._blocks, b""), 0, 1
+        self._spellings = Numbering()
+        self._word_ids = np.empty(0, np.int32)  # by spelling number; -1 where that is no word
+
+    def read_header(self) -> list[int]:
+        """How many n-grams of each order the file claims."""
+        header = _HEADER.search(self._block)
+        if header is None:
+            raise FileError(self._path, "it is not an ARPA file: no \\data\\ line with 'ngram 1=' after it")
+        self._at, self._line = header.end(), self._block.count(b"\n", 0, header.end()) + 1
+        numbers = list(map(int, re.findall(rb"\d+", header[1])))
+        if numbers[::2] != list(range(1, len(numbers) // 2 + 1)):
+            raise self._error("the header's orders must run 1, 2, 3 and so on")
+        if numbers[1] == 0:
+            raise self._error("the model has no words")
+        return numbers[1::2]
+
+    def peek_line(self) -> str | None:
+        """Move to the next line that is not blank, and return it. None is the end of the file."""
+        while self._has_text():
+            end = self._block.index(b"\n", self._at)
+            if line := self._block[self._at : end].strip():
+                return line.decode()
+            self._at, self._line = end + 1, self._line + 1
+        return None
+
+    def expect(self, mark: str) -> None:
+        """Move past a line that must be this mark."""
+        if self.peek_line() != mark:
+            raise self._error(f"expected {mark}")
+        self._at, self._line = self._block.index(b"\n", self._at) + 1, self._line + 1
+
+    def read_section(self, order: int, count: int) -> Section:
+        """The n-grams up to the next mark, which must be as many as the header said."""
+        parts = [_empty_section(0, order)]
+        while (line := self.peek_line()) and not line.startswith("\\"):
+            parts.append(self._read_entries(order))
+        section = Section(*map(np.concatenate, zip(*parts, strict=True)))
+        if len(section.score) != count:
+            raise self._error(
+                f"the header promises {count} {order}-grams, and there are {len(section.score)}"
+            )
+        if order == 1:
+            self._name_words(section.words[:, 0])
+            section.words[:] = self._word_ids[section.words]
+        return section
+
+    def _read_entries(self, order: int) -> Section:
+        text = np.frombuffer(self._block, np.uint8)
+        room = (len(text) - self._at) // 2  # a field and the space after it take two bytes at least
+        part = _empty_section(room // (order + 1) + 1, order)
+        table = self._spellings.reserve(room)
+        self._at, lines, count, fault = _parse_entries(text, self._at, table, self._word_ids, *part)
+        self._line += lines
+        if fault:
+            raise self._error(_FAULTS[fault].format(order=order))
+        return Section(*(array[:count].copy() for array in part))
+
+    def _name_words(self, numbers: np.ndarray) -> None:
+        spellings = self._spellings.spellings()
+        distinct = list(dict.fromkeys(numbers.tolist()))
+        self.words = [spellings[number].decode() for number in distinct]
+        self._word_ids = np.full(len(spellings), -1, np.int32)
+        self._word_ids[distinct] = np.arange(len(distinct))
+
+    def _has_text(self) -> bool:
+        if self._at == len(self._block):
+            self._block, self._at = next(self._blocks, b""), 0
+        return bool(self._block)
+
+    def _error(self, cause: str) -> FileError:
+        """The error for the current line. A fault in the last line means that the rest is missing."""
+        line = self._line
+        text = self.peek_line()
+        if text is None:
+            return FileError(self._path, f"the file is cut short: {cause}", line - 1)
+        self.expect(text)
+        if text != "\\end\\" and self.peek_line() is None:
+            cause = f"the file is cut short: {cause}"
+        return FileError(self._path, f"{cause} (at {text[:60]!r})".replace("\\\\", "\\"), line)
+
+
+def _empty_section(room: int, order: int) -> Section:
+    return Section(np.empty((room, order), np.int32), np.empty(room, np.float32), np.empty(room, np.float32))
+
+
+@kernel(_nrt=False)
+def _parse_entries(
+    text: np.ndarray,
+    at: int,
+    spellings: Table,
+    word_ids: np.ndarray,
+    words: np.ndarray,
+    scores: np.ndarray,
+    backoffs: np.ndarray,
+) -> tuple[int, int, int, int]:
+    """Parse lines up to a mark, a fault or the end of `text`, whose last byte is a newline.
+
+    Return the start of the first line not taken, the lines and the n-grams taken, and the fault.
+    Unigrams get spelling numbers in `words`, and longer n-grams get word ids.
+    """
+    order = words.shape[1]
+    lines = count = np.int64(0)
+    while at < len(text):
+        line_start, at = at, _skip_spaces(text, at)
+        if text[at] == _BACKSLASH:
+            return line_start, lines, count, _NO_FAULT
+        if text[at] != NEWLINE:
+            score, at = _read_number(text, at)
+            if not score <= 1e-5:  # NaN too; some writers round a probability of 1 upwards
+                return line_start, lines, count, _POSITIVE if score > 0 else _BAD_SCORE
+            for position in range(order):
+                word, at = read_word(spellings, text, _skip_spaces(text, at))
+                if word < 0:
+                    return line_start, lines, count, _TOO_FEW_WORDS
+                if order > 1:
+                    word = word_ids[word] if word < len(word_ids) else -1
+                if word < 0:
+                    return line_start, lines, count, _NO_UNIGRAM
+                words[count, position] = word
+            backoff, at = 0.0, _skip_spaces(text, at)
+            if text[at] != NEWLINE:
+                backoff, at = _read_number(text, at)
+                at = _skip_spaces(text, at)
+            if text[at] != NEWLINE or not backoff < -_LOWEST:
+                return line_start, lines, count, _BAD_BACKOFF
+            scores[count], backoffs[count] = score * LN_10, backoff * LN_10
+            count += 1
+        at, lines = at + 1, lines + 1
+    return at, lines, count, _NO_FAULT
+
+
+@inline(_nrt=False)
+def _skip_spaces(text: np.ndarray, at: int) -> int:
+    while text[at] <= SPACE and text[at] != NEWLINE:
+        at += 1
+    return at
+
+
+@inline(_nrt=False)
+def _read_digits(text: np.ndarray, at: int, value: float) -> tuple[float, int]:
+    """Append the digits at `text[at]` to `value`."""
+    while _ZERO <= text[np.uint64(at)] <= _ZERO + 9:
+        value = value * 10 + (np.int64(text[np.uint64(at)]) - _ZERO)
+        at += 1
+    return value, at
+
+
+@inline(_nrt=False)
+def _read_number(text: np.ndarray, at: int) -> tuple[float, int]:
+    """The number at `text[at]`, no lower than `_LOWEST`, and its end. Anything else gives NaN."""
+    negative = text[at] == _MINUS
+    start = at + (negative or text[at] == _PLUS)
+    if negative and _is_infinity(text, start):
+        while text[at] > SPACE:
+            at += 1
+        return _LOWEST, at
+    value, at = _read_digits(text, start, 0.0)
+    digits, exponent = at - start, 0.0
+    if text[at] == _POINT:
+        start = at + 1
+        value, at = _read_digits(text, start, value)
+        digits, exponent = digits + at - start, float(start - at)
+    if text[at] | _LOWER_CASE == _E:
+        sign = text[at + 1]
+        start = at + 1 + (sign == _MINUS or sign == _PLUS)  # noqa: SIM109
+        power, at = _read_digits(text, start, 0.0)
+        exponent += -power if sign == _MINUS else power
+        digits *= at > start
+    if not 0 < digits < 64 or text[at] > SPACE:
+        return math.nan, at
+    value *= _POWERS_OF_TEN[int(exponent) + 64] if -64 <= exponent <= 64 else 1e300 * (exponent > 0)
+    return (_LOWEST if -value < _LOWEST else -value) if negative else value, at
+
+
+@inline(_nrt=False)
+def _is_infinity(text: np.ndarray, at: int) -> bool:
+    return (
+        text[at] | _LOWER_CASE == _I and text[at + 1] | _LOWER_CASE == _N and text[at + 2] | _LOWER_CASE == _F
+    )

@@ -1,0 +1,68 @@
+"""Compiled models, kept on disk so that an ARPA file is parsed once."""
+
+import contextlib
+import hashlib
+import time
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from latticework.errors import FileError
+from latticework.io.files import StrPath, blame, cache_dir
+from latticework.io.store import load_arrays, save_arrays
+from latticework.lm.scorer import SLOT, STATE, Scorer
+
+_KIND, _VERSION = "n-gram cache", 1
+_CLOCK_TICK_NS = 2 * 10**9  # the coarsest file times in use, those of FAT
+
+
+class Compiled(NamedTuple):
+    """All that there is to a model."""
+
+    words: list[str]
+    order: int
+    scorer: Scorer
+
+
+def cached(source: StrPath, encoding: str, build: Callable[[], Compiled]) -> Compiled:
+    """The stored model of `source` if it is sound and up to date. Otherwise build it, and try to store it."""
+    path = Path(source)
+    with blame(source):
+        status = path.stat()
+    if not path.is_file():
+        return build()
+    entry = cache_dir() / "lm" / f"{hashlib.sha256(bytes(path.resolve())).hexdigest()[:32]}.ngram"
+    stamp = [encoding, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
+    with contextlib.suppress(FileError, KeyError, ValueError):
+        arrays, meta = load_arrays(entry, _KIND, _VERSION)
+        if meta["stamp"] == stamp and (meta["content"] is None or meta["content"] == _digest(path)):
+            scorer = Scorer(arrays["states"].view(STATE), arrays["slots"].view(SLOT))
+            model = Compiled(arrays["words"].tobytes().decode().split("\n"), meta["order"], scorer)
+            if meta["checksum"] == checksum(model):
+                return model
+    # A file this new could change again and keep its times, so its content has to vouch for it.
+    recent = time.time_ns() - max(status.st_mtime_ns, status.st_ctime_ns) < _CLOCK_TICK_NS
+    content = _digest(path) if recent else None
+    model = build()
+    with contextlib.suppress(FileError):
+        meta = {"stamp": stamp, "content": content, "order": model.order, "checksum": checksum(model)}
+        save_arrays(entry, _KIND, _VERSION, _as_bytes(model), meta)
+    return model
+
+
+def checksum(model: Compiled) -> str:
+    """A short name for the model's content."""
+    return "".join(f"{zlib.crc32(array.data):08x}" for array in _as_bytes(model).values()) + str(model.order)
+
+
+def _as_bytes(model: Compiled) -> dict[str, np.ndarray]:
+    words = np.frombuffer("\n".join(model.words).encode(), np.uint8)
+    return {"words": words} | {name: table.view(np.uint8) for name, table in model.scorer._asdict().items()}
+
+
+def _digest(path: Path) -> str:
+    with blame(path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

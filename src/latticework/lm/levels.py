@@ -1,0 +1,90 @@
+"""N-grams as linked lists by order: what reading and training produce, and how it becomes a Scorer."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from latticework.lm.numbering import Numbering, split_keys
+from latticework.lm.scorer import ROOT, Arcs, Scorer, build_scorer
+
+BOS, EOS, UNK = "<s>", "</s>", "<unk>"
+
+
+class Level(NamedTuple):
+    """The n-grams of one order. `context` and `suffix` index the order below.
+
+    Unigram `i` is word `i`; its context and suffix are 0, the empty n-gram.
+    """
+
+    context: np.ndarray  # int32: the n-gram without its last word
+    word: np.ndarray  # int32: the last word
+    suffix: np.ndarray  # int32: the n-gram without its first word
+    score: np.ndarray  # float32, natural log; NaN where it is listed only because a longer one needs it
+    backoff: np.ndarray  # float32, natural log
+
+
+class Section(NamedTuple):
+    """The n-grams of one order, spelled out as a file lists them."""
+
+    words: np.ndarray  # [count, order] int32
+    score: np.ndarray
+    backoff: np.ndarray
+
+
+def link_sections(sections: Sequence[Section], vocabulary_size: int) -> list[Level]:
+    """Link each n-gram to its context and suffix, adding those that pruning left out."""
+    tables = [Numbering(len(section.words)) for section in sections]
+    tables[0].number_pairs(np.zeros(vocabulary_size, np.int32), np.arange(vocabulary_size, dtype=np.int32))
+    places = []
+    for section in sections:
+        numbers = section.words[:, 0]
+        for table, words in zip(tables[1:], section.words.T[1:], strict=False):
+            numbers = table.number_pairs(numbers, words)
+        places.append(numbers)
+    levels = []
+    for table, suffix, section, numbers in zip(tables, _link_suffixes(tables), sections, places, strict=True):
+        score, backoff = np.full(len(table), np.nan, np.float32), np.zeros(len(table), np.float32)
+        # Backwards, so that the first entry counts where a file repeats an n-gram.
+        score[numbers[::-1]], backoff[numbers[::-1]] = section.score[::-1], section.backoff[::-1]
+        levels.append(Level(*split_keys(table.keys), suffix, score, backoff))
+    return levels
+
+
+def _link_suffixes(tables: Sequence[Numbering]) -> list[np.ndarray]:
+    suffixes = [np.zeros(len(tables[0]), np.int32)] + [np.empty(0, np.int32) for _ in tables[1:]]
+    # A suffix that had to be added needs a suffix in turn, which the next round gives it.
+    while unlinked := [n for n, table in enumerate(tables) if len(suffixes[n]) < len(table)]:
+        for n in unlinked:
+            context, word = split_keys(tables[n].keys[len(suffixes[n]) :])
+            found = word if n == 1 else tables[n - 1].number_pairs(suffixes[n - 1][context], word)
+            suffixes[n] = np.concatenate([suffixes[n], found])
+    return suffixes
+
+
+def compile_levels(levels: Sequence[Level]) -> Scorer:
+    """The automaton of a model. Only a history with a continuation or a back-off weight gets a state.
+
+    States are numbered by the length of their history, so a state backs off to one with a lower number.
+    """
+    arcs, backoffs, backoff_scores = [], [np.array([ROOT], np.int32)], [np.zeros(1, np.float32)]
+    # For each n-gram of the order below: the state that it leads to, its score and its back-off weight.
+    lower_state, lower_score, lower_backoff = backoffs[0], backoff_scores[0], backoff_scores[0]
+    for order, level in enumerate(levels, 1):
+        is_state = np.zeros(len(level.word), bool)
+        if order < len(levels):
+            is_state |= level.backoff != 0
+            is_state[levels[order].context] = True
+        state = lower_state[level.suffix]
+        new, first = np.flatnonzero(is_state), sum(map(len, backoffs))
+        backoffs.append(state[new])
+        backoff_scores.append(level.backoff[new])
+        state[new] = np.arange(first, first + len(new))
+
+        score = level.score.copy()
+        implied = np.flatnonzero(np.isnan(score))
+        score[implied] = lower_backoff[level.context[implied]] + lower_score[level.suffix[implied]]
+        arcs.append(Arcs(lower_state[level.context], level.word, score, state))
+        lower_state, lower_score, lower_backoff = state, score, level.backoff
+    joined = Arcs(*map(np.concatenate, zip(*arcs, strict=True)))
+    return build_scorer(joined, np.concatenate(backoffs), np.concatenate(backoff_scores))
