@@ -1,0 +1,94 @@
+"""From the tokens that a search chose to words with frames and confidences."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from latticework._jit import kernel
+from latticework.errors import LatticeworkError
+from latticework.text import join_words
+from latticework.transcript import FrameWord, Hypothesis
+from latticework.vocabulary import Vocabulary
+
+SPIKE = np.dtype([("token", "i4"), ("start", "i4"), ("end", "i4"), ("score", "f4")], align=True)
+"""A token over the frames `start <= t < end`. `score` is its highest log-probability there."""
+
+
+class Spellings(NamedTuple):
+    """What each token writes, for kernels.
+
+    Attributes:
+        offsets: int32 [V + 1]; a token writes `characters[offsets[token] : offsets[token + 1]]`.
+        characters: int32 code points.
+        starts_word, ends_word: bool [V], as in `Vocabulary`.
+    """
+
+    offsets: np.ndarray
+    characters: np.ndarray
+    starts_word: np.ndarray
+    ends_word: np.ndarray
+
+
+def code_points(text: str) -> np.ndarray:
+    """The characters as int32."""
+    return np.frombuffer(bytearray(text, "utf-32-le", "surrogatepass"), "<i4")
+
+
+def require_vocabulary(vocabulary: object) -> None:
+    if not isinstance(vocabulary, Vocabulary):
+        raise LatticeworkError(
+            f"the vocabulary must be a Vocabulary(tokens, blank), not {type(vocabulary).__name__}"
+        )
+
+
+@functools.lru_cache(16)
+def spellings_of(vocabulary: Vocabulary) -> Spellings:
+    offsets = np.cumsum([0, *map(len, vocabulary.pieces)], dtype=np.int32)
+    characters = code_points("".join(vocabulary.pieces))
+    return Spellings(offsets, characters, vocabulary.starts_word, vocabulary.ends_word)
+
+
+def frame_words(spikes: np.ndarray, vocabulary: Vocabulary) -> list[FrameWord]:
+    """Group `SPIKE`s into words, as `Vocabulary.words` groups tokens."""
+    characters, starts, ends, confidences = _group(spikes, *spellings_of(vocabulary))
+    words = characters.tobytes().decode("utf-32-le", "surrogatepass").split("\0")[1:]
+    return list(map(FrameWord, words, starts.tolist(), ends.tolist(), confidences.tolist()))
+
+
+def hypothesis_of(words: list[FrameWord], score: float) -> Hypothesis:
+    return Hypothesis(join_words([word.word for word in words]), score, tuple(words))
+
+
+@kernel
+def _group(
+    spikes: np.ndarray,
+    offsets: np.ndarray,
+    characters: np.ndarray,
+    starts_word: np.ndarray,
+    ends_word: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Returns the text, with a 0 before each word, and each word's start, end and confidence."""
+    room = len(spikes)
+    for spike in spikes:
+        room += offsets[spike.token + 1] - offsets[spike.token]
+    text = np.empty(room, np.int32)
+    starts, ends = np.empty(len(spikes), np.int32), np.empty(len(spikes), np.int32)
+    confidences = np.empty(len(spikes), np.float64)
+    size = count = 0
+    in_word = False
+    for spike in spikes:
+        in_word &= not starts_word[spike.token]
+        if offsets[spike.token] == offsets[spike.token + 1]:
+            continue
+        if not in_word:
+            text[size], starts[count], confidences[count] = 0, spike.start, 1.0
+            size += 1
+            count += 1
+        for i in range(offsets[spike.token], offsets[spike.token + 1]):
+            text[size] = characters[i]
+            size += 1
+        ends[count - 1] = spike.end
+        confidences[count - 1] *= np.exp(min(spike.score, 0.0))
+        in_word = not ends_word[spike.token]
+    return text[:size], starts[:count], ends[:count], confidences[:count]
