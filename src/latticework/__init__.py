@@ -8,6 +8,7 @@ _EXPORTS = {
     "errors": ["LatticeworkError", "FileError"],
     "vocabulary": ["Vocabulary"],
     "transcript": ["Emissions", "Gap", "Hypothesis", "Transcript", "Word"],
+    "metrics": ["count_errors"],
     "lm.ngram": ["NGramLM"],
     "trellis.forced": ["forced_align"],
     "search.greedy": ["greedy_decode"],

@@ -188,10 +188,12 @@ def _placed_blocks(
         first = next(run)
         if position is None:
             position = round(((first.time or 0.0) - origin) * sample_rate)
-        resampler = av.AudioResampler("flt", "mono", sample_rate, frame_size=_BLOCK)
+        # FFmpeg's own mix to mono guesses a loudspeaker for each channel, and drops some of them.
+        resampler = av.AudioResampler("flt", rate=sample_rate, frame_size=_BLOCK)
+        mix = np.full(first.layout.nb_channels, 1 / first.layout.nb_channels, np.float32)
         for frame in itertools.chain([first], run, [None]):
             for block in resampler.resample(frame):
-                yield position, block.to_ndarray()[0]
+                yield position, np.einsum("ij,j->i", block.to_ndarray().reshape(-1, len(mix)), mix)
                 position += block.samples
 
 

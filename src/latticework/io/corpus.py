@@ -92,9 +92,13 @@ def visible_files(root: Path) -> list[Path]:
     return files
 
 
+def audio_files(files: Iterable[Path]) -> list[Path]:
+    return [file for file in files if _AUDIO_SUFFIX.fullmatch(file.suffix)]
+
+
 def _read_tree(root: Path, encoding: str) -> list[Utterance]:
     files = visible_files(root)
-    audio = [file for file in files if _AUDIO_SUFFIX.fullmatch(file.suffix)]
+    audio = audio_files(files)
     beside = {
         file.with_suffix(""): file
         for suffix in _TEXT_SUFFIXES[::-1]

@@ -16,6 +16,8 @@ from latticework.errors import FileError, LatticeworkError
 
 StrPath = str | os.PathLike[str]
 
+BLOCK_CHARACTERS = 1 << 20
+
 
 @contextmanager
 def blame(path: StrPath) -> Iterator[None]:
@@ -36,19 +38,26 @@ def open_bytes(path: StrPath) -> Iterator[IO[bytes]]:
         yield file  # type: ignore[misc]
 
 
-def read_text(path: StrPath, encoding: str = "utf-8") -> str:
-    """A text file's content, with no byte order mark and with "\\n" ending each line."""
+def read_blocks(path: StrPath, encoding: str = "utf-8") -> Iterator[str]:
+    """A text file in pieces of whole lines, with no byte order mark, and with "\\n" ending each line."""
     advice = f"it is not {encoding.upper()} text; name its encoding with --encoding"
     with open_bytes(path) as file:
         try:
-            text = io.TextIOWrapper(file, encoding).read()
+            text = io.TextIOWrapper(file, encoding)
+            while block := text.read(BLOCK_CHARACTERS):
+                if "\0" in block:
+                    raise FileError(path, advice)
+                block += text.readline()
+                yield block.replace("\ufeff", "") + "\n" * (block[-1] != "\n")
         except UnicodeError as error:
             raise FileError(path, advice) from error
         except LookupError as error:
             raise LatticeworkError(f"there is no text encoding named {encoding!r}") from error
-    if "\0" in text:
-        raise FileError(path, advice)
-    return text.removeprefix("\ufeff")
+
+
+def read_text(path: StrPath, encoding: str = "utf-8") -> str:
+    """All of a text file, as `read_blocks` gives it."""
+    return "".join(read_blocks(path, encoding))
 
 
 @contextmanager

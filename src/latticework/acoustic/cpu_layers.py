@@ -1,0 +1,115 @@
+"""Layers that stand in for torch's on x86 CPUs, at inference.
+
+Each keeps its weights in the layout that oneDNN multiplies by. torch's own layers rearrange them on
+every call, which on a short clip costs as much as the product.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from latticework._jit import kernel
+
+MakeLinear = Callable[[Tensor, Tensor | None], nn.Module]
+"""Makes a linear layer from its weight [out, in] and bias [out]."""
+
+_TYPICAL_ROWS = 256
+
+
+class PackedLinear(nn.Module):
+    """A linear layer in the weight's own precision, float32 or bfloat16."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        super().__init__()
+        self.packed = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), _TYPICAL_ROWS)
+        self.offset = None if bias is None else bias.clone()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.ops.mkldnn._linear_pointwise(x.contiguous(), self.packed, self.offset, "none", [], "")
+
+
+class Int8Linear(nn.Module):
+    """A float32 linear layer that multiplies in 8 bits.
+
+    Each output channel and each frame has a scale of its own, so that a loud frame does not coarsen
+    the others, and no frame's result depends on what else is in the batch.
+    """
+
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        super().__init__()
+        self.scales = weight.abs().amax(1).clamp_min(1e-12) / 127
+        levels = (weight / self.scales[:, None]).round_()
+        self.sums = (levels.sum(1) * self.scales).numpy()
+        self.packed = torch.ops.onednn.qlinear_prepack(levels.to(torch.int8), None)
+        self.zero_points = torch.zeros(len(weight), dtype=torch.int64)
+        self.offset = np.zeros(len(weight), np.float32) if bias is None else bias.numpy().copy()
+
+    def forward(self, x: Tensor) -> Tensor:
+        rows = x.reshape(-1, x.shape[-1]).contiguous().numpy()
+        levels = np.empty(rows.shape, np.uint8)
+        steps, lows = np.empty((2, len(rows)), np.float32)
+        _quantize(rows, levels, steps, lows)
+        product = torch.ops.onednn.qlinear_pointwise(
+            torch.from_numpy(levels), 1.0, 0, self.packed, self.scales, self.zero_points,
+            None, 1.0, 0, torch.float32, "none", [], "",
+        )  # fmt: skip
+        _dequantize(product.numpy(), steps, lows, self.sums, self.offset)
+        return product.view(*x.shape[:-1], -1)
+
+
+@kernel(fastmath=True, _nrt=False)  # activations are finite
+def _quantize(rows: np.ndarray, levels: np.ndarray, steps: np.ndarray, lows: np.ndarray) -> None:
+    """Write each row as low + step * level. Zero is exactly a level, since most activations are near it."""
+    for r in range(len(rows)):
+        row, out = rows[r], levels[r]
+        low = high = np.float32(0)
+        for i in range(len(row)):
+            low = row[i] if row[i] < low else low
+            high = row[i] if row[i] > high else high
+        step = (high - low) / np.float32(254) + np.float32(1e-20)
+        zero = np.ceil(-low / step)
+        steps[r], lows[r] = step, -zero * step
+        scale, shift = np.float32(1) / step, zero + np.float32(0.5)
+        for i in range(len(row)):
+            out[i] = min(np.int32(row[i] * scale + shift), np.int32(255))
+
+
+@kernel(fastmath=True, _nrt=False)
+def _dequantize(
+    product: np.ndarray, steps: np.ndarray, lows: np.ndarray, sums: np.ndarray, bias: np.ndarray
+) -> None:
+    for r in range(len(product)):
+        row, step, low = product[r], steps[r], lows[r]
+        for i in range(len(row)):
+            row[i] = row[i] * step + low * sums[i] + bias[i]
+
+
+class PointwiseConv(nn.Module):
+    """A convolution of width 1 over [B, C, T], as the linear layer that it is."""
+
+    def __init__(self, conv: nn.Conv1d, make_linear: MakeLinear) -> None:
+        super().__init__()
+        self.linear = make_linear(conv.weight[:, :, 0], conv.bias)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.linear(x.transpose(1, 2)).transpose(1, 2)
+
+
+class ChannelsLastConv(nn.Module):
+    """A convolution over [B, C, T] that leaves the channels adjacent in memory, as linear layers do."""
+
+    def __init__(self, conv: nn.Conv1d) -> None:
+        super().__init__()
+        self.settings = [0, conv.padding[0]], [1, conv.stride[0]], [1, conv.dilation[0]], conv.groups
+        shape = [1, conv.in_channels, 1, _TYPICAL_ROWS]
+        self.packed = torch.ops.mkldnn._reorder_convolution_weight(
+            conv.weight[:, :, None].contiguous(), *self.settings, shape
+        )
+        self.offset = None if conv.bias is None else conv.bias.clone()
+
+    def forward(self, x: Tensor) -> Tensor:
+        image = x.transpose(1, 2).contiguous()[:, None].permute(0, 3, 1, 2)
+        convolve = torch.ops.mkldnn._convolution_pointwise
+        return convolve(image, self.packed, self.offset, *self.settings, "none", [], "")[:, :, 0]

@@ -1,0 +1,95 @@
+import json
+
+import pytest
+
+import latticework as lw
+from latticework.io.corpus import read_corpus
+from latticework.io.files import atomic_write, read_text
+
+
+def lay(root, files):
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(content, "utf-8")
+    return root
+
+
+def test_a_tree_with_texts_beside_the_audio_and_in_lists(tmp_path):
+    files = {
+        "all/ann/1/a.WAV": "",
+        "all/ann/1/a.txt": "one",
+        "all/ann/2/b.v2.mp3": "",
+        "all/ann/2/b.v2.lab": "two",
+    }
+    files |= {"all/bo/c.flac": "", "all/bo/x.trans.txt": "c\tthree four\n\n", "all/bo/._c.flac": ""}
+    corpus = read_corpus(lay(tmp_path, files))
+    assert [(item.id, item.speaker, item.read_text().strip()) for item in corpus] == [
+        ("a", "ann", "one"),
+        ("b.v2", "ann", "two"),
+        ("c", "bo", "three four"),
+    ]
+
+
+def test_in_a_flat_folder_each_file_is_a_speaker(tmp_path):
+    corpus = read_corpus(lay(tmp_path, {"a.wav": "", "b.wav": ""}))
+    assert [item.speaker for item in corpus] == ["a", "b"]
+    with pytest.raises(lw.FileError, match="no text"):
+        corpus[0].read_text()
+
+
+def test_files_with_one_stem_get_distinct_ids(tmp_path):
+    names = ["p/x.wav", "p/y.mp3", "p/y.wav", "q/X.wav", "q/p-x.wav"]
+    corpus = read_corpus(lay(tmp_path, dict.fromkeys(names, "")))
+    assert [item.id for item in corpus] == ["p-x-2", "y-mp3", "y-wav", "q-X", "p-x"]
+
+
+def test_a_kaldi_directory_with_segments_and_a_command(tmp_path):
+    files = {
+        "wav.scp": f"r1 my talk.wav\nr2 touch {tmp_path}/ran |\n",
+        "segments": "../u1 r1 0.5 2\nu2 r1 2 -1\nu3 r2 0 1\nu4 r1 3 1\n",
+        "text": "../u1 hello\nu2\n",
+        "utt2spk": "../u1 ann\nu2 ann\n",
+    }
+    first, second, command, backwards = read_corpus(lay(tmp_path, files))
+    assert (first.id, first.speaker, first.text) == (".._u1", "ann", "hello")
+    assert (first.audio.path, first.audio.start, first.audio.end) == (tmp_path / "my talk.wav", 0.5, 2)
+    assert (second.text, second.audio.end) == ("", None)
+    assert "never run" in str(command.fault)
+    assert "later end" in str(backwards.fault)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_manifest(tmp_path):
+    entries = [
+        {"audio_filepath": "a.wav", "text": "one\u2028two", "duration": 1.2},
+        {"audio_filepath": "b.wav", "offset": 0, "duration": 2},
+        {"audio_filepath": "b.wav", "offset": 2, "duration": 2},
+    ]
+    lines = "\n\n".join(json.dumps(entry, ensure_ascii=False) for entry in entries)
+    corpus = read_corpus(lay(tmp_path, {"m.jsonl": lines}) / "m.jsonl")
+    assert [(item.id, item.audio.end) for item in corpus] == [
+        ("a", None),
+        ("b-00000000", 2),
+        ("b-00002000", 4),
+    ]
+    assert corpus[0].text == "one\u2028two"
+    with pytest.raises(lw.FileError, match="line 6: .*audio_filepath"):
+        read_corpus(lay(tmp_path, {"m.jsonl": lines + '\n{"audio": "c.wav"}'}) / "m.jsonl")
+
+
+def test_text_as_windows_saves_it(tmp_path):
+    (tmp_path / "a").write_bytes("\ufeffone\r\n中文\r\n".encode())
+    assert read_text(tmp_path / "a") == "one\n中文\n"
+    for encoding in ["gbk", "utf-16", "utf-16-le"]:
+        (tmp_path / "a").write_bytes("one 中文\n".encode(encoding))
+        assert read_text(tmp_path / "a", encoding) == "one 中文\n"
+        with pytest.raises(lw.FileError, match=r"not UTF-8.*--encoding"):
+            read_text(tmp_path / "a")
+
+
+def test_a_failed_write_leaves_the_old_file_alone(tmp_path):
+    (tmp_path / "a").write_text("old")
+    with pytest.raises(KeyboardInterrupt), atomic_write(tmp_path / "a") as file:
+        file.write(b"half")
+        raise KeyboardInterrupt
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a", "old")]
