@@ -138,10 +138,9 @@ class _Reader:
         return Section(*(array[:count].copy() for array in part))
 
     def _name_words(self, numbers: np.ndarray) -> None:
-        spellings = self._spellings.spellings()
         distinct = list(dict.fromkeys(numbers.tolist()))
-        self.words = [spellings[number].decode() for number in distinct]
-        self._word_ids = np.full(len(spellings), -1, np.int32)
+        self.words = self._spellings.spell(distinct)
+        self._word_ids = np.full(len(self._spellings), -1, np.int32)
         self._word_ids[distinct] = np.arange(len(distinct))
 
     def _has_text(self) -> bool:

@@ -1,4 +1,4 @@
-"""N-grams as linked lists by order: what reading and training produce, and how it becomes a Scorer."""
+"""N-grams as linked lists by order: what reading and training produce, and their way to and from a Scorer."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from latticework.lm.numbering import Numbering, split_keys
-from latticework.lm.scorer import ROOT, Arcs, Scorer, build_scorer
+from latticework.lm.scorer import ROOT, Arcs, Scorer, build_scorer, list_arcs
 
 BOS, EOS, UNK = "<s>", "</s>", "<unk>"
 
@@ -88,3 +88,21 @@ def compile_levels(levels: Sequence[Level]) -> Scorer:
         lower_state, lower_score, lower_backoff = state, score, level.backoff
     joined = Arcs(*map(np.concatenate, zip(*arcs, strict=True)))
     return build_scorer(joined, np.concatenate(backoffs), np.concatenate(backoff_scores))
+
+
+def recover_levels(scorer: Scorer, order: int) -> list[Level]:
+    """The inverse of `compile_levels`, except that suffixes are left empty."""
+    arcs, levels = list_arcs(scorer), []
+    # The states from `first` up to `end` are the histories of one length, and `places` their n-grams.
+    first, end, places = ROOT, ROOT + 1, np.zeros(1, np.int32)
+    for _ in range(order):
+        span = slice(*np.searchsorted(arcs.source, np.array([first, end], np.int32)))
+        context, target = places[arcs.source[span] - first], arcs.target[span]
+        new = np.flatnonzero(target >= end)
+        backoff = np.zeros(len(target), np.float32)
+        backoff[new] = scorer.states["backoff_score"][target[new]]
+        levels.append(Level(context, arcs.symbol[span], context[:0], arcs.score[span], backoff))
+        places = np.empty(len(new), np.int32)
+        places[target[new] - end] = new
+        first, end = end, end + len(new)
+    return levels

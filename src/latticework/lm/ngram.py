@@ -2,14 +2,29 @@
 
 import functools
 from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from latticework.io.files import StrPath
 from latticework.lm.arpa_reader import read_arpa
+from latticework.lm.arpa_writer import write_arpa
+from latticework.lm.blocks import Paths, Texts, file_blocks, sentence_blocks
 from latticework.lm.cache import Compiled, cached, checksum
-from latticework.lm.levels import BOS, EOS, UNK, compile_levels
+from latticework.lm.corpus import BOS_ID, Units, read_corpus
+from latticework.lm.kneser_ney import Training, estimate
+from latticework.lm.levels import BOS, EOS, UNK, Level, compile_levels, recover_levels
 from latticework.lm.scorer import Arcs, list_arcs, walk
+
+
+class Perplexity(NamedTuple):
+    """How well a model predicts a text. The end of each sentence counts as a prediction, as in KenLM."""
+
+    value: float  # unknown words score as <unk>
+    known_only: float  # unknown words are left out
+    sentences: int
+    words: int
+    unknown_words: int
 
 
 class NGramLM:
@@ -27,12 +42,25 @@ class NGramLM:
     @classmethod
     def load(cls, path: StrPath, encoding: str = "utf-8") -> "NGramLM":
         """Read an ARPA file, plain or gzipped. Later loads map a cached copy until the file changes."""
+        return cls(cached(path, encoding, lambda: _compile(*read_arpa(path, encoding))))
 
-        def build() -> Compiled:
-            words, levels = read_arpa(path, encoding)
-            return Compiled(words, len(levels), compile_levels(levels))
+    @classmethod
+    def train(cls, sentences: Iterable[str], **options: Any) -> "NGramLM":
+        """Train a Kneser-Ney model on strings, each a sentence or a passage. See `Training` for the options."""
+        return cls._train([sentence_blocks(sentences)], Training(**options))
 
-        return cls(cached(path, encoding, build))
+    @classmethod
+    def train_on_files(cls, paths: Paths, encoding: str = "utf-8", **options: Any) -> "NGramLM":
+        """The same as `train`, on text files, plain or gzipped."""
+        return cls._train(file_blocks(paths, encoding), Training(**options))
+
+    @classmethod
+    def _train(cls, texts: Texts, training: Training) -> "NGramLM":
+        return cls(_compile(*estimate(read_corpus(texts, training.units), training)))
+
+    def save(self, path: StrPath) -> None:
+        """Write an ARPA file, gzipped if the name ends in .gz."""
+        write_arpa(path, self.words, recover_levels(self.scorer, self.order))
 
     @functools.cached_property
     def ids(self) -> dict[str, int]:
@@ -55,7 +83,39 @@ class NGramLM:
 
     def score(self, words: Iterable[str]) -> float:
         """The log probability of a sentence, with `<s>` and `</s>`. Unknown words score as `<unk>`."""
-        symbols = np.array([*(self.ids.get(word, self.unk) for word in words), self.eos], np.int32)
+        symbols = [
+            self.ids.get(word, self.unk) for word in (words.split() if isinstance(words, str) else words)
+        ]
+        return float(self._walk(np.array([*symbols, self.eos], np.int32)).sum(dtype=np.float64))
+
+    def perplexity(self, sentences: Iterable[str], units: Units = "words") -> Perplexity:
+        """The perplexity on strings, which are split as for training and put in the model's case."""
+        return self._perplexity([sentence_blocks(sentences)], units)
+
+    def perplexity_on_files(
+        self, paths: Paths, encoding: str = "utf-8", units: Units = "words"
+    ) -> Perplexity:
+        """The same as `perplexity`, on text files, plain or gzipped."""
+        return self._perplexity(file_blocks(paths, encoding), units)
+
+    def _perplexity(self, texts: Texts, units: Units) -> Perplexity:
+        words, stream = read_corpus(texts, units, self.ids)
+        symbols = np.array([self.ids.get(word, self.unk) for word in words], np.int32)[
+            stream[stream != BOS_ID]
+        ]
+        scores, known = self._walk(symbols), symbols != self.unk
+        with np.errstate(over="ignore"):
+            value, known_only = (
+                float(np.exp(-part.mean(dtype=np.float64))) for part in (scores, scores[known])
+            )
+        sentences = len(stream) - len(symbols)
+        return Perplexity(value, known_only, sentences, len(symbols) - sentences, int((~known).sum()))
+
+    def _walk(self, symbols: np.ndarray) -> np.ndarray:
         scores = np.empty(len(symbols), np.float32)
         walk(self.scorer, self.start, self.eos, symbols, scores)
-        return float(scores.sum(dtype=np.float64))
+        return scores
+
+
+def _compile(words: list[str], levels: list[Level]) -> Compiled:
+    return Compiled(words, len(levels), compile_levels(levels))

@@ -10,11 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from latticework._jit import inline, kernel
+from latticework._simd import prefetch
 
 SPACE = ord(" ")  # this byte, and every control byte below it, ends a word
 NEWLINE = ord("\n")
 _SLOT = np.dtype([("key", "i8"), ("rank", "i4")])  # the number plus 1, so that zeros are empty slots
 _BATCH = 1 << 16
+_LOOKAHEAD = 24
 
 
 class Table(NamedTuple):
@@ -55,13 +57,16 @@ class Numbering:
             _number_keys(self.reserve(len(keys)), keys, numbers[batch])
         return numbers
 
-    def spellings(self) -> list[bytes]:
-        """The bytes of each number that `read_word` made. Some are only the beginnings of words."""
-        found: list[bytes] = []
-        for key in self.keys.tolist():
-            beginning, rest = (b"", key) if key > 0 else (found[~key >> 32], ~key & 0xFFFFFFFF)
-            found.append(beginning + rest.to_bytes(8).lstrip(b"\0"))
-        return found
+    def spell(self, numbers: list[int]) -> list[str]:
+        """The words to which `read_word` gave these numbers."""
+        keys, words = self.keys.tolist(), []
+        for number in numbers:
+            key, pieces = keys[number], []
+            while key < 0:
+                pieces.append((~key & 0xFFFFFFFF).to_bytes(4).lstrip(b"\0"))
+                key = keys[~key >> 32]
+            words.append((key.to_bytes(8).lstrip(b"\0") + b"".join(reversed(pieces))).decode())
+        return words
 
 
 def pair_keys(high: np.ndarray, low: np.ndarray) -> np.ndarray:
@@ -103,6 +108,7 @@ def _number(table: Table, key: int) -> int:
 @kernel(_nrt=False)
 def _number_keys(table: Table, keys: np.ndarray, numbers: np.ndarray) -> None:
     for index in range(len(keys)):
+        prefetch(table.slots, np.int64(_home(table, keys[min(index + _LOOKAHEAD, len(keys) - 1)])))
         numbers[index] = _number(table, keys[index])
 
 

@@ -1,0 +1,97 @@
+"""`latticework lm`: train an n-gram model, or measure one."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from latticework.cli.common import EncodingOption, OverwriteOption, log
+from latticework.errors import FileError, LatticeworkError
+
+Units = StrEnum("Units", ["words", "characters", "verbatim"])
+
+
+def lm(
+    texts: Annotated[
+        list[str], typer.Argument(metavar="TEXT...", help="Prose or a sentence a line; plain or gzipped.")
+    ],
+    output: Annotated[
+        str | None, typer.Option("--output", "-o", metavar="FILE", help="The ARPA or ARPA.gz file to write.")
+    ] = None,
+    order: Annotated[int, typer.Option(metavar="N", help="The length of the longest n-grams.")] = 3,
+    prune: Annotated[
+        str, typer.Option(metavar="0,1,1", help="For each order, drop n-grams seen this often or less.")
+    ] = "0",
+    vocab_size: Annotated[int | None, typer.Option(metavar="N", help="Keep the N commonest words.")] = None,
+    vocab: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Keep only the words in this file.")
+    ] = None,
+    units: Annotated[
+        Units,
+        typer.Option(
+            help="Words in one case without punctuation (a Chinese character is a word), their characters, "
+            "or the tokens between spaces as they are."
+        ),
+    ] = Units.words,
+    perplexity: Annotated[
+        str | None, typer.Option(metavar="ARPA", help="Do not train: print this model's perplexity on TEXT.")
+    ] = None,
+    encoding: EncodingOption = "utf-8",
+    overwrite: OverwriteOption = False,
+) -> None:
+    """Train an n-gram language model on text, or measure one."""
+    if perplexity is not None and output is None:
+        _print_perplexity(perplexity, texts, encoding, units.value)
+        return
+    if perplexity is not None or output is None:
+        raise typer.BadParameter("give either -o FILE to train a model, or --perplexity ARPA to measure one")
+    if vocab is not None and vocab_size is not None:
+        raise typer.BadParameter("give either --vocab or --vocab-size")
+    if not all(count.strip().isdecimal() for count in prune.split(",")):
+        raise typer.BadParameter("--prune takes whole numbers with commas between, such as 0,1,1")
+    _check_output(output, [*texts, vocab] if vocab else texts, overwrite)
+
+    from latticework.io.files import read_text
+    from latticework.lm.arpa_writer import write_arpa
+    from latticework.lm.blocks import file_blocks
+    from latticework.lm.corpus import read_corpus
+    from latticework.lm.kneser_ney import Training, estimate
+
+    vocabulary = vocab_size if vocab is None else read_text(vocab, encoding).split()
+    try:
+        training = Training(order, [int(count) for count in prune.split(",")], vocabulary, units.value)
+    except LatticeworkError as error:
+        raise typer.BadParameter(str(error)) from error
+    words, levels = estimate(read_corpus(file_blocks(texts, encoding), training.units), training)
+    write_arpa(output, words, levels)
+    sizes = ", ".join(f"{len(level.word):,} {n}-grams" for n, level in enumerate(levels, 1))
+    log.info("Wrote %s: %s", output, sizes)
+
+
+def _check_output(output: str, inputs: list[str], overwrite: bool) -> None:
+    """An earlier model may be replaced. Any other file is someone's work."""
+    from latticework.io.files import open_bytes
+
+    path = Path(output)
+    if path.is_dir():
+        raise FileError(path, "it is a folder; -o takes the name of a file")
+    if not path.is_file() or not path.stat().st_size:
+        return
+    if any(Path(name).exists() and path.samefile(name) for name in inputs):
+        raise FileError(path, "it is an input, and would be overwritten")
+    if not overwrite:
+        with open_bytes(path) as file:
+            if not file.read(64).lstrip().startswith(b"\\data\\"):
+                raise FileError(path, "it exists and is not a language model; --overwrite replaces it")
+
+
+def _print_perplexity(model: str, texts: list[str], encoding: str, units: Any) -> None:
+    from latticework.lm.ngram import NGramLM
+
+    result = NGramLM.load(model).perplexity_on_files(texts, encoding, units)
+    print(f"perplexity: {result.value:.6g}")
+    print(f"perplexity without unknown words: {result.known_only:.6g}")
+    print(f"sentences: {result.sentences}")
+    print(f"words: {result.words}")
+    print(f"unknown words: {result.unknown_words} ({result.unknown_words / result.words:.2%})")

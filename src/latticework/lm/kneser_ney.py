@@ -1,0 +1,205 @@
+"""Interpolated modified Kneser-Ney (Chen and Goodman, 1998), with the conventions of KenLM's lmplz.
+
+Discounts and totals come from all the n-grams. The mass of those that are pruned, or that hold a word
+outside the vocabulary, goes to the back-off weight, so every distribution still sums to 1.
+"""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from latticework._jit import kernel
+from latticework.errors import LatticeworkError
+from latticework.lm.corpus import BOS_ID, EOS_ID, MARKS, Corpus, Units, split_token
+from latticework.lm.levels import Level
+from latticework.lm.numbering import Numbering, split_keys
+
+# For counts 0, 1, 2 and more, where a text is too small or too regular to give its own.
+_FALLBACK_DISCOUNTS = np.array([0, 0.5, 1, 1.5])
+_DROPPED = -1
+_NEVER = -99 * math.log(10)  # the customary score of <s>, which no model predicts
+
+
+@dataclass(frozen=True)
+class Training:
+    """How to train a model.
+
+    Attributes:
+        order: the length of the longest n-grams.
+        prune: for each order from 1, n-grams seen this often or less are dropped. The last value repeats.
+        vocabulary: keep only these words, or only this many of the commonest.
+        units: "words" in one case and without punctuation, where a Chinese character is a word; their
+            "characters"; or the "verbatim" tokens between spaces, with a sentence a line.
+    """
+
+    order: int = 3
+    prune: Sequence[int] = (0,)
+    vocabulary: int | Collection[str] | None = None
+    units: Units = "words"
+
+    def __post_init__(self) -> None:
+        if self.order < 1:
+            raise LatticeworkError(f"the order must be 1 or more, not {self.order}")
+        if not 1 <= len(self.prune) <= self.order:
+            raise LatticeworkError(f"order {self.order} takes 1 to {self.order} counts to prune at")
+        if self.prune[0] < 0 or list(self.prune) != sorted(self.prune):
+            raise LatticeworkError(
+                "the counts to prune at must be 0 or more, and must not fall with the order"
+            )
+        if isinstance(self.vocabulary, str) or (isinstance(self.vocabulary, int) and self.vocabulary < 1):
+            raise LatticeworkError("the vocabulary must be a collection of words, or a size of 1 or more")
+
+
+class _Counts(NamedTuple):
+    """The distinct n-grams of one order, linked as in a `Level`, and how often each occurs."""
+
+    context: np.ndarray
+    word: np.ndarray
+    suffix: np.ndarray
+    occurrences: np.ndarray
+
+
+def estimate(corpus: Corpus, training: Training) -> tuple[list[str], list[Level]]:
+    """The words and n-grams of the model. Orders that no sentence is long enough for are left out."""
+    orders = _count(corpus, training.order)
+    allowed = _allowed_words(corpus.words, orders[0].occurrences, training)
+    words = [corpus.words[word] for word in np.flatnonzero(allowed).tolist()]
+    word_ids = np.where(allowed, np.cumsum(allowed) - 1, _DROPPED).astype(np.int32)
+    # Below the unigrams lies the empty n-gram, which gives every word but <s> the same probability.
+    levels = [_empty_level(1)]
+    levels[0].score[:] = 1 / (len(words) - 1)
+    places = np.zeros(1, np.int32)
+    while orders:
+        counts, order = orders.pop(0), len(levels)
+        adjusted = _adjust(counts, orders[0]) if orders else counts.occurrences
+        threshold = training.prune[min(order, len(training.prune)) - 1] if order > 1 else -1
+        level, lower_places, places = _empty_level(len(adjusted)), places, np.empty(len(adjusted), np.int32)
+        totals, leftovers = np.zeros((2, len(levels[-1].word)))
+        size = _discount(
+            counts,
+            adjusted,
+            _discounts(adjusted),
+            threshold,
+            word_ids,
+            lower_places,
+            places,
+            level,
+            totals,
+            leftovers,
+        )
+        level = Level(*(array[:size] for array in level))
+        np.divide(leftovers, totals, out=levels[-1].backoff, where=totals > 0)
+        _interpolate(level, levels[-1], totals)
+        levels.append(level)
+    for level in levels:
+        np.log(np.minimum(level.score, 1, out=level.score), out=level.score)
+        np.log(level.backoff, out=level.backoff)
+    levels[1].score[BOS_ID] = _NEVER
+    return words, [level for level in levels[1:] if len(level.word)]
+
+
+def _count(corpus: Corpus, order: int) -> list[_Counts]:
+    """Number the n-grams, each order from the one below: an n-gram is two neighbouring (n-1)-grams."""
+    size = len(corpus.words)
+    occurrences, nothing = np.zeros((2, size), np.int32)
+    np.add.at(occurrences, corpus.stream, np.int32(1))
+    occurrences[BOS_ID] = 0
+    orders = [_Counts(nothing, np.arange(size, dtype=np.int32), nothing, occurrences)]
+    # The n-gram at each position of the text, and its last word.
+    numbers = words = corpus.stream
+    while len(orders) < order and (continues := words[:-1] != EOS_ID).any():
+        numbering = Numbering()
+        words, suffixes = words[1:][continues], numbers[1:][continues]
+        numbers = numbering.number_pairs(numbers[:-1][continues], words)
+        suffix, occurrences = np.zeros((2, len(numbering)), np.int32)
+        suffix[numbers] = suffixes
+        np.add.at(occurrences, numbers, np.int32(1))
+        orders.append(_Counts(*split_keys(numbering.keys), suffix, occurrences))
+    return orders
+
+
+def _allowed_words(words: list[str], occurrences: np.ndarray, training: Training) -> np.ndarray:
+    """Which words the model keeps, as a mask."""
+    allowed = occurrences > training.prune[0]
+    if isinstance(training.vocabulary, int):
+        by_frequency = np.argsort(-occurrences[len(MARKS) :], kind="stable") + len(MARKS)
+        allowed[by_frequency[training.vocabulary :]] = False
+    elif training.vocabulary is not None:
+        fold = str if training.units == "verbatim" else str.casefold
+        tokens = " ".join(training.vocabulary).split()
+        listed = {word for token in tokens for word in split_token(token, training.units, fold)}
+        allowed &= np.array([fold(word) in listed for word in words])
+    if not allowed[len(MARKS) :].any():
+        raise LatticeworkError("the vocabulary and the pruning leave no word of the text")
+    allowed[: len(MARKS)] = True
+    return allowed
+
+
+def _adjust(counts: _Counts, longer: _Counts) -> np.ndarray:
+    """How many distinct words precede each n-gram. Where none can, as after <s>, how often it occurs."""
+    preceding = np.zeros_like(counts.occurrences)
+    np.add.at(preceding, longer.suffix, np.int32(1))
+    return np.where(preceding > 0, preceding, counts.occurrences)
+
+
+def _discounts(adjusted: np.ndarray) -> np.ndarray:
+    """What to take from an adjusted count of 0, 1, 2, and 3 or more."""
+    frequencies = np.array([np.count_nonzero(adjusted == count) for count in (1, 2, 3, 4)])
+    if not frequencies[:3].all():
+        return _FALLBACK_DISCOUNTS
+    count, scale = np.arange(1, 4), frequencies[0] / (frequencies[0] + 2 * frequencies[1])
+    discounts = count - (count + 1) * scale * frequencies[1:] / frequencies[:3]
+    return np.r_[0, discounts] if (discounts > 0).all() else _FALLBACK_DISCOUNTS
+
+
+def _empty_level(size: int) -> Level:
+    """A level that holds probabilities until the end of training, when they become logs."""
+    return Level(*np.empty((3, size), np.int32), np.empty(size, np.float32), np.ones(size, np.float32))
+
+
+@kernel(_nrt=False)
+def _discount(
+    counts: _Counts,
+    adjusted: np.ndarray,
+    discounts: np.ndarray,
+    threshold: int,
+    word_ids: np.ndarray,
+    lower_places: np.ndarray,
+    places: np.ndarray,
+    level: Level,
+    totals: np.ndarray,
+    leftovers: np.ndarray,
+) -> int:
+    """Copy the n-grams that are kept into `level`, with discounted counts as scores. Return how many.
+
+    `places` gets each n-gram's index in `level`, as `lower_places` has for the order below. For each
+    context, `totals` gets the sum of the adjusted counts and `leftovers` the part that is taken away.
+    """
+    size = 0
+    for ngram in range(len(adjusted)):
+        places[ngram] = _DROPPED
+        context, count = lower_places[counts.context[ngram]], adjusted[ngram]
+        if context == _DROPPED:
+            continue
+        word, taken = word_ids[counts.word[ngram]], np.float64(count)
+        if word != _DROPPED and counts.occurrences[ngram] > threshold:
+            taken = discounts[min(count, 3)]
+            level.context[size], level.word[size] = context, word
+            level.suffix[size], level.score[size] = lower_places[counts.suffix[ngram]], count - taken
+            places[ngram] = size
+            size += 1
+        totals[context] += count
+        leftovers[context] += taken
+    return size
+
+
+@kernel(_nrt=False)
+def _interpolate(level: Level, lower: Level, totals: np.ndarray) -> None:
+    """Turn discounted counts into probabilities, given those of the order below and its back-off weights."""
+    for ngram in range(len(level.word)):
+        context = level.context[ngram]
+        fallback = lower.backoff[context] * lower.score[level.suffix[ngram]]
+        level.score[ngram] = level.score[ngram] / totals[context] + fallback
