@@ -1,129 +1,126 @@
 """Prefix beam search with a language model and hotwords."""
 
+import logging
 import math
+import os
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any
 
-import numpy as np
-
+from latticework.errors import LatticeworkError
+from latticework.io.files import StrPath
 from latticework.lm.ngram import NGramLM
-from latticework.search import hotwords as hot
-from latticework.search.fusion import compile_fusion, no_fusion
-from latticework.search.history import History
-from latticework.search.prefix_search import NO_TEXT, Rules, advance, conclude
-from latticework.search.prefixes import PREFIX, TALLY, Beam
-from latticework.search.words import frame_words, hypothesis_of, spellings_of
-from latticework.trellis.frames import checked_frames
-from latticework.trellis.keyframes import key_frames
+from latticework.search.fusion import breadth, compile_fusion, no_fusion
+from latticework.search.hotwords import Hotwords, weighted_phrases
+from latticework.search.matcher import compile_matcher, spell_phrases
+from latticework.search.prefix_search import Rules
+from latticework.search.stream import BeamStream, Search, beam_width
+from latticework.search.words import pieces_of, require_vocabulary
+from latticework.transcript import Hypothesis
+from latticework.vocabulary import Vocabulary
 
-P = dict(width=None, token=None, pause=25)
+DEFAULT_BEAM = 16
+
+_NEVER = 2**31
+_LARGEST_WEIGHT = 1e6
+P = dict(pause=25, a=0.35, e=0.5, b0=4, b1=3.5)
 
 
+@dataclass(frozen=True, init=False, eq=False)
 class BeamDecoder:
-    def __init__(self, vocabulary, lm=None, hotwords=(), beam=24, lm_weight=0.4, word_bonus=None):
-        self.vocabulary = vocabulary
-        if lm is not None and not isinstance(lm, NGramLM):
-            lm = NGramLM.load(lm)
-        fusion = compile_fusion(lm, vocabulary, float(lm_weight)) if lm else no_fusion(vocabulary)
-        matcher, self.unspellable = hot.compile_hotwords(hotwords, vocabulary, fusion.weight)
-        self.size, self.width = int(min(beam, 1 << 14)), P["width"] or 2.5 * math.sqrt(beam)
-        word_bonus = 4 * fusion.weight if word_bonus is None else word_bonus
-        self.rules = Rules(
-            spellings_of(vocabulary),
-            fusion,
-            matcher,
-            vocabulary.blank,
-            float(word_bonus),
-            P["pause"] if lm else 1 << 40,
-            P["token"] or 0.8 * self.width,
-        )
+    """Finds the text with the highest sum of these natural logs:
 
-    def stream(self):
-        return BeamStream(self)
+    - its CTC probability, over all alignments and tokenisations;
+    - `lm_weight` times its score in `lm`, an `NGramLM` or the path of an ARPA file;
+    - `word_bonus` for each word (a Chinese character is one);
+    - a bonus for each match of one of the `hotwords`, times that phrase's weight.
 
-    def decode(self, log_probs):
-        stream = self.stream()
+    `beam` is the most hypotheses kept from frame to frame. It also sets how far behind the best they may
+    fall, and with `math.inf` the search is exact while they number at most 16,384. The defaults of the
+    weights follow from the vocabulary and the language model. A decoder may be shared between threads.
+
+    Attributes:
+        unspellable: the hotwords that the vocabulary cannot write. They are logged and left out.
+    """
+
+    vocabulary: Vocabulary
+    beam: float
+    lm_weight: float
+    word_bonus: float
+    unspellable: tuple[str, ...]
+    _search: Search = field(repr=False)
+
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        lm: NGramLM | StrPath | None = None,
+        hotwords: Hotwords | None = (),
+        beam: float | None = None,
+        lm_weight: float | None = None,
+        word_bonus: float | None = None,
+    ) -> None:
+        require_vocabulary(vocabulary)
+        beam = _option("beam", beam, DEFAULT_BEAM, 1, math.inf)
+        weights, unspellable = spell_phrases(weighted_phrases(hotwords), vocabulary)
+        lm = _language_model(lm)
+        lm_weight = _option("lm_weight", lm_weight, _default_lm_weight(vocabulary), 0, _LARGEST_WEIGHT)
+        default_bonus = lm_weight * (P["b0"] - P["b1"] * breadth(lm)) if lm else 0
+        word_bonus = _option("word_bonus", word_bonus, default_bonus, -_LARGEST_WEIGHT, _LARGEST_WEIGHT)
+
+        uses_lm = lm is not None and lm_weight > 0
+        fusion = compile_fusion(lm, vocabulary, lm_weight) if lm and uses_lm else no_fusion(vocabulary)
+        matcher = compile_matcher(weights, vocabulary, fusion.weight, beam_width(beam))
+        pause = P["pause"] if uses_lm else _NEVER
+        rules = Rules(pieces_of(vocabulary), fusion, matcher, vocabulary.blank, word_bonus, pause)
+        search = Search(vocabulary, rules, max(weights.values(), default=0))
+        vars(self).update(vocabulary=vocabulary, beam=beam, lm_weight=lm_weight, word_bonus=word_bonus)
+        vars(self).update(unspellable=unspellable, _search=search)
+        _report_unspellable(unspellable)
+
+    def stream(self) -> BeamStream:
+        """Begin a search that takes its emissions in chunks."""
+        return BeamStream(self._search, self.beam, keeps_input=True)
+
+    def decode(self, log_probs: Any) -> Hypothesis:
+        """The best text for `log_probs` [T, V], an array or tensor of log-probabilities or logits."""
+        stream = BeamStream(self._search, self.beam, keeps_input=False)
         stream.advance(log_probs)
         return stream.finish()
 
-    def nbest(self, log_probs, n):
+    def nbest(self, log_probs: Any, n: int) -> list[Hypothesis]:
+        """Up to `n` distinct texts, best first. The first is that of `decode`."""
         stream = self.stream()
         stream.advance(log_probs)
         return stream.nbest(n)
 
 
-class BeamStream:
-    def __init__(self, decoder):
-        self.d = d = decoder
-        room = 4 * d.size
-        self.beam = Beam(
-            np.zeros(d.size, PREFIX),
-            np.empty(room, PREFIX),
-            np.zeros(2 << room.bit_length(), np.int64),
-            np.empty(len(d.vocabulary), np.int32),
-            np.empty(max(room, len(d.vocabulary))),
-            np.zeros(1, TALLY),
-            d.size,
-            d.width,
+def _option(name: str, value: object, default: float, lowest: float, highest: float) -> float:
+    if value is None:
+        return float(default)
+    if not (isinstance(value, Real) and lowest <= float(value) <= highest):
+        raise LatticeworkError(f"{name} is {value!r}, not a number from {lowest:g} to {highest:g}")
+    return float(value)
+
+
+def _language_model(lm: object) -> NGramLM | None:
+    if isinstance(lm, str | os.PathLike):
+        return NGramLM.load(lm)
+    if lm is not None and not isinstance(lm, NGramLM):
+        raise LatticeworkError(f"lm must be an NGramLM or the path of an ARPA file, not {type(lm).__name__}")
+    return lm
+
+
+def _default_lm_weight(vocabulary: Vocabulary) -> float:
+    """A model that writes longer pieces has learned more of the language itself, and needs less help."""
+    lengths = [len(piece) for piece in vocabulary.pieces if piece] or [1]
+    return P["a"] / (sum(lengths) / len(lengths)) ** P["e"]
+
+
+def _report_unspellable(phrases: tuple[str, ...]) -> None:
+    if phrases:
+        more = f" and {len(phrases) - 10:,} more" if len(phrases) > 10 else ""
+        logging.getLogger("latticework").warning(
+            "The model cannot spell these hotwords, so they are left out: %s%s. Write numbers and signs as words.",
+            ", ".join(map(repr, phrases[:10])),
+            more,
         )
-        self.beam.live[0] = (
-            0,
-            0,
-            -np.inf,
-            NO_TEXT,
-            d.vocabulary.blank,
-            d.rules.fusion.start,
-            0,
-            hot.START,
-            False,
-            0,
-            0,
-            0,
-            0,
-            0,
-            0,
-            0,
-        )
-        self.beam.tally[0] = (1, 0, 1, 0, 0, 0)
-        self.history = History(3 * d.size)
-        self.frames = 0
-
-    def advance(self, chunk):
-        d, h, tally = self.d, self.history, self.beam.tally[0]
-        frames = checked_frames(chunk, len(d.vocabulary), d.vocabulary.blank)
-        keys = key_frames(frames, d.vocabulary.blank, math.exp(-d.rules.token_width))
-        done = 0
-        while (
-            done := advance(d.rules, self.beam, h.spikes, h.links, h.limit, frames, keys, done, self.frames)
-        ) < len(keys.is_run):
-            h.size = int(tally["nodes"])
-            tips = self.beam.live["past"][: tally["live"]]
-            tips[:] = h.make_room(tips)
-            tally["nodes"] = h.size
-        self.frames += len(frames.scores)
-
-    def _ends(self, final):
-        h = self.history
-        tips, scores = np.empty(self.d.size, np.int32), np.empty(self.d.size)
-        nodes = self.beam.tally[0]["nodes"]
-        count = conclude(self.d.rules, self.beam, h.spikes, h.links, final, tips, scores)
-        self.beam.tally[0]["nodes"] = nodes
-        return tips[:count], scores[:count]
-
-    def _hypothesis(self, path, score):
-        return hypothesis_of(frame_words(self.history.spikes.take(path), self.d.vocabulary), float(score))
-
-    def finish(self, final=True):
-        tips, scores = self._ends(final)
-        best = scores.argmax()
-        return self._hypothesis(self.history.path(int(tips[best])), scores[best])
-
-    def partial(self):
-        return self.finish(False)
-
-    def nbest(self, n):
-        found = {}
-        for path, score in self.history.best_paths(*self._ends(True), 10 * n):
-            each = self._hypothesis(path, score)
-            found.setdefault(each.text, each)
-            if len(found) == n:
-                break
-        return list(found.values())

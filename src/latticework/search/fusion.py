@@ -1,11 +1,10 @@
-"""Scoring tokens with an n-gram model of words or characters.
+"""Scoring tokens with an n-gram model of words or of characters.
 
 Tokens spell their way down a trie of the model's words. On the way they are charged the best unigram below,
 and the boundary that closes a word trades that estimate for the n-gram's score. A spelling that leaves the
-trie goes on as an unknown word, and pays for each of its characters.
+trie goes on as an unknown word, which pays for each of its characters.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -14,111 +13,198 @@ from latticework._jit import inline
 from latticework.errors import LatticeworkError
 from latticework.lm.ngram import NGramLM
 from latticework.lm.scorer import ROOT, Arcs, Scorer, build_scorer, step
-from latticework.search.trie import BOUNDARY, Strings, Trie, pack
-from latticework.text import is_han
+from latticework.search.spelling import SpellingModel
+from latticework.search.trie import BOUNDARY, Trie, join_arcs
+from latticework.search.words import Strings, code_points, fold, pack, plain_pieces
+from latticework.text import is_han, plain_words
 from latticework.vocabulary import Vocabulary
 
-NONE = -1
-ENDING = np.dtype([("word", "i4"), ("score", "f4")])
-P = dict(oov=0.0, char=1.0)
+_NONE = -1
+_ENDING = np.dtype([("word", "i4"), ("score", "f4")])
+_SPACE_WORDS = ("|", "<space>", "▁")
+
+_LEAST_COVERAGE = 0.5
+# The log-probability that a word is unknown. It replaces the model's own, which toolkits set almost at will.
+_UNKNOWN = -5.0
+_SPELLING_SAMPLE = 30_000  # words
+_HALF_GROWN = 5000  # words
+P = dict(c0=0.4, c1=0.6)
 
 
 class Fusion(NamedTuple):
+    """A language model, prepared for one vocabulary. A place in it is an n-gram `context` and a `node`."""
+
     ngrams: Scorer
-    trie: Scorer
-    endings: np.ndarray
-    spellings: Strings
+    speller: Scorer  # over characters: the trie of known words, then the states of the spelling model
+    endings: np.ndarray  # for each node: the word that a boundary closes there, and the score still owed
+    spellings: Strings  # what each token feeds the speller
     weight: float
     start: int
     eos: int
-    space: int
-    joins: bool
+    space: int  # the word that follows each word's letters, if it is a model of letters that has one
+    known_nodes: int  # if Chinese characters join into longer words, the size of the trie; else 0
 
 
 @inline
-def read_word(fusion: Fusion, context: int, word: int) -> tuple[float, int]:
-    score, context = step(fusion.ngrams, context, np.int32(word))
-    return fusion.weight * max(score, _FLOOR), context
-
-
-_FLOOR = -250.0
+def _read_word(fusion: Fusion, place: np.record, word: int) -> float:
+    score, place.context = step(fusion.ngrams, place.context, np.int32(word))
+    return fusion.weight * score
 
 
 @inline
-def close_word(fusion: Fusion, context: int, node: int) -> tuple[float, int]:
-    if node == ROOT:
-        return 0.0, context
-    ending = fusion.endings[node]
-    score, context = read_word(fusion, context, ending.word)
-    return score + ending.score, context
+def close_word(fusion: Fusion, place: np.record) -> float:
+    """End the model's word, if one is open. This and the next three move `place`, and return the score."""
+    if place.node == ROOT:
+        return 0.0
+    ending = fusion.endings[place.node]
+    place.node = ROOT
+    return ending.score + _read_word(fusion, place, ending.word)
 
 
 @inline
-def spell_token(fusion: Fusion, context: int, node: int, token: int) -> tuple[float, int, int]:
+def read_space(fusion: Fusion, place: np.record) -> float:
+    """End a word of the text, in a model of letters."""
+    return 0.0 if fusion.space == _NONE else _read_word(fusion, place, fusion.space)
+
+
+@inline
+def close_sentence(fusion: Fusion, place: np.record) -> float:
+    score = 0.0 if fusion.eos == _NONE else _read_word(fusion, place, fusion.eos)
+    place.context = fusion.start
+    return score
+
+
+@inline
+def spell_token(fusion: Fusion, place: np.record, token: int) -> float:
     offsets, symbols = fusion.spellings
     total = 0.0
     for i in range(offsets[token], offsets[token + 1]):
         if symbols[i] == BOUNDARY:
-            score, context = close_word(fusion, context, node)
-            node = np.int32(ROOT)
+            total += close_word(fusion, place)
         else:
-            score, node = step(fusion.trie, node, symbols[i])
-        total += score
-    return total, context, node
+            score, place.node = step(fusion.speller, place.node, symbols[i])
+            total += score
+    return total
 
 
 @inline
-def continues_word(fusion: Fusion, node: int, token: int) -> bool:
-    if not fusion.joins or node == ROOT:
+def may_join(fusion: Fusion, node: int, token: int) -> bool:
+    """Whether the token, which begins a word of the text, may also go on with a known word of the model."""
+    if not ROOT < node < fusion.known_nodes:
         return False
     offsets, symbols = fusion.spellings
-    return step(fusion.trie, node, symbols[offsets[token]])[1] != len(fusion.endings) - 1
+    first = symbols[offsets[token]]
+    return first != BOUNDARY and step(fusion.speller, node, first)[1] < fusion.known_nodes
 
 
-def no_fusion(vocabulary):
-    nothing = np.empty(0)
-    empty = build_scorer(Arcs(nothing, nothing, nothing, nothing), np.zeros(1), np.zeros(1))
-    return Fusion(
-        empty, empty, np.zeros(1, ENDING), pack([""] * len(vocabulary)), 0.0, ROOT, NONE, NONE, False
+def no_fusion(vocabulary: Vocabulary) -> Fusion:
+    """Tables that score nothing."""
+    empty = build_scorer(Arcs(*np.empty((4, 0))), np.zeros(1), np.zeros(1))
+    spellings = pack([""] * len(vocabulary))
+    return Fusion(empty, empty, np.zeros(1, _ENDING), spellings, 0.0, ROOT, _NONE, _NONE, 0)
+
+
+def breadth(lm: NGramLM) -> float:
+    """From 0 for a model of a few sentences to 1 for one that knows nearly every word that is said."""
+    return len(lm.words) / (len(lm.words) + _HALF_GROWN)
+
+
+def compile_fusion(lm: NGramLM, vocabulary: Vocabulary, weight: float) -> Fusion:
+    """Prepare the model for this vocabulary's tokens, whatever the case of either."""
+    ids = _spellable_words(lm, vocabulary)
+    joins = any(len(word) > 1 and not word.isascii() and is_han(word) for word in ids)
+    of_characters = all(len(word) == 1 for word in ids)
+    spellings = pack(_token_spellings(vocabulary, ids, of_characters, joins))
+    space = next((lm.ids[word] for word in _SPACE_WORDS if word in lm.ids), _NONE) if of_characters else _NONE
+
+    trie = Trie.of(list(ids))
+    alphabet = np.union1d(spellings.symbols, code_points(" "))
+    guesser = SpellingModel(list(ids)[-_SPELLING_SAMPLE:], alphabet)
+    speller, endings = _build_speller(lm, trie, np.array(list(ids.values())), guesser, alphabet, weight)
+    return Fusion(lm.scorer, speller, endings, spellings, weight, lm.start, lm.eos, space, len(trie) * joins)
+
+
+def _spellable_words(lm: NGramLM, vocabulary: Vocabulary) -> dict[str, int]:
+    """Folded word -> id, with the rarest first. Of words that differ only in case, the commonest stands."""
+    marks = [lm.bos, lm.eos, lm.unk, *(lm.ids[word] for word in _SPACE_WORDS if word in lm.ids)]
+    order = np.argsort(lm.unigrams, kind="stable")
+    order = order[~np.isin(order, marks)]
+    alphabet = set("".join(plain_pieces(vocabulary))) - {" "}
+    words = fold("\n".join([lm.words[index] for index in order.tolist()])).split("\n")[: len(order)]
+    spellable = np.array(list(map(alphabet.issuperset, words)), bool)
+
+    frequencies = np.exp(lm.unigrams[order].astype(np.float64) - lm.unigrams[order].max(initial=-np.inf))
+    coverage = frequencies[spellable].sum() / max(frequencies.sum(), 1)
+    if coverage < _LEAST_COVERAGE:
+        example = f", and not {lm.words[order[~spellable][-1]]!r}" if len(order) else ""
+        raise LatticeworkError(
+            f"the language model does not fit the acoustic model: its coverage is {coverage:.0%} "
+            f"(the tokens spell {spellable.sum():,} of its {len(order):,} words{example})"
+        )
+    if vocabulary.ends_word.mean() > 0.8 and not is_han("".join(words)):
+        raise LatticeworkError(
+            "the language model does not fit the acoustic model: its coverage of Chinese characters is 0%"
+        )
+    return {word: index for word, index, ok in zip(words, order.tolist(), spellable, strict=True) if ok}
+
+
+def _token_spellings(
+    vocabulary: Vocabulary, ids: dict[str, int], of_characters: bool, joins: bool
+) -> list[str]:
+    """What each token feeds the speller. A space closes a word where the token leaves no doubt of it."""
+    spellings = []
+    for piece, starts, ends in zip(
+        plain_pieces(vocabulary), vocabulary.starts_word, vocabulary.ends_word, strict=True
+    ):
+        if of_characters:
+            piece = " ".join(piece) + " "
+        elif ends:
+            piece = (piece if piece in ids else " ".join(plain_words(piece))) + ("" if joins else " ")
+        elif starts and (joins or not piece):
+            piece = " " + piece
+        spellings.append(piece)
+    return spellings
+
+
+def _build_speller(
+    lm: NGramLM, trie: Trie, ids: np.ndarray, guesser: SpellingModel, alphabet: np.ndarray, weight: float
+) -> tuple[Scorer, np.ndarray]:
+    """The trie, backing off into the spelling model, and each of their nodes' endings.
+
+    Along any path, the scores add up to `charged` at its node.
+    """
+    # A small model lacks even common words, so being unknown to it says less.
+    strictness = P["c0"] + P["c1"] * breadth(lm)
+    guesses, letter_scores = np.full(len(trie), guesser.start), np.zeros(len(trie))
+    for level in trie.levels:
+        letter_scores[level], guesses[level] = guesser.read(guesses[trie.parents[level]], trie.symbols[level])
+    as_unknown = _UNKNOWN + strictness * trie.sum_above(letter_scores)
+    as_known = np.full(len(trie), -np.inf)
+    as_known[trie.ends] = lm.unigrams[ids]
+    charged = np.maximum(trie.best_below(as_known), as_unknown)
+    charged[ROOT] = 0
+
+    # The root of a Scorer does not back off, so it needs arcs for the symbols that begin no word.
+    shift = len(trie)
+    strangers = np.setdiff1d(alphabet, trie.symbols[trie.levels[0]])
+    scores, targets = guesser.read(np.full(len(strangers), guesser.start), strangers)
+    source, symbol, score, target = guesser.arcs
+    arcs = join_arcs(
+        trie.arcs(charged - charged[trie.parents]),
+        Arcs(np.full(len(strangers), ROOT), strangers, _UNKNOWN + strictness * scores, shift + targets),
+        Arcs(shift + source, symbol, strictness * score, shift + target),
     )
+    backoff = shift + np.append(guesses, guesser.backoff)
+    backoff[[ROOT, shift + ROOT]] = ROOT
+    backoff_score = np.append(as_unknown - charged, strictness * guesser.backoff_score)
+    speller = build_scorer(arcs._replace(score=weight * arcs.score), backoff, weight * backoff_score)
 
-
-def compile_fusion(lm, vocabulary, weight):
-    alphabet = set("".join(vocabulary.pieces).lower())
-    ids = {}
-    for i in np.argsort(lm.unigrams, kind="stable").tolist():
-        word = lm.words[i].lower()
-        if alphabet.issuperset(word):
-            ids[word] = i
-    spellings = [p.lower() if p or not s else " " for p, s in zip(vocabulary.pieces, vocabulary.starts_word)]
-    trie = Trie(list(ids))
-    words = np.array(list(ids.values()))
-    symbols = np.unique(pack(spellings).symbols)
-    used = pack(list(ids)).symbols
-    counts = np.bincount(used, minlength=symbols.max() + 1) + 1.0
-    total = len(used) + len(ids) + len(symbols)
-    letter = P["char"] * np.log(counts / total)
-    unknown = math.log(min(0.5, 5 / len(ids) ** 0.55)) + math.log(len(ids) / total) + P["oov"]
-    costs = letter[trie.symbols]
-    costs[ROOT] = unknown
-    outside = len(trie)
-    as_unknown = np.append(trie.sum_above(costs), 0)
-    ahead = np.full(len(trie), -np.inf)
-    ahead[trie.ends] = lm.unigrams[words]
-    ahead = np.maximum(np.append(trie.best_below(ahead), 0), as_unknown)
-    ahead[ROOT] = 0
-    endings = np.empty(len(trie) + 1, ENDING)
-    endings["word"] = lm.unk
-    endings["score"] = weight * (as_unknown - ahead - max(lm.unigrams[lm.unk], _FLOOR))
-    endings["word"][trie.ends] = words
-    endings["score"][trie.ends] = -weight * ahead[trie.ends]
-    nodes = np.arange(1, len(trie))
-    inward = Arcs(trie.parents[1:], trie.symbols[1:], ahead[nodes] - ahead[trie.parents[1:]], nodes)
-    strange = np.setdiff1d(symbols, trie.symbols[trie.levels[0]])
-    a = Arcs(np.full(len(strange), ROOT), strange, unknown + letter[strange], np.full(len(strange), outside))
-    b = Arcs(np.full(len(symbols), outside), symbols, letter[symbols], np.full(len(symbols), outside))
-    arcs = Arcs(*map(np.concatenate, zip(inward, a, b, strict=True)))
-    backoff = np.full(len(trie) + 1, outside)
-    backoff[outside] = ROOT
-    scorer = build_scorer(arcs._replace(score=weight * arcs.score), backoff, weight * (as_unknown - ahead))
-    return Fusion(lm.scorer, scorer, endings, pack(spellings), weight, lm.start, lm.eos, NONE, False)
+    states = np.arange(len(guesser.backoff))
+    stops = strictness * guesser.read(states, np.full(len(states), BOUNDARY))[0] - lm.unigrams[lm.unk]
+    endings = np.empty(len(backoff), _ENDING)
+    endings["word"], endings["score"] = (
+        lm.unk,
+        weight * np.append(as_unknown - charged + stops[guesses], stops),
+    )
+    endings["word"][trie.ends], endings["score"][trie.ends] = ids, -weight * charged[trie.ends]
+    return speller, endings

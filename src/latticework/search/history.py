@@ -1,88 +1,102 @@
 """The past of a beam search: a tree of spikes that the hypotheses share, and the rivals that they beat.
 
 A node's parent and rival are older than the node, so they have lower numbers. Node 0 is the empty text.
-Where two hypotheses were recombined, a node that writes nothing leads to the winner's past through `parent`
-and to the loser's through `rival`; its spike's score is the loser's, less the winner's.
+Where two hypotheses were recombined there is a fork: a node that writes nothing, and leads to the winner's
+past through `parent` and to the loser's through `rival`. Its spike's score is the loser's less the winner's.
 """
 
 import heapq
 from collections.abc import Iterator
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
-from latticework._jit import kernel
+from latticework._jit import inline, kernel
 from latticework.search.words import SPIKE
 
-LINK = np.dtype([("parent", "i4"), ("rival", "i4")])
 EMPTY_TEXT = 0
 
+_LINK = np.dtype([("parent", "i4"), ("rival", "i4")])
 _YOUNG_NODES = 4096
 
 
+class Nodes(NamedTuple):
+    spikes: np.ndarray  # SPIKE
+    links: np.ndarray  # _LINK
+    used: np.ndarray  # int64 [1]
+    limit: int  # a search stops before `used` passes this
+
+
+@inline
+def add_node(nodes: Nodes, parent: int, rival: int) -> int:
+    """The number of a new node, whose spike the caller fills in."""
+    node = nodes.used[0]
+    nodes.used[0] += 1
+    nodes.links[node].parent, nodes.links[node].rival = parent, rival
+    return node
+
+
 class History:
-    """Nodes `< size` of `spikes` and `links` are in use, and a search may append up to `limit`."""
+    """Owns the nodes. After `make_room`, at least `headroom` more of them fit."""
 
     def __init__(self, headroom: int) -> None:
-        self._stretch = _YOUNG_NODES + 2 * headroom
-        self._old = self.size = 1
-        self.limit = self._stretch
-        self.spikes, self.links = np.empty(self.limit, SPIKE), np.empty(self.limit, LINK)
-        self.spikes[EMPTY_TEXT], self.links[EMPTY_TEXT] = (0, -1, -1, 0), (EMPTY_TEXT, EMPTY_TEXT)
+        self._stretch = size = _YOUNG_NODES + 2 * headroom
+        self._old = 1
+        self.nodes = Nodes(np.empty(size, SPIKE), np.empty(size, _LINK), np.array([1], np.int64), size)
+        self.nodes.spikes[EMPTY_TEXT], self.nodes.links[EMPTY_TEXT] = (0, -1, -1, 0), (EMPTY_TEXT, EMPTY_TEXT)
 
     def make_room(self, tips: np.ndarray) -> np.ndarray:
         """Drop the nodes that lead to none of `tips`, and return the tips' new numbers.
 
-        A node that outlives one such pass is never looked at again, so each takes the same time.
+        A node that outlives one such pass is never looked at again, so every pass takes the same time.
         """
-        numbers = np.zeros(self.size - self._old, np.int32)
-        tips = tips.copy()
-        self._old = self.size = _compact(self.spikes, self.links, self._old, numbers, tips)
-        self.limit = self.size + self._stretch
-        if self.limit > len(self.spikes):
-            self.spikes, self.links = (
-                _grown(nodes, self.size, self.limit * 3 // 2) for nodes in (self.spikes, self.links)
-            )
+        spikes, links, used, _ = self.nodes
+        tips, numbers = tips.copy(), np.zeros(used[0] - self._old, np.int32)
+        used[0] = self._old = _compact(spikes, links, self._old, numbers, tips)
+        limit = self._old + self._stretch
+        if limit > len(spikes):
+            spikes, links = (_enlarged(array[: self._old], limit * 3 // 2) for array in (spikes, links))
+        self.nodes = Nodes(spikes, links, used, limit)
         return tips
 
-    def path(self, tip: int, since: int = 0) -> np.ndarray:
-        """The nodes that lead to `tip`, oldest first, from frame `since` on."""
-        return _trace(self.spikes, self.links, tip, since)
+    def spikes(self, tip: int, since: int = 0) -> np.ndarray:
+        """The spikes that lead to `tip`, in order, from frame `since` on."""
+        return self.nodes.spikes.take(_trace(self.nodes.spikes, self.nodes.links, tip, since))
 
     def agreed_until(self, tips: np.ndarray) -> int:
         """The frame of the last spike that the paths to all of `tips` share."""
-        return int(self.spikes["start"][_common_ancestor(self.links, tips)])
+        return int(self.nodes.spikes["start"][_common_ancestor(self.nodes.links, tips)])
 
     def best_paths(
-        self, tips: np.ndarray, scores: np.ndarray, limit: int
+        self, tips: np.ndarray, scores: np.ndarray, most: int
     ) -> Iterator[tuple[np.ndarray, float]]:
-        """Up to `limit` paths with their scores, best first: those to `tips`, and their detours by rivals."""
-        order = count()
-        no_nodes = np.empty(0, np.int32)
+        """The spikes and scores of the best paths: those to `tips`, and their detours through rivals."""
+        spikes, links = self.nodes.spikes, self.nodes.links
+        order, no_tail = count(), np.empty(0, np.int32)
         queue = [
-            (-score, next(order), tip, no_nodes)
-            for tip, score in zip(tips.tolist(), scores.tolist(), strict=True)
+            (-float(score), next(order), int(tip), no_tail) for tip, score in zip(tips, scores, strict=True)
         ]
         heapq.heapify(queue)
-        while queue and limit:
+        while queue and most:
             cost, _, tip, tail = heapq.heappop(queue)
-            head = self.path(tip)
+            head = _trace(spikes, links, tip, 0)
             path = np.concatenate([head, tail])
-            yield path, -cost
-            limit -= 1
-            # Each detour is taken before the last one taken, so that no path comes twice.
-            rivals, losses = self.links["rival"][head], -self.spikes["score"][head]
+            yield spikes.take(path), -cost
+            most -= 1
+            # A further detour lies before all those taken so far, so that no path comes twice.
+            rivals, losses = links["rival"][head], -spikes["score"][head]
             forks = np.flatnonzero(rivals != EMPTY_TEXT)
-            for fork in forks[np.argsort(losses[forks], kind="stable")[:limit]].tolist():
+            for fork in forks[np.argsort(losses[forks], kind="stable")[:most]]:
                 heapq.heappush(
                     queue, (cost + float(losses[fork]), next(order), int(rivals[fork]), path[fork + 1 :])
                 )
 
 
-def _grown(nodes: np.ndarray, used: int, size: int) -> np.ndarray:
-    grown = np.empty(size, nodes.dtype)
-    grown[:used] = nodes[:used]
-    return grown
+def _enlarged(array: np.ndarray, size: int) -> np.ndarray:
+    larger = np.empty(size, array.dtype)
+    larger[: len(array)] = array
+    return larger
 
 
 @kernel(_nrt=False)

@@ -1,40 +1,62 @@
-"""The kernels of the prefix beam search."""
+"""The kernels of the prefix beam search: one frame after another, and the end of the text."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from latticework._jit import inline, kernel
-from latticework.lm.scorer import ROOT
-from latticework.search.fusion import NONE, Fusion, close_word, continues_word, read_word, spell_token
-from latticework.search.history import EMPTY_TEXT
-from latticework.search.hotwords import Matcher, match_end, match_token
-from latticework.search.prefixes import Beam, admit, clear_table, find_twin, keep_best, log_add, mix, select
-from latticework.search.words import Spellings
+from latticework._simd import row_max
+from latticework.search.fusion import Fusion, close_sentence, close_word, may_join, read_space, spell_token
+from latticework.search.history import EMPTY_TEXT, Nodes, add_node
+from latticework.search.matcher import Matcher, match_end, match_token
+from latticework.search.prefixes import (
+    Beam,
+    admit,
+    clear_table,
+    find_twin,
+    keep_best,
+    log_add,
+    make_room,
+    mix,
+    select,
+)
+from latticework.search.trie import BOUNDARY
+from latticework.search.words import Pieces
 from latticework.trellis.frames import Frames
 from latticework.trellis.keyframes import KeyFrames
 
-NO_TEXT = 1
-_TOKEN_BITS = np.uint64(21)
-_RECOMBINE_EVERY = 32
+NODES_PER_PREFIX = 3
+"""The most history nodes that one frame, and then `conclude`, add for each place in the beam."""
+
+# How the language model may take a token that begins a word of the text.
 _SAME_WORD, _NEW_WORD, _NEW_SENTENCE = range(3)
+_RECOMBINE_EVERY = 32  # frames
+_TOKEN_BITS, _THREE_TOKENS = np.uint64(21), np.uint64(2**63 - 1)
+_BLOCK = 64  # columns
 
 
 class Rules(NamedTuple):
-    spellings: Spellings
+    """All that a decoder's streams share."""
+
+    pieces: Pieces
     fusion: Fusion
     matcher: Matcher
     blank: int
     word_bonus: float
-    pause: int
-    token_width: float
+    pause: int  # a sentence may end where no token writes anything for more frames than this
 
 
 @kernel(_nrt=False)
-def advance(rules, beam, spikes, links, limit, frames, keys, first, offset):
+def advance(
+    rules: Rules, beam: Beam, nodes: Nodes, frames: Frames, keys: KeyFrames, first: int, offset: int
+) -> int:
+    """Search from key frame `first` until the history is full, and return the key frame reached.
+
+    `offset` is the number of frames that came before `frames`.
+    """
     tally = beam.tally[0]
     for key in range(first, len(keys.is_run)):
-        if tally.nodes + 3 * beam.size > limit:
+        if nodes.used[0] + NODES_PER_PREFIX * beam.size > nodes.limit:
             return key
         t = keys.starts[key]
         if keys.is_run[key]:
@@ -43,134 +65,138 @@ def advance(rules, beam, spikes, links, limit, frames, keys, first, offset):
                 beam.live[i].in_blank, beam.live[i].in_token = beam.live[i].total, -np.inf
         else:
             row, normalizer = frames.scores[t], np.float64(frames.normalizers[t])
-            _stay(beam, row, normalizer, keys.blank_scores[key], offset + t)
-            for i in range(_likely_tokens(beam, row, frames.peaks[t] - rules.token_width, rules.blank)):
+            floor = frames.peaks[t] - beam.token_width
+            _stay(beam, row, normalizer, floor, rules.blank, offset + t)
+            for i in range(_pick_tokens(beam, row, floor, rules.blank)):
                 token = beam.tokens[i]
-                _extend(rules, beam, spikes, links, token, row[token] - normalizer, offset + t)
+                _extend(rules, beam, nodes, token, row[token] - normalizer, offset + t)
             tally.live = keep_best(beam, beam.live)
-        due = keys.is_run[key] or tally.live == beam.size or (offset + t + 1) % _RECOMBINE_EVERY == 0
-        if due and tally.live > 1 and beam.width < np.inf:
-            _recombine(beam, spikes, links, rules.blank)
+        # After a run of blanks, recombining loses next to nothing. Elsewhere it waits until it is needed.
+        is_due = keys.is_run[key] or tally.live == beam.size or (offset + t + 1) % _RECOMBINE_EVERY == 0
+        if is_due and tally.live > 1 and beam.width < np.inf:
+            _recombine(beam, nodes, rules.blank)
     return len(keys.is_run)
 
 
 @inline
-def _likely_tokens(beam, row, floor, blank):
+def _pick_tokens(beam: Beam, row: np.ndarray, floor: float, blank: int) -> int:
+    """List the tokens that reach the floor, or the best `beam.size` of them, with the very best first."""
     count = 0
-    for token in range(len(row)):
-        if row[token] > floor and token != blank:
-            beam.tokens[count], beam.scratch[count] = token, row[token]
+    for start in range(0, len(row), _BLOCK):
+        block = row[start : start + _BLOCK]
+        if len(row) > _BLOCK and row_max(block) < floor:
+            continue
+        for i in range(len(block)):
+            if block[i] >= floor and start + i != blank:
+                beam.tokens[count], beam.scratch[count] = start + i, block[i]
+                count += 1
+    if count > beam.size:
+        floor = select(beam.scratch, count, beam.size)
+    kept = 0
+    for i in range(count):
+        token = beam.tokens[i]
+        if row[token] >= floor:
+            beam.tokens[kept] = token
             if row[token] > row[beam.tokens[0]]:
-                beam.tokens[0], beam.tokens[count] = token, beam.tokens[0]
-            count += 1
-    return count
+                beam.tokens[0], beam.tokens[kept] = token, beam.tokens[0]
+            kept += 1
+    return kept
 
 
 @inline
-def _stay(beam, row, normalizer, blank_score, t):
+def _stay(beam: Beam, row: np.ndarray, normalizer: float, floor: float, blank: int, t: int) -> None:
+    """Begin a frame with the prefixes that do not grow: they take a blank, or their last token again."""
     tally = beam.tally[0]
     tally.fresh, tally.cutoff = 0, -np.inf
     clear_table(beam)
+    blank_score = row[blank] - normalizer if row[blank] >= floor else -np.inf
     for i in range(tally.live):
-        beam.live[i].saved = EMPTY_TEXT
-        beam.fresh[i] = beam.live[i]
-        prefix = beam.fresh[i]
-        repeat = row[prefix.token] - normalizer
-        prefix.in_blank, prefix.in_token = prefix.total + blank_score, prefix.in_token + repeat
-        prefix.total = log_add(prefix.in_blank, prefix.in_token)
-        if prefix.in_token > prefix.in_blank:
-            prefix.end, prefix.peak = t + 1, max(prefix.peak, repeat)
+        old, new = beam.live[i], beam.fresh[tally.fresh]
+        old.saved = EMPTY_TEXT
+        repeat_score = row[old.token] - normalizer if row[old.token] >= floor else -np.inf
+        in_blank, in_token = old.total + blank_score, old.in_token + repeat_score
+        if max(in_blank, in_token) == -np.inf:
+            continue
+        beam.fresh[tally.fresh] = old
+        new.in_blank, new.in_token, new.total = in_blank, in_token, log_add(in_blank, in_token)
+        if in_token > in_blank:
+            new.end, new.peak = t + 1, max(new.peak, repeat_score)
         admit(beam)
 
 
 @inline
-def _extend(rules, beam, spikes, links, token, score, t):
-    tally = beam.tally[0]
-    writes = rules.spellings.offsets[token + 1] > rules.spellings.offsets[token]
+def _extend(rules: Rules, beam: Beam, nodes: Nodes, token: int, score: float, t: int) -> None:
+    """Add the token, whose log-probability is `score`, to each live prefix."""
+    tally, pieces = beam.tally[0], rules.pieces
+    writes = pieces.offsets[token + 1] > pieces.offsets[token]
     for i in range(tally.live):
         parent = beam.live[i]
-        total = (parent.in_blank if token == parent.token else parent.total) + score
+        total = score + (parent.in_blank if token == parent.token else parent.total)
         if total <= tally.cutoff:
             continue
-        opens = writes and (rules.spellings.starts_word[token] or not parent.in_word)
-        first = _NEW_WORD if opens and not continues_word(rules.fusion, parent.node, token) else _SAME_WORD
-        last = (
-            _SAME_WORD
-            if not opens
-            else _NEW_SENTENCE
-            if t - parent.last_heard > rules.pause and parent.text != NO_TEXT
-            else _NEW_WORD
-        )
-        for link in range(first, last + 1):
+        opens_word = writes and (pieces.starts_word[token] or not parent.in_word)
+        first = last = _SAME_WORD
+        if opens_word:
+            total += rules.word_bonus
+            first = _SAME_WORD if may_join(rules.fusion, parent.node, token) else _NEW_WORD
+            last = _NEW_SENTENCE if 0 < parent.last_heard < t - rules.pause else _NEW_WORD
+        for reading in range(first, last + 1):
             if tally.fresh == len(beam.fresh):
-                _thin_out(beam)
+                make_room(beam)
             beam.fresh[tally.fresh] = parent
             child = beam.fresh[tally.fresh]
-            child.total = (
-                total + _score_token(rules, child, token, link) + (rules.word_bonus if opens else 0.0)
-            )
-            if child.total <= tally.cutoff:
-                continue
-            _write_token(rules.spellings, child, token, opens)
-            child.in_blank, child.in_token = -np.inf, child.total
-            child.past = _save(beam, spikes, links, parent)
-            child.start, child.end, child.peak = t, t + 1, score
-            child.last_heard = t if writes else parent.last_heard
-            admit(beam)
+            child.total = total + _score_token(rules, child, token, reading)
+            if child.total > tally.cutoff:
+                _write_token(pieces, child, token, opens_word)
+                child.in_blank, child.in_token = -np.inf, child.total
+                child.past, child.start, child.end, child.peak = _save_spike(nodes, parent), t, t + 1, score
+                child.last_heard = t + 1 if writes else parent.last_heard
+                admit(beam)
 
 
 @inline
-def _score_token(rules, prefix, token, link):
-    fusion = rules.fusion
-    total = 0.0
-    if link != _SAME_WORD:
-        total, prefix.context = close_word(fusion, prefix.context, prefix.node)
-        prefix.node = ROOT
-        between = fusion.eos if link == _NEW_SENTENCE else fusion.space
-        if between != NONE and prefix.text != NO_TEXT:
-            score, context = read_word(fusion, prefix.context, between)
-            prefix.context = fusion.start if link == _NEW_SENTENCE else context
-            total += score
-    spelled, prefix.context, prefix.node = spell_token(fusion, prefix.context, prefix.node, token)
-    bonus, prefix.match = match_token(rules.matcher, prefix.match, token)
-    return total + spelled + bonus
+def _score_token(rules: Rules, prefix: np.record, token: int, reading: int) -> float:
+    """Move the prefix through the language model and the hotwords, and return what they add."""
+    score = match_token(rules.matcher, prefix, token)
+    if prefix.in_word and rules.pieces.starts_word[token]:
+        score += read_space(rules.fusion, prefix)
+    if reading != _SAME_WORD:
+        score += close_word(rules.fusion, prefix)
+    if reading == _NEW_SENTENCE:
+        score += close_sentence(rules.fusion, prefix)
+    return score + spell_token(rules.fusion, prefix, token)
 
 
 @inline
-def _write_token(spellings, prefix, token, opens):
-    first, last = spellings.offsets[token], spellings.offsets[token + 1]
-    if opens:
-        prefix.text = mix(prefix.text, np.int64(32))
+def _write_token(pieces: Pieces, prefix: np.record, token: int, opens_word: bool) -> None:
+    """Only the text enters the hash, so that its tokenisations and stray delimiters are summed."""
+    first, last = pieces.offsets[token], pieces.offsets[token + 1]
+    if opens_word:
+        prefix.text = mix(prefix.text, np.int64(BOUNDARY))
     for i in range(first, last):
-        prefix.text = mix(prefix.text, np.int64(spellings.characters[i]))
-    if last > first or spellings.starts_word[token]:
-        prefix.in_word = last > first and not spellings.ends_word[token]
+        prefix.text = mix(prefix.text, np.int64(pieces.symbols[i]))
+    if last > first or pieces.starts_word[token]:
+        prefix.in_word = last > first and not pieces.ends_word[token]
     prefix.token = token
-    prefix.recent = prefix.recent << _TOKEN_BITS | np.uint64(token)
+    prefix.recent = (prefix.recent << _TOKEN_BITS | np.uint64(token)) & _THREE_TOKENS
 
 
 @inline
-def _save(beam, spikes, links, prefix):
+def _save_spike(nodes: Nodes, prefix: np.record) -> int:
+    """The history node of the prefix's last spike, made once in a frame for all of its children."""
     if prefix.saved == EMPTY_TEXT:
-        prefix.saved = node = beam.tally[0].nodes
-        beam.tally[0].nodes += 1
-        spike = spikes[node]
+        prefix.saved = add_node(nodes, prefix.past, np.int32(EMPTY_TEXT))
+        spike = nodes.spikes[prefix.saved]
         spike.token, spike.start, spike.end, spike.score = prefix.token, prefix.start, prefix.end, prefix.peak
-        links[node].parent, links[node].rival = prefix.past, EMPTY_TEXT
     return prefix.saved
 
 
 @inline
-def _thin_out(beam):
-    tally = beam.tally[0]
-    tally.fresh = keep_best(beam, beam.fresh)
-    clear_table(beam)
-    for i in range(tally.fresh):
-        find_twin(beam, beam.fresh, i, np.bool_(True))
+def _recombine(beam: Beam, nodes: Nodes, blank: int) -> None:
+    """Of prefixes that differ only in a past that no score can see any more, keep the best.
 
-
-@inline
-def _recombine(beam, spikes, links, blank):
+    Otherwise old doubts would fill the beam of a long input. The others live on in the history, as rivals.
+    """
     tally = beam.tally[0]
     clear_table(beam)
     count = 0
@@ -180,37 +206,43 @@ def _recombine(beam, spikes, links, blank):
         if twin == count:
             count += 1
             continue
-        winner, new = beam.live[twin], beam.live[count]
-        rival, gap = new.past, new.total - winner.total
-        if gap > 0:
+        winner, newcomer = beam.live[twin], beam.live[count]
+        rival, lead = newcomer.past, winner.total - newcomer.total
+        if lead < 0:
             rival = winner.past
-            beam.live[twin] = new
-        spike, link = spikes[tally.nodes], links[tally.nodes]
-        spike.token, spike.start, spike.score = blank, spikes[winner.past].start, -abs(gap)
-        link.parent, link.rival = winner.past, rival
-        winner.past = tally.nodes
-        tally.nodes += 1
+            beam.live[twin] = newcomer
+        start = nodes.spikes[winner.past].start
+        winner.past = add_node(nodes, winner.past, rival)
+        fork = nodes.spikes[winner.past]
+        fork.token, fork.start, fork.end, fork.score = blank, start, start, -abs(lead)
     tally.live = count
 
 
 @kernel(_nrt=False)
-def conclude(rules, beam, spikes, links, final, tips, scores):
-    tally = beam.tally[0]
+def conclude(
+    rules: Rules, beam: Beam, nodes: Nodes, is_final: bool, tips: np.ndarray, scores: np.ndarray
+) -> int:
+    """Fill in the last history node and the score of each distinct text, and count them.
+
+    The search can go on afterwards. It then overwrites those nodes.
+    """
+    tally, used = beam.tally[0], nodes.used[0]
     tally.fresh = 0
     clear_table(beam)
     for i in range(tally.live):
         beam.fresh[tally.fresh] = beam.live[i]
         prefix = beam.fresh[tally.fresh]
         prefix.saved = EMPTY_TEXT
-        _save(beam, spikes, links, prefix)
-        if final:
-            closing, context = close_word(rules.fusion, prefix.context, prefix.node)
-            prefix.total += closing + match_end(rules.matcher, prefix.match)
-            if rules.fusion.eos != NONE:
-                prefix.total += read_word(rules.fusion, context, rules.fusion.eos)[0]
-        prefix.in_blank, prefix.in_token = -np.inf, prefix.total
+        _save_spike(nodes, prefix)
+        if is_final:
+            prefix.total += read_space(rules.fusion, prefix) if prefix.in_word else 0.0
+            prefix.total += close_word(rules.fusion, prefix)
+            prefix.total += close_sentence(rules.fusion, prefix) + match_end(rules.matcher, prefix)
+        # From here on, nothing but the text tells two prefixes apart.
         prefix.token = prefix.context = prefix.node = prefix.match = prefix.in_word = 0
+        prefix.in_blank, prefix.in_token = -np.inf, prefix.total
         admit(beam)
     for i in range(tally.fresh):
         tips[i], scores[i] = beam.fresh[i].saved, beam.fresh[i].total + tally.silence
+    nodes.used[0] = used
     return tally.fresh

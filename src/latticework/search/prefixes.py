@@ -27,7 +27,7 @@ PREFIX = np.dtype(
         ("peak", "f4"),
         ("past", "i4"),
         ("saved", "i4"),  # a history node that holds this spike as it now is, or 0
-        ("last_heard", "i4"),  # the frame of the last token that wrote something
+        ("last_heard", "i4"),  # the frame after the last token that wrote something, or 0
     ],
     align=True,
 )
@@ -36,7 +36,6 @@ TALLY = np.dtype(
     [
         ("live", "i8"),  # prefixes in `Beam.live`
         ("fresh", "i8"),  # prefixes in `Beam.fresh`
-        ("nodes", "i8"),  # nodes in the history
         ("stamp", "i8"),  # `Beam.table` holds stamp + index; anything lower is an empty slot
         ("cutoff", "f8"),  # a fresh prefix below this will not survive the frame
         ("silence", "f8"),  # the score of the runs of blanks, which all prefixes share
@@ -57,7 +56,28 @@ class Beam(NamedTuple):
     scratch: np.ndarray  # float64
     tally: np.ndarray  # one TALLY
     size: int  # the most prefixes that survive a frame
-    width: float  # how far they may fall behind the best
+    width: float  # how far they may fall behind the best, in nats
+    token_width: float  # how far a token may fall behind the best of its frame
+
+
+def new_beam(size: int, width: float, token_width: float, columns: int) -> Beam:
+    """Buffers that hold one live prefix, with every field 0."""
+    room = 4 * size
+    tally = np.zeros(1, TALLY)
+    tally["live"] = 1
+    table = np.zeros(2 << room.bit_length(), np.int64)
+    tokens, scratch = np.empty(columns, np.int32), np.empty(max(room, columns))
+    return Beam(
+        np.zeros(size, PREFIX),
+        np.empty(room, PREFIX),
+        table,
+        tokens,
+        scratch,
+        tally,
+        size,
+        width,
+        token_width,
+    )
 
 
 @inline
@@ -143,6 +163,16 @@ def keep_best(beam: Beam, into: np.ndarray) -> int:
             into[count] = beam.fresh[i]
             count += 1
     return count
+
+
+@inline
+def make_room(beam: Beam) -> None:
+    """Prune the fresh prefixes in the middle of a frame."""
+    tally = beam.tally[0]
+    tally.fresh = keep_best(beam, beam.fresh)
+    clear_table(beam)
+    for i in range(tally.fresh):
+        find_twin(beam, beam.fresh, i, np.bool_(True))
 
 
 @inline(forceinline=False)

@@ -1,13 +1,12 @@
-"""Tries of strings, built a level at a time in NumPy, and the symbols that tokens feed them."""
+"""Tries of strings, built a level at a time in NumPy."""
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
-from latticework.lm.scorer import ROOT
-from latticework.search.words import code_points
+from latticework.lm.scorer import ROOT, Arcs
+from latticework.search.words import pack
 
 BOUNDARY = ord(" ")
 """The symbol between words. Symbols are code points."""
@@ -15,16 +14,8 @@ BOUNDARY = ord(" ")
 _SYMBOLS = 0x110000
 
 
-class Strings(NamedTuple):
-    """Strings for kernels: string i is `symbols[offsets[i] : offsets[i + 1]]`. Both are int32."""
-
-    offsets: np.ndarray
-    symbols: np.ndarray
-
-
-def pack(strings: Sequence[str]) -> Strings:
-    offsets = np.cumsum([0, *map(len, strings)], dtype=np.int32)
-    return Strings(offsets, code_points("".join(strings)))
+def join_arcs(*groups: Arcs) -> Arcs:
+    return Arcs(*map(np.concatenate, zip(*groups, strict=True)))
 
 
 class Trie:
@@ -32,26 +23,32 @@ class Trie:
 
     Attributes:
         parents, symbols: the arc into each node.
+        counts: how many of the strings pass through each node.
         ends: the node at which each string ends.
         levels: the nodes of each depth from 1 on, as slices.
     """
 
-    def __init__(self, strings: Sequence[str]) -> None:
-        offsets, symbols = pack(strings)
-        lengths = np.diff(offsets)
-        self.ends = np.full(len(strings), ROOT)
-        keys, bounds = [np.array([-1])], [1]
+    def __init__(self, symbols: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> None:
+        """String i is `symbols[starts[i] : starts[i] + lengths[i]]`. Strings may overlap."""
+        self.ends = np.full(len(starts), ROOT)
+        keys, counts, bounds = [np.array([-1])], [np.array([len(starts)])], [1]
         unfinished = np.flatnonzero(lengths)
         for depth in range(lengths.max(initial=0)):
-            arcs = self.ends[unfinished] * _SYMBOLS + symbols[offsets[unfinished] + depth]
-            distinct, rank = np.unique(arcs, return_inverse=True)
+            arcs = self.ends[unfinished] * _SYMBOLS + symbols[starts[unfinished] + depth]
+            distinct, rank, count = np.unique(arcs, return_inverse=True, return_counts=True)
             self.ends[unfinished] = bounds[-1] + rank
             keys.append(distinct)
+            counts.append(count)
             bounds.append(bounds[-1] + len(distinct))
             unfinished = unfinished[lengths[unfinished] > depth + 1]
-        self._keys = np.concatenate(keys)
+        self._keys, self.counts = np.concatenate(keys), np.concatenate(counts)
         self.parents, self.symbols = np.divmod(self._keys.clip(0), _SYMBOLS)
         self.levels = [slice(*pair) for pair in pairwise(bounds)]
+
+    @classmethod
+    def of(cls, strings: Sequence[str]) -> "Trie":
+        offsets, symbols = pack(strings)
+        return cls(symbols, offsets[:-1], np.diff(offsets))
 
     def __len__(self) -> int:
         return len(self._keys)
@@ -61,6 +58,10 @@ class Trie:
         wanted = nodes * _SYMBOLS + symbols
         found = np.searchsorted(self._keys, wanted).clip(max=len(self) - 1)
         return np.where(self._keys[found] == wanted, found, ROOT)
+
+    def arcs(self, scores: np.ndarray) -> Arcs:
+        """The arc into each node but the root, with that node's entry of `scores`."""
+        return Arcs(self.parents[1:], self.symbols[1:], scores[1:], np.arange(1, len(self)))
 
     def sum_above(self, values: np.ndarray) -> np.ndarray:
         """For each node, the sum of `values` from the root down to it."""
@@ -75,3 +76,14 @@ class Trie:
         for level in reversed(self.levels):
             np.maximum.at(best, self.parents[level], best[level].copy())
         return best
+
+    def longest_suffixes(self) -> np.ndarray:
+        """For each node, the node of its longest proper suffix in the trie."""
+        suffixes = np.full(len(self), ROOT)
+        for level in self.levels[1:]:
+            nodes, tried = np.arange(level.start, level.stop), suffixes[self.parents[level]]
+            while len(nodes):
+                suffixes[nodes] = self.children(tried, self.symbols[nodes])
+                again = (suffixes[nodes] == ROOT) & (tried != ROOT)
+                nodes, tried = nodes[again], suffixes[tried[again]]
+        return suffixes

@@ -1,13 +1,15 @@
-"""From the tokens that a search chose to words with frames and confidences."""
+"""What tokens write, and how the tokens that a search chose become words with frames and confidences."""
 
 import functools
+import unicodedata
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from latticework._jit import kernel
 from latticework.errors import LatticeworkError
-from latticework.text import join_words
+from latticework.text import join_words, plain_words
 from latticework.transcript import FrameWord, Hypothesis
 from latticework.vocabulary import Vocabulary
 
@@ -15,24 +17,28 @@ SPIKE = np.dtype([("token", "i4"), ("start", "i4"), ("end", "i4"), ("score", "f4
 """A token over the frames `start <= t < end`. `score` is its highest log-probability there."""
 
 
-class Spellings(NamedTuple):
-    """What each token writes, for kernels.
-
-    Attributes:
-        offsets: int32 [V + 1]; a token writes `characters[offsets[token] : offsets[token + 1]]`.
-        characters: int32 code points.
-        starts_word, ends_word: bool [V], as in `Vocabulary`.
-    """
+class Strings(NamedTuple):
+    """Strings for kernels: string i is the code points `symbols[offsets[i] : offsets[i + 1]]`, all int32."""
 
     offsets: np.ndarray
-    characters: np.ndarray
+    symbols: np.ndarray
+
+
+class Pieces(NamedTuple):
+    """What each token writes: `pieces`, `starts_word` and `ends_word` of a `Vocabulary`, for kernels."""
+
+    offsets: np.ndarray
+    symbols: np.ndarray
     starts_word: np.ndarray
     ends_word: np.ndarray
 
 
 def code_points(text: str) -> np.ndarray:
-    """The characters as int32."""
     return np.frombuffer(bytearray(text, "utf-32-le", "surrogatepass"), "<i4")
+
+
+def pack(strings: Sequence[str]) -> Strings:
+    return Strings(np.cumsum([0, *map(len, strings)], dtype=np.int32), code_points("".join(strings)))
 
 
 def require_vocabulary(vocabulary: object) -> None:
@@ -43,15 +49,29 @@ def require_vocabulary(vocabulary: object) -> None:
 
 
 @functools.lru_cache(16)
-def spellings_of(vocabulary: Vocabulary) -> Spellings:
-    offsets = np.cumsum([0, *map(len, vocabulary.pieces)], dtype=np.int32)
-    characters = code_points("".join(vocabulary.pieces))
-    return Spellings(offsets, characters, vocabulary.starts_word, vocabulary.ends_word)
+def pieces_of(vocabulary: Vocabulary) -> Pieces:
+    # A NUL would be taken for the mark between words.
+    pieces = [piece.replace("\0", "\N{REPLACEMENT CHARACTER}") for piece in vocabulary.pieces]
+    return Pieces(*pack(pieces), vocabulary.starts_word, vocabulary.ends_word)
+
+
+def fold(text: str) -> str:
+    """The form in which tokens meet the words of language models and hotword lists."""
+    return unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
+
+
+@functools.lru_cache(16)
+def plain_pieces(vocabulary: Vocabulary) -> tuple[str, ...]:
+    """Each token's piece, folded, with a space for each mark that `plain_words` takes as a break."""
+    return tuple(
+        "".join(symbol if symbol == "'" or plain_words(symbol) else " " for symbol in fold(piece))
+        for piece in vocabulary.pieces
+    )
 
 
 def frame_words(spikes: np.ndarray, vocabulary: Vocabulary) -> list[FrameWord]:
     """Group `SPIKE`s into words, as `Vocabulary.words` groups tokens."""
-    characters, starts, ends, confidences = _group(spikes, *spellings_of(vocabulary))
+    characters, starts, ends, confidences = _group(spikes, *pieces_of(vocabulary))
     words = characters.tobytes().decode("utf-32-le", "surrogatepass").split("\0")[1:]
     return list(map(FrameWord, words, starts.tolist(), ends.tolist(), confidences.tolist()))
 

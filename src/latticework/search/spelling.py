@@ -1,0 +1,64 @@
+"""How likely a spelling is for a word that a language model lacks, judging by the words that it has."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from latticework.lm.scorer import ROOT, Arcs
+from latticework.search.trie import BOUNDARY, Trie
+from latticework.search.words import code_points
+
+_ORDER = 5
+# Witten-Bell smoothing counts one unseen event for each kind seen. A word list is sparser than that.
+_UNSEEN_PER_KIND = 3
+
+
+class SpellingModel:
+    """An interpolated n-gram model of characters, in which each word counts once.
+
+    Attributes:
+        arcs, backoff, backoff_score: the automaton, as `build_scorer` takes it. Its root reads every symbol.
+        start: the state at the start of a word. `BOUNDARY` ends the word.
+    """
+
+    def __init__(self, words: Sequence[str], alphabet: np.ndarray) -> None:
+        """`alphabet` holds the symbols that must be possible, whether or not the words have them."""
+        self._grams = grams = _count_grams(words, alphabet)
+        histories = grams.parents[1:]
+        unseen = np.bincount(histories, minlength=len(grams)) * _UNSEEN_PER_KIND
+        totals = np.bincount(histories, grams.counts[1:], len(grams)) + unseen
+        spare = np.divide(unseen, totals, out=np.ones(len(grams)), where=totals > 0)
+
+        self.backoff = grams.longest_suffixes()
+        probabilities = np.full(len(grams), 1 / len(alphabet))
+        for level in grams.levels:
+            history, shorter = grams.parents[level], probabilities[self.backoff[level]]
+            probabilities[level] = grams.counts[level] / totals[history] + spare[history] * shorter
+        self._scores, self.backoff_score = np.log(probabilities), np.log(spare)
+        self.arcs = grams.arcs(self._scores)
+        self.start = int(grams.children(np.array([ROOT]), np.array([BOUNDARY]))[0])
+
+    def read(self, states: np.ndarray, symbols: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The score of each symbol in its state, and the state that follows."""
+        scores, targets = np.zeros(len(states)), np.empty(len(states), np.int64)
+        pending = np.arange(len(states))
+        while len(pending):
+            targets[pending] = found = self._grams.children(states, symbols[pending])
+            missing = found == ROOT
+            scores[pending] += np.where(missing, self.backoff_score[states], self._scores[found])
+            pending, states = pending[missing], self.backoff[states[missing]]
+        return scores, targets
+
+
+def _count_grams(words: Sequence[str], alphabet: np.ndarray) -> Trie:
+    """Every stretch of up to `_ORDER` symbols within a word and its boundaries, and each of the alphabet."""
+    text = code_points(f" {' '.join(words)} ")
+    boundaries = np.flatnonzero(text == BOUNDARY)
+    starts = np.arange(len(text) - 1)
+    word_ends = np.repeat(boundaries[1:], np.diff(boundaries))
+    lengths = np.minimum(word_ends + 1 - starts, _ORDER)
+    return Trie(
+        np.append(text, alphabet),
+        np.append(starts, len(text) + np.arange(len(alphabet))),
+        np.append(lengths, np.ones(len(alphabet), np.int64)),
+    )
