@@ -1,0 +1,87 @@
+"""Aligning a recording with a text as people write it.
+
+`hearing` turns emissions into slots of likely letters, and `spelling` turns the text into the same letters.
+`matching` pairs the two, `placing` finds the times, and `checks` refuses what cannot be aligned.
+"""
+
+import math
+import os
+from collections.abc import Iterable
+
+import numpy as np
+
+from latticework.acoustic.load import load_model
+from latticework.acoustic.model import AcousticModel
+from latticework.io.audio import Audio, Recording, as_source
+from latticework.io.files import StrPath, read_text
+from latticework.io.subtitles import parse_subtitles
+from latticework.pipeline import ALIGNMENT_MODEL
+from latticework.pipeline.alignment.checks import check_agreement, check_arguments, check_speech, check_text
+from latticework.pipeline.alignment.hearing import hear
+from latticework.pipeline.alignment.matching import Match, match_text
+from latticework.pipeline.alignment.placing import place
+from latticework.pipeline.alignment.spelling import Script, alphabet_of, spell
+from latticework.transcript import Emissions, Gap, Transcript, Word
+from latticework.vocabulary import Vocabulary
+
+
+def align(
+    audio: Audio,
+    text: str | os.PathLike[str],
+    model: StrPath | AcousticModel | None = None,
+    sample_rate: int | None = None,
+) -> Transcript:
+    """Time each word of a text, and find where text and recording differ.
+
+    Args:
+        audio: a file of any length, or an array of samples at `sample_rate`.
+        text: plain text, SRT or WebVTT, as a string or as the `Path` of a UTF-8 file.
+    """
+    check_arguments(audio, text)
+    source = as_source(audio, sample_rate)
+    content = text if isinstance(text, str) else read_text(text)
+    model = load_model(model or ALIGNMENT_MODEL)
+    name = source.path.stem if isinstance(source, Recording) else "audio"
+    return align_chunks(name, model.emission_chunks(source), content, model.vocabulary)
+
+
+def align_chunks(name: str, chunks: Iterable[Emissions], text: str, vocabulary: Vocabulary) -> Transcript:
+    """Align a text with the emissions of consecutive stretches. A bad text is refused before any is read."""
+    subtitles = parse_subtitles(text)
+    text = (subtitles.text if subtitles else text.removeprefix("\ufeff")).strip()
+    check_text(text)
+    script = spell(text, alphabet_of(vocabulary))
+    heard = hear(chunks, script.alphabet)
+    check_speech(heard)
+    match = match_text(heard, script)
+    check_agreement(match, script, heard)
+    word_spans, gap_spans = place(match, script, heard.emissions)
+    gaps = (
+        Gap(start, end, said) for (start, end), said in zip(gap_spans.tolist(), match.gap_texts, strict=True)
+    )
+    words = _words(match, script, word_spans)
+    return Transcript(name, heard.emissions.duration, text, words, tuple(gaps), subtitles=subtitles)
+
+
+def _words(match: Match, script: Script, spans: np.ndarray) -> tuple[Word, ...]:
+    is_aligned = script.spelled & match.is_heard
+    lengths = np.maximum(np.maximum(script.literal, match.heard_letters), 1)
+    confidences = np.clip(is_aligned * match.evidence / lengths, 0, 1)
+    rows = zip(script.words, spans.tolist(), confidences.tolist(), is_aligned.tolist(), strict=True)
+    return tuple(
+        Word(word, None, None, 0.0, "unspoken")
+        if math.isnan(start)
+        else Word(word, start, end, confidence, "aligned" if aligned else "estimated")
+        for word, (start, end), confidence, aligned in rows
+    )
+
+
+def trust(transcript: Transcript) -> float:
+    """From 0 to 1: the mean confidence of the words, times their share of the speech.
+
+    An unspoken word counts as 0. An estimated one does not count, since nothing speaks for or against it.
+    """
+    confidences = [word.confidence for word in transcript.words if word.status != "estimated"]
+    in_words = sum((word.end or 0) - (word.start or 0) for word in transcript.words)
+    in_gaps = sum(gap.end - gap.start for gap in transcript.gaps)
+    return sum(confidences) / len(confidences) * in_words / (in_words + in_gaps) if confidences else 0.0

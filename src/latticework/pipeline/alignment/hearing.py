@@ -1,0 +1,166 @@
+"""What a model heard, as a row of slots that each hold a few possible letters.
+
+This is all that is kept of the emissions. Its size depends on the amount of speech, and not on the number of
+tokens. Silence takes no slots, so no length of it can mislead a search.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from latticework._jit import kernel
+from latticework.acoustic.model import join_emissions
+from latticework.pipeline.alignment.spelling import NOTHING, Alphabet
+from latticework.text import join_words
+from latticework.transcript import Emissions
+from latticework.trellis.frames import checked_frames
+
+UNHEARD = 10.0
+"""The cost of a token this many nats below a frame's best, or further. Models are too sure of themselves."""
+
+_CANDIDATES = 6
+_WORD_PAUSE = 0.6  # seconds without a letter that part two words, whatever the tokens say
+
+
+@dataclass(frozen=True)
+class Heard:
+    """S slots. A token of n letters fills n of them, and so does a blank that such a token came close to.
+
+    Attributes:
+        emissions: of the whole recording, without `log_probs`.
+        letters: int32 [S, K], the candidates, best first.
+        costs: float32 [S, K], nats below the best, at most `UNHEARD`.
+        certainty: [S], the probability of the best.
+        tokens: [S], the best token in its first slot, and the blank in the others.
+        starts, ends: [S], in frames. The letters of a token share its frames.
+        waits: [S], the seconds since the slot before.
+        opens: bool [S], whether the model put the start of a word between this slot and the one before.
+    """
+
+    emissions: Emissions
+    alphabet: Alphabet
+    letters: np.ndarray
+    costs: np.ndarray
+    certainty: np.ndarray
+    tokens: np.ndarray
+    starts: np.ndarray
+    ends: np.ndarray
+    waits: np.ndarray
+    opens: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.letters)
+
+    @cached_property
+    def said(self) -> np.ndarray:
+        """The slots whose best candidate is a letter. They spell what greedy decoding finds."""
+        return np.flatnonzero(self.letters[:, 0] != NOTHING)
+
+    @cached_property
+    def word_numbers(self) -> np.ndarray:
+        """[S], rising: equal for the slots of one word, as the model parted the words."""
+        return np.cumsum(self.opens)
+
+    @cached_property
+    def pauses(self) -> np.ndarray:
+        """The seconds before each slot of `said`, since the one before it; then those after the last."""
+        starts, ends = (self.emissions.seconds(edge[self.said]) for edge in (self.starts, self.ends))
+        return np.append(starts, np.inf) - np.append(-np.inf, ends)
+
+    def spikes(self, slots: np.ndarray) -> np.ndarray:
+        """The seconds [N, 2] from each first slot's start to each last slot's end."""
+        return self.emissions.seconds(np.column_stack([self.starts[slots[:, 0]], self.ends[slots[:, 1]]]))
+
+    def text(self, start: int, stop: int) -> str:
+        """What these slots say, in the model's own spelling."""
+        pieces, marks = self.alphabet.vocabulary.pieces, self.opens[start:stop].tolist()
+        parts = (
+            " " * opens + pieces[token]
+            for opens, token in zip(marks, self.tokens[start:stop].tolist(), strict=True)
+        )
+        return join_words("".join(parts).split())
+
+    def cost_of(self, slots: np.ndarray | slice, letters: np.ndarray | int) -> np.ndarray:
+        """What it costs to read each of these slots as its letter."""
+        costs = np.full(self.certainty[slots].shape, UNHEARD, np.float32)
+        for rank in reversed(range(_CANDIDATES)):
+            np.copyto(costs, self.costs[slots, rank], where=self.letters[slots, rank] == letters)
+        return costs
+
+
+def hear(chunks: Iterable[Emissions], alphabet: Alphabet) -> Heard:
+    """Take in consecutive stretches of a recording, at least one."""
+    emissions, frames, tokens, costs, certainty = _lively_frames(chunks, alphabet)
+
+    # Adjacent frames with one best token are one spike, and its surest frame speaks for it.
+    best = tokens[:, 0]
+    is_first = (np.diff(frames, prepend=-2) > 1) | (np.diff(best, prepend=-1) != 0)
+    is_first |= best == alphabet.vocabulary.blank
+    first, spike = np.flatnonzero(is_first), np.cumsum(is_first) - 1
+    surest = np.flatnonzero(certainty == np.maximum.reduceat(certainty, first)[spike])
+    surest = surest[np.diff(spike[surest], prepend=-1) > 0]
+    start, width = frames[first], np.diff(first, append=len(frames))
+    tokens, costs, certainty = tokens[surest], costs[surest], certainty[surest]
+
+    lengths = np.count_nonzero(alphabet.spellings, axis=1).astype(np.int32)[tokens]
+    counts = np.maximum(lengths.max(axis=1), alphabet.is_mark[tokens[:, 0]])
+    spike = np.repeat(np.arange(len(counts)), counts)
+    place = np.arange(len(spike)) - (np.cumsum(counts) - counts)[spike]
+    own = np.maximum(lengths[spike, 0], 1)
+    starts = start[spike] + width[spike] * np.minimum(place, own - 1) / own
+    ends = starts + width[spike] / own
+    waits = emissions.seconds(starts - np.append(0, ends[:-1]))
+
+    vocabulary, best = alphabet.vocabulary, tokens[:, 0]
+    closed = np.append(False, vocabulary.ends_word[best[:-1]])
+    words_begun = np.cumsum(vocabulary.starts_word[best] | closed[: len(best)])[spike]
+    return Heard(
+        emissions=emissions,
+        alphabet=alphabet,
+        letters=alphabet.spellings[tokens[spike], place[:, None]],
+        costs=costs[spike],
+        certainty=certainty[spike],
+        tokens=np.where(place == 0, best[spike], vocabulary.blank),
+        starts=starts,
+        ends=ends,
+        waits=waits,
+        opens=(np.diff(words_begun, prepend=-1) > 0) | (waits > _WORD_PAUSE),
+    )
+
+
+def _lively_frames(
+    chunks: Iterable[Emissions], alphabet: Alphabet
+) -> tuple[Emissions, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The frames that may be more than a blank: their indices, best tokens, costs and certainty."""
+    vocabulary, past, kept, offset = alphabet.vocabulary, [], [], 0
+    for chunk in chunks:
+        frames = checked_frames(chunk.log_probs, len(vocabulary), vocabulary.blank)
+        tokens = np.full((len(frames.scores), _CANDIDATES), vocabulary.blank, np.int32)
+        costs = np.full(tokens.shape, UNHEARD, np.float32)
+        _best_tokens(frames.scores, frames.peaks, tokens, costs)
+        lively = np.flatnonzero((tokens[:, 0] != vocabulary.blank) | (costs[:, 1] < UNHEARD))
+        certainty = np.exp(frames.peaks - frames.normalizers)
+        kept.append((offset + lively, tokens[lively], costs[lively], certainty[lively]))
+        past.append(replace(chunk, log_probs=chunk.log_probs[:0].copy()))
+        offset += len(tokens)
+    indices, tokens, costs, certainty = map(np.concatenate, zip(*kept, strict=True))
+    return join_emissions(past), indices, tokens, costs, certainty
+
+
+@kernel(_nrt=False)
+def _best_tokens(scores: np.ndarray, peaks: np.ndarray, tokens: np.ndarray, costs: np.ndarray) -> None:
+    """Sort each frame's tokens into `tokens` and `costs` [T, K], where they beat what is there."""
+    last = tokens.shape[1] - 1
+    for t in range(len(scores)):
+        peak, limit = peaks[t], costs[t, last]
+        for token in range(scores.shape[1]):
+            cost = peak - scores[t, token]
+            if cost < limit:
+                rank = last
+                while rank > 0 and cost < costs[t, rank - 1]:
+                    tokens[t, rank], costs[t, rank] = tokens[t, rank - 1], costs[t, rank - 1]
+                    rank -= 1
+                tokens[t, rank], costs[t, rank] = token, cost
+                limit = costs[t, last]
