@@ -19,6 +19,8 @@ EMPTY_TEXT = 0
 
 _LINK = np.dtype([("parent", "i4"), ("rival", "i4")])
 _YOUNG_NODES = 4096
+# A rival that loses by more than this many others do would enter no n-best list of a useful length.
+_CLOSEST_RIVALS = 4096
 
 
 class Nodes(NamedTuple):
@@ -26,6 +28,7 @@ class Nodes(NamedTuple):
     links: np.ndarray  # _LINK
     used: np.ndarray  # int64 [1]
     limit: int  # a search stops before `used` passes this
+    worst_loss: float  # a rival that loses by this much is forgotten
 
 
 @inline
@@ -37,13 +40,27 @@ def add_node(nodes: Nodes, parent: int, rival: int) -> int:
     return node
 
 
+@inline
+def add_fork(nodes: Nodes, winner: int, rival: int, loss: float, blank: int) -> int:
+    """The node that stands for both pasts."""
+    if np.float32(loss) >= nodes.worst_loss:
+        return winner
+    node = add_node(nodes, winner, rival)
+    fork, start = nodes.spikes[node], nodes.spikes[winner].start
+    fork.token, fork.start, fork.end, fork.score = blank, start, start, -loss
+    return node
+
+
 class History:
     """Owns the nodes. After `make_room`, at least `headroom` more of them fit."""
 
     def __init__(self, headroom: int) -> None:
         self._stretch = size = _YOUNG_NODES + 2 * headroom
         self._old = 1
-        self.nodes = Nodes(np.empty(size, SPIKE), np.empty(size, _LINK), np.array([1], np.int64), size)
+        self.nodes = Nodes(
+            np.empty(size, SPIKE), np.empty(size, _LINK), np.array([1], np.int64), size, np.inf
+        )
+        self._losses = np.empty(0, np.float32)
         self.nodes.spikes[EMPTY_TEXT], self.nodes.links[EMPTY_TEXT] = (0, -1, -1, 0), (EMPTY_TEXT, EMPTY_TEXT)
 
     def make_room(self, tips: np.ndarray) -> np.ndarray:
@@ -51,13 +68,20 @@ class History:
 
         A node that outlives one such pass is never looked at again, so every pass takes the same time.
         """
-        spikes, links, used, _ = self.nodes
+        spikes, links, used, _, worst_loss = self.nodes
         tips, numbers = tips.copy(), np.zeros(used[0] - self._old, np.int32)
-        used[0] = self._old = _compact(spikes, links, self._old, numbers, tips)
+        young = slice(self._old, _compact(spikes, links, self._old, numbers, tips))
+        used[0] = self._old = young.stop
+
+        losses = -spikes["score"][young][links["rival"][young] != EMPTY_TEXT]
+        self._losses = np.sort(np.append(self._losses, losses))[:_CLOSEST_RIVALS]
+        if len(self._losses) == _CLOSEST_RIVALS:
+            worst_loss = float(self._losses[-1])
+
         limit = self._old + self._stretch
         if limit > len(spikes):
             spikes, links = (_enlarged(array[: self._old], limit * 3 // 2) for array in (spikes, links))
-        self.nodes = Nodes(spikes, links, used, limit)
+        self.nodes = Nodes(spikes, links, used, limit, worst_loss)
         return tips
 
     def spikes(self, tip: int, since: int = 0) -> np.ndarray:

@@ -13,8 +13,9 @@ Hotwords = Iterable[str | tuple[str, float]] | Mapping[str, float] | StrPath
 
 MAX_WEIGHT = 100
 
+# A mark between two digits, as in 10,000 or 10:30, is no separator.
 _WEIGHTED_LINE = re.compile(
-    r"(?P<phrase>.*?[^\s,;:|，：])(?P<separator>[\s,;:|，：]+)"
+    r"(?P<phrase>.*?[^\s,;:|，：])(?!(?<=\d)[,:]\d)(?P<separator>[\s,;:|，：]+)"
     r"(?P<quote>\"?)(?P<weight>[-+−]?(?:\d+,\d\d?|\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(?P=quote)"
 )
 _PADDING = " \t,;\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}"
@@ -55,8 +56,7 @@ def _parse_line(line: str) -> tuple[str, float, bool]:
     if match := _WEIGHTED_LINE.fullmatch(line):
         number = float(match["weight"].replace(",", ".").replace("−", "-"))
         reads_as_text = match["weight"].isdigit() and not match["separator"].strip(" ")
-        is_one_number = len(match["separator"]) == 1 and match["separator"] != "\t" and line[-4:-3] == ","
-        if not ((reads_as_text and number > MAX_WEIGHT) or is_one_number):
+        if not reads_as_text or number <= MAX_WEIGHT:
             phrase, weight, is_certain = (
                 match["phrase"],
                 _checked_weight(match["phrase"], number),

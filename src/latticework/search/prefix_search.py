@@ -7,7 +7,7 @@ import numpy as np
 from latticework._jit import inline, kernel
 from latticework._simd import row_max
 from latticework.search.fusion import Fusion, close_sentence, close_word, may_join, read_space, spell_token
-from latticework.search.history import EMPTY_TEXT, Nodes, add_node
+from latticework.search.history import EMPTY_TEXT, Nodes, add_fork, add_node
 from latticework.search.matcher import Matcher, match_end, match_token
 from latticework.search.prefixes import (
     Beam,
@@ -171,7 +171,7 @@ def _score_token(rules: Rules, prefix: np.record, token: int, reading: int) -> f
 def _write_token(pieces: Pieces, prefix: np.record, token: int, opens_word: bool) -> None:
     """Only the text enters the hash, so that its tokenisations and stray delimiters are summed."""
     first, last = pieces.offsets[token], pieces.offsets[token + 1]
-    if opens_word:
+    if opens_word and not pieces.ends_word[token]:  # Chinese is written without spaces
         prefix.text = mix(prefix.text, np.int64(BOUNDARY))
     for i in range(first, last):
         prefix.text = mix(prefix.text, np.int64(pieces.symbols[i]))
@@ -211,10 +211,7 @@ def _recombine(beam: Beam, nodes: Nodes, blank: int) -> None:
         if lead < 0:
             rival = winner.past
             beam.live[twin] = newcomer
-        start = nodes.spikes[winner.past].start
-        winner.past = add_node(nodes, winner.past, rival)
-        fork = nodes.spikes[winner.past]
-        fork.token, fork.start, fork.end, fork.score = blank, start, start, -abs(lead)
+        winner.past = add_fork(nodes, winner.past, rival, abs(lead), blank)
     tally.live = count
 
 

@@ -1,0 +1,131 @@
+"""Hotwords: what they earn, how they are spelled, and their files."""
+
+import numpy as np
+import pytest
+from search.search_helpers import LETTERS, frames, spoken
+
+import latticework as lw
+from latticework.search.hotwords import read_hotwords
+
+DOUBTFUL = spoken("ASK ", {"C": 0.95, "K": 0.05}, "ARA O'NEIL TO WAIT")
+
+
+def earned(hotwords, text):
+    best = lw.BeamDecoder(LETTERS, hotwords=hotwords).decode(spoken(text))
+    assert best.text == text
+    return best.score
+
+
+def test_a_match_after_a_false_start_earns_one_full_bonus():
+    bonus = earned(["A B C"], "A B C")
+    assert bonus > 1
+    assert earned(["A B C"], "A B A B C") == pytest.approx(bonus)
+    assert earned(["A B C"], "A B C A B C") == pytest.approx(2 * bonus)
+    assert earned([("A B C", 2.5)], "A B C") == earned({"A B C": 2.5}, "A B C") == pytest.approx(2.5 * bonus)
+
+
+@pytest.mark.parametrize("text", ["NEW", "NEW YOR", "NEW YORKER", "RENEW YORK", "NEW X YORK"])
+def test_a_part_of_a_phrase_or_of_a_word_earns_nothing(text):
+    assert earned(["NEW YORK"], text) == pytest.approx(0, abs=1e-4)
+
+
+def test_a_hotword_that_is_a_prefix_of_another():
+    both, short, long = ["NEW", "NEW YORK"], earned(["NEW"], "NEW"), earned(["NEW YORK"], "NEW YORK")
+    assert earned(both, "NEW YORK") == pytest.approx(short + long)
+    assert earned(both, "NEW YOLK") == pytest.approx(short)
+
+
+@pytest.mark.parametrize("has_lm", [False, True])
+@pytest.mark.parametrize("phrase", ["kara", "Kara O’Neil", "“Kára”, O'Neil!", "  KARA-O'NEIL", "ｋａｒａ"])
+def test_a_hotword_wins_a_doubt_however_it_is_written(phrase, has_lm):
+    lm = lw.NGramLM.train(["ask cara to wait"]) if has_lm else None
+    assert lw.BeamDecoder(LETTERS, lm).decode(DOUBTFUL).text == "ASK CARA O'NEIL TO WAIT"
+    assert lw.BeamDecoder(LETTERS, lm, [phrase]).decode(DOUBTFUL).text == "ASK KARA O'NEIL TO WAIT"
+
+
+def test_a_negative_weight_suppresses_a_word():
+    assert "KARA" in lw.BeamDecoder(LETTERS, hotwords={"cara": -1}).decode(DOUBTFUL).text
+
+
+def test_a_heavy_phrase_that_fails_to_match_leaves_the_words_alone():
+    assert "CARA" in lw.BeamDecoder(LETTERS, hotwords={"kara o'neil to walk": 100}).decode(DOUBTFUL).text
+
+
+def test_ten_thousand_unrelated_hotwords_change_no_other_word():
+    letters = np.random.default_rng(0).choice(list("ABCDEFGHIJKLMNOPQRSTUVWXYZ"), (10_000, 7))
+    many = lw.BeamDecoder(LETTERS, hotwords=["KARA", *map("".join, letters)]).decode(DOUBTFUL)
+    one = lw.BeamDecoder(LETTERS, hotwords=["KARA"]).decode(DOUBTFUL)
+    assert (many.words, many.score) == (one.words, pytest.approx(one.score, abs=1e-4))
+
+
+@pytest.mark.parametrize("pieces", [["▁kara"], ["▁ka", "ra"], ["▁", "k", "ar", "a"]])
+def test_every_tokenisation_matches(pieces):
+    vocabulary = lw.Vocabulary(["<pad>", "▁kara", "▁ka", "ra", "▁", "k", "ar", "a", "▁to"])
+    best = lw.BeamDecoder(vocabulary, hotwords="Kara").decode(frames(vocabulary, "▁to", *pieces, "▁to"))
+    assert (best.text, best.score) == ("to kara to", pytest.approx(earned(["KARA"], "KARA")))
+
+
+@pytest.mark.parametrize("name", [[{"张": 0.1, "章": 0.9}, "伟"], [{"叫张": 0.1, "叫章": 0.9}, "伟"]])
+def test_chinese_phrases_match_in_unspaced_text(name):
+    vocabulary = lw.Vocabulary(["<pad>", *"我张章伟的", "叫张", "叫章", "▁AI"])
+    log_probs = frames(vocabulary, "我", *name, "的", "▁AI")
+    for phrase in "张伟", "张 伟。", "张伟的AI":
+        assert "张伟的 AI" in lw.BeamDecoder(vocabulary, hotwords=[phrase]).decode(log_probs).text
+
+
+def test_unspellable_phrases_are_reported_and_the_rest_work(caplog):
+    decoder = lw.BeamDecoder(LETTERS, hotwords=["R2-D2", "kara", "北京", "?!", ""])
+    assert decoder.unspellable == ("R2-D2", "北京", "?!")
+    assert "'R2-D2', '北京', '?!'" in caplog.text
+    assert "KARA" in decoder.decode(DOUBTFUL).text
+
+
+@pytest.mark.parametrize(
+    "hotwords", [[3], [("a", "b")], [("a", np.nan)], {"a": 101}, [("a", 1, 2)], 7], ids=str
+)
+def test_bad_hotwords_are_refused(hotwords):
+    with pytest.raises(lw.LatticeworkError):
+        lw.BeamDecoder(LETTERS, hotwords=hotwords)
+
+
+@pytest.mark.parametrize(
+    ("line", "phrase", "weight"),
+    [
+        ("New York", "New York", 1),
+        ("New York\t2.5", "New York", 2.5),
+        ("New York 2.5", "New York", 2.5),
+        ("New York 3", "New York", 3),
+        ("New York :2", "New York", 2),
+        ('"New York","2"', '"New York"', 2),
+        ("New York;0,5;", "New York", 0.5),
+        ("New York\t-1", "New York", -1),
+        ("New York,", "New York", 1),
+        ("北京：2", "北京", 2),
+        ("Apollo 13\t2", "Apollo 13", 2),
+        ('"Apollo 13"', '"Apollo 13"', 1),
+        ("Boeing 747", "Boeing 747", 1),
+        ("COVID-19", "COVID-19", 1),
+        ("top 10,000", "top 10,000", 1),
+        ("at 10:30", "at 10:30", 1),
+        ("1984", "1984", 1),
+    ],
+)
+def test_lines_of_a_file(tmp_path, line, phrase, weight):
+    path = tmp_path / "hotwords.txt"
+    path.write_bytes(f"\ufeff# names\r\n\r\n {line} \r\n".encode())
+    assert read_hotwords(path) == [(phrase, weight)]
+
+
+def test_a_number_that_may_belong_to_its_phrase_is_pointed_out(tmp_path, caplog):
+    path = tmp_path / "hotwords.txt"
+    path.write_text("kara\nApollo 13\n")
+    assert "KARA" in lw.BeamDecoder(LETTERS, hotwords=path).decode(DOUBTFUL).text
+    assert "line 2: 13 is taken as the weight of 'Apollo'" in caplog.text
+
+
+@pytest.mark.parametrize("line", ["kara\thigh", "kara\tnan", "kara\t1e9", "kara " * 300])
+def test_a_bad_line_is_named(tmp_path, line):
+    path = tmp_path / "hotwords.txt"
+    path.write_text(f"fine\n{line}\n")
+    with pytest.raises(lw.FileError, match=r"hotwords\.txt, line 2"):
+        read_hotwords(path)
