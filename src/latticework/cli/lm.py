@@ -41,8 +41,9 @@ def lm(
     overwrite: OverwriteOption = False,
 ) -> None:
     """Train an n-gram language model on text, or measure one."""
+    unit_name: Any = units.value
     if perplexity is not None and output is None:
-        _print_perplexity(perplexity, texts, encoding, units.value)
+        _print_perplexity(perplexity, texts, encoding, unit_name)
         return
     if perplexity is not None or output is None:
         raise typer.BadParameter("give either -o FILE to train a model, or --perplexity ARPA to measure one")
@@ -54,16 +55,15 @@ def lm(
 
     from latticework.io.files import read_text
     from latticework.lm.arpa_writer import write_arpa
-    from latticework.lm.blocks import file_blocks
-    from latticework.lm.corpus import read_corpus
+    from latticework.lm.corpus import file_texts, read_corpus
     from latticework.lm.kneser_ney import Training, estimate
 
     vocabulary = vocab_size if vocab is None else read_text(vocab, encoding).split()
     try:
-        training = Training(order, [int(count) for count in prune.split(",")], vocabulary, units.value)
+        training = Training(order, [int(count) for count in prune.split(",")], vocabulary, unit_name)
     except LatticeworkError as error:
         raise typer.BadParameter(str(error)) from error
-    words, levels = estimate(read_corpus(file_blocks(texts, encoding), training.units), training)
+    words, levels = estimate(read_corpus(file_texts(texts, encoding), training.units), training)
     write_arpa(output, words, levels)
     sizes = ", ".join(f"{len(level.word):,} {n}-grams" for n, level in enumerate(levels, 1))
     log.info("Wrote %s: %s", output, sizes)

@@ -8,8 +8,7 @@ import numpy as np
 
 from latticework._jit import inline, kernel
 from latticework.errors import FileError
-from latticework.io.files import StrPath, open_bytes
-from latticework.lm.blocks import read_blocks
+from latticework.io.files import StrPath, open_bytes, read_blocks
 from latticework.lm.levels import BOS, EOS, UNK, Level, Section, link_sections
 from latticework.lm.numbering import NEWLINE, SPACE, Numbering, Table, read_word
 
@@ -24,6 +23,7 @@ _LOWEST = -1000.0  # log10; it stands for -inf, so that sums and differences of 
 _POWERS_OF_TEN = 10.0 ** np.arange(-64, 65)
 _BACKSLASH, _MINUS, _PLUS, _POINT, _ZERO, _E, _I, _N, _F = b"\\-+.0einf"
 _LOWER_CASE = 0x20
+_SPACES = bytes(range(SPACE + 1))  # as the kernel sees them
 
 _NO_FAULT, _BAD_SCORE, _POSITIVE, _TOO_FEW_WORDS, _NO_UNIGRAM, _BAD_BACKOFF = range(6)
 _FAULTS = {
@@ -100,7 +100,7 @@ class _Reader:
         """Move to the next line that is not blank, and return it. None is the end of the file."""
         while self._has_text():
             end = self._block.index(b"\n", self._at)
-            if line := self._block[self._at : end].strip():
+            if line := self._block[self._at : end].strip(_SPACES):
                 return line.decode()
             self._at, self._line = end + 1, self._line + 1
         return None
@@ -180,7 +180,7 @@ def _parse_entries(
     Unigrams get spelling numbers in `words`, and longer n-grams get word ids.
     """
     order = words.shape[1]
-    lines = count = np.int64(0)
+    lines = count = 0
     while at < len(text):
         line_start, at = at, _skip_spaces(text, at)
         if text[at] == _BACKSLASH:

@@ -67,7 +67,7 @@ def _format_lines(
     spellings: _Spellings, ngrams: np.ndarray, scores: np.ndarray, backoffs: np.ndarray, text: np.ndarray
 ) -> int:
     """Fill `text` with a line for each n-gram, and return its length."""
-    at = np.int64(0)
+    at = 0
     for line in range(len(scores)):
         at = _put_number(text, at, scores[line])
         for position in range(len(ngrams)):

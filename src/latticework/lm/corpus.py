@@ -4,31 +4,40 @@ A kernel cuts the text at white space and numbers the tokens. Case, punctuation 
 are then worked out once for each distinct token, so the slow part does not grow with the text.
 """
 
+import functools
+import os
 import re
 from collections.abc import Callable, Collection, Iterable
+from itertools import islice
+from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
 from latticework._jit import kernel
 from latticework.errors import LatticeworkError
-from latticework.lm.blocks import Texts
+from latticework.io.files import StrPath, blame, read_blocks
 from latticework.lm.levels import BOS, EOS, UNK
 from latticework.lm.numbering import NEWLINE, SPACE, Numbering, Table, read_word
 from latticework.text import is_han, plain_words
 
+Paths = StrPath | Iterable[StrPath]
+Sentences = Iterable[str | Iterable[str]]
+Texts = Iterable[Iterable[str]]  # each text as blocks of whole lines
 Units = Literal["words", "characters", "verbatim"]
 MARKS = (UNK, BOS, EOS)
 UNK_ID, BOS_ID, EOS_ID = range(3)
 WORD_END = "|"  # follows the letters of each word in a model of characters
 
-_LINE_BREAK = -1  # among token numbers; it indexes the last entry of a table by token
-_STOP = re.compile(r"[.!?…]+[\"'”’»)\]*_]*$|[。！？]+")
+_LINE_BREAK = -1  # among token numbers, so it indexes the last entry of a table by token
+_STOP = re.compile(r"(?<![.!?…])[.!?…]++[\"'”’»)\]*_]*+$|[。！？]+")
 _ABBREVIATION = re.compile(
     r"\W*(?:mrs?|ms|dr|prof|st|mt|jr|sr|rev|gen|col|capt|lt|sgt|vs|etc|cf|fig|inc|ltd|(?:[a-z]\.)+[a-z]"
     r"|(?-i:[A-HJ-Z]))\.",
     re.IGNORECASE,
 )
+_NARROWEST_WRAP = 30  # columns
+_SENTENCES_A_BLOCK = 10_000
 
 
 class Corpus(NamedTuple):
@@ -38,42 +47,61 @@ class Corpus(NamedTuple):
     stream: np.ndarray  # int32 ids
 
 
+class _Readings(NamedTuple):
+    """By token number: what each token stands for."""
+
+    ids: np.ndarray  # of all the readings, end to end
+    first: np.ndarray  # where its ids begin
+    length: np.ndarray  # how many there are
+    stops: np.ndarray  # how many of them are </s>
+    width: np.ndarray  # its characters, and a space
+
+
+def file_texts(paths: Paths, encoding: str) -> Texts:
+    """The text of one file or of several. A file that is missing is reported before any is read."""
+    names = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    for name in names:
+        with blame(name):
+            Path(name).stat()
+    return [read_blocks(name, encoding) for name in names]
+
+
+def string_texts(sentences: Sentences) -> Texts:
+    """Strings or lists of words as one text. A blank line after each keeps it apart from the next."""
+    items = [sentences] if isinstance(sentences, str) else sentences
+    remaining = (item if isinstance(item, str) else " ".join(item) for item in items)
+    batches = iter(lambda: list(islice(remaining, _SENTENCES_A_BLOCK)), [])
+    return [("\n\n".join(batch) + "\n\n" for batch in batches)]
+
+
 def read_corpus(texts: Texts, units: Units, known: Collection[str] = ()) -> Corpus:
     """Split texts into sentences and words.
 
-    The words are put in one case: the commoner one in the text, or that of the `known` words of a model.
-    A token that is one of those words is left whole.
+    The words are put in the text's commoner case. Given the `known` words of a model, they take the case
+    that they have there, and a token that is one of them is left whole.
     """
     if units not in get_args(Units):
         raise LatticeworkError(f"units must be one of {', '.join(get_args(Units))}, not {units!r}")
     numbering = Numbering()
-    files = [_tokenize(numbering, blocks, units) for blocks in texts]
+    tokenized = [_tokenize(numbering, blocks, units) for blocks in texts]
     counts = np.zeros(len(numbering) + 1, np.int64)
-    for tokens in files:
+    for tokens in tokenized:
         np.add.at(counts, tokens, 1)
-    numbers = np.flatnonzero(counts[:-1])
-    spellings = numbering.spell(numbers.tolist())
-    fold = _model_case(known) if known else _commoner_case(spellings, counts[numbers])
-
-    ids = {mark: index for index, mark in enumerate(MARKS)}
-    readings = [split_token(token, units, fold, known) for token in spellings] + [[EOS]]
-    pieces = np.array([ids.setdefault(word, len(ids)) for words in readings for word in words], np.int32)
-    lengths, widths, is_stop = np.zeros((3, len(counts)), np.int32)
-    lengths[numbers], lengths[_LINE_BREAK] = [len(words) for words in readings[:-1]], 1
-    widths[numbers] = [len(token) + 1 for token in spellings]
-    is_stop[numbers] = [len(words) > 1 and EOS in words for words in readings[:-1]]
-    if is_stop.any():
-        files = [_unwrap(tokens, widths, is_stop) for tokens in files]
+    numbers = np.flatnonzero(counts[:_LINE_BREAK]).tolist()
+    spellings = dict(zip(numbers, numbering.spell(numbers), strict=True))
+    fold = functools.partial(_known_case, known) if known else _commoner_case(spellings, counts)
+    words, readings = _read_tokens(
+        spellings, len(counts), lambda token: split_token(token, units, fold, known)
+    )
 
     # Each end of a sentence is followed by the start of the next.
-    room = counts @ (lengths + np.diff(np.r_[0, np.cumsum(pieces == EOS_ID)][np.r_[0, np.cumsum(lengths)]]))
-    stream, size = np.empty(room + 1, np.int32), 1
+    stream, size = np.empty(1 + counts @ (readings.length + readings.stops), np.int32), 1
     stream[0] = BOS_ID
-    for tokens in files:
-        size = _expand(tokens, np.cumsum(lengths) - lengths, lengths, pieces, stream, size)
+    for tokens in tokenized:
+        size = _expand(_unwrap(tokens, readings), readings, stream, size)
     if size == 1:
         raise LatticeworkError("the text has no words")
-    return Corpus(list(ids), stream[: size - 1])
+    return Corpus(words, stream[: size - 1])
 
 
 def split_token(
@@ -84,30 +112,26 @@ def split_token(
         return [UNK] if token.lower() == UNK else [EOS]
     if units == "verbatim":
         return [token]
-    token_in_case = fold(token)
-    if (token.isascii() and token.isalpha()) or token_in_case in known:
-        words = [token_in_case]
-    else:
-        words = []
-        for part in [token] if _ABBREVIATION.fullmatch(token) else _STOP.split(token):
-            words += [fold(word) for word in plain_words(part) if any(map(str.isalnum, word))] + [EOS]
-        words.pop()
-    if units == "characters":
-        return [
-            unit for word in words for unit in ([word] if word == EOS or is_han(word) else word + WORD_END)
-        ]
-    return words
+    if units == "words" and ((token.isascii() and token.isalpha()) or fold(token) in known):
+        return [fold(token)]
+    reading = []
+    for part in [token] if _ABBREVIATION.fullmatch(token) else _STOP.split(token):
+        for word in plain_words(part):
+            if any(map(str.isalnum, word)) and word.lower() not in MARKS:
+                is_whole = units == "words" or is_han(word)
+                reading += [fold(word)] if is_whole else [*"".join(map(fold, word)), WORD_END]
+        reading.append(EOS)
+    return reading[:-1]
 
 
-def _commoner_case(tokens: list[str], counts: np.ndarray) -> Callable[[str], str]:
-    leaning = np.array([1 if token.isupper() else -(token != token.upper()) for token in tokens], np.int64)
-    return str.upper if leaning @ counts > 0 else str.lower
+def _commoner_case(spellings: dict[int, str], counts: np.ndarray) -> Callable[[str], str]:
+    leaning = [1 if token.isupper() else -(token != token.upper()) for token in spellings.values()]
+    votes = counts[list(spellings)] * [token not in MARKS for token in spellings.values()]
+    return str.upper if votes @ leaning > 0 else str.lower
 
 
-def _model_case(words: Collection[str]) -> Callable[[str], str]:
-    """The change of case that gives a model's words. A model that has both cases gets the text as it is."""
-    text = " ".join(word for word in words if word[0] not in "<[!")  # such as <unk>, [noise] and !SIL
-    return next((fold for fold in (str.lower, str.upper) if fold(text) == text), str)
+def _known_case(known: Collection[str], word: str) -> str:
+    return next((form for form in (word, word.lower(), word.upper()) if form in known), word)
 
 
 def _tokenize(numbering: Numbering, blocks: Iterable[str], units: Units) -> np.ndarray:
@@ -122,24 +146,44 @@ def _tokenize(numbering: Numbering, blocks: Iterable[str], units: Units) -> np.n
     return np.concatenate(parts)
 
 
-def _unwrap(tokens: np.ndarray, widths: np.ndarray, is_stop: np.ndarray) -> np.ndarray:
+def _read_tokens(
+    spellings: dict[int, str], size: int, split: Callable[[str], list[str]]
+) -> tuple[list[str], _Readings]:
+    """Split each distinct token, and give ids to the words that come of it."""
+    readings = [*map(split, spellings.values()), [EOS]]
+    words = {mark: index for index, mark in enumerate(MARKS)}
+    ids = np.array([words.setdefault(word, len(words)) for reading in readings for word in reading], np.int32)
+    numbers, (length, stops, width) = np.array([*spellings, _LINE_BREAK]), np.zeros((3, size), np.int32)
+    length[numbers] = [len(reading) for reading in readings]
+    stops[numbers] = [reading.count(EOS) for reading in readings]
+    width[numbers[:-1]] = [len(token) + 1 for token in spellings.values()]
+    return list(words), _Readings(ids, np.cumsum(length) - length, length, stops, width)
+
+
+def _unwrap(tokens: np.ndarray, readings: _Readings) -> np.ndarray:
     """Drop the line breaks that only wrap prose: those after a line that is nearly full.
 
-    Text with few stops has a sentence a line, and is left alone.
+    Wrapped prose shows itself by stops within its lines and before its blank lines. Other text has a
+    sentence a line, and is left alone.
     """
-    breaks = np.flatnonzero(tokens == _LINE_BREAK)
-    lines = np.diff(np.cumsum(widths[tokens])[breaks], prepend=0)
-    written = lines[lines > 0]
-    if not len(written) or is_stop[tokens].sum() < len(written) / 10:
+    ends_sentence = (readings.stops > 0) & (readings.length > readings.stops)
+    if not ends_sentence.any():
         return tokens
-    wraps = (lines[:-1] >= 0.7 * np.quantile(written, 0.75)) & (lines[1:] > 0)
-    return np.delete(tokens, breaks[:-1][wraps])
+    is_break = np.append(tokens == _LINE_BREAK, [True, True])
+    stops = np.flatnonzero(ends_sentence[tokens])
+    prose_stops = np.count_nonzero(~is_break[stops + 1] | is_break[stops + 2])
+    breaks = np.flatnonzero(is_break[:-2])
+    lines = np.diff(np.cumsum(readings.width[tokens])[breaks], prepend=0)
+    if prose_stops <= np.count_nonzero(lines) / 10:
+        return tokens
+    width = max(np.quantile(lines[lines > 0], 0.75), _NARROWEST_WRAP)
+    return np.delete(tokens, breaks[:-1][(lines[:-1] >= 0.7 * width) & (lines[1:] > 0)])
 
 
 @kernel(_nrt=False)
 def _number_tokens(text: np.ndarray, spellings: Table, tokens: np.ndarray) -> int:
     """Fill `tokens` from `text`, whose last byte is a newline, and return how many there are."""
-    at = count = np.int64(0)
+    at = count = 0
     while at < len(text):
         if text[at] > SPACE:
             tokens[count], at = read_word(spellings, text, at)
@@ -152,19 +196,12 @@ def _number_tokens(text: np.ndarray, spellings: Table, tokens: np.ndarray) -> in
 
 
 @kernel(_nrt=False)
-def _expand(
-    tokens: np.ndarray,
-    starts: np.ndarray,
-    lengths: np.ndarray,
-    pieces: np.ndarray,
-    stream: np.ndarray,
-    size: int,
-) -> int:
+def _expand(tokens: np.ndarray, readings: _Readings, stream: np.ndarray, size: int) -> int:
     """Append each token's ids to `stream[:size]`, leaving out empty sentences. Return the new size."""
     for token in tokens:
-        for piece in range(starts[token], starts[token] + lengths[token]):
-            if pieces[piece] != EOS_ID:
-                stream[size] = pieces[piece]
+        for index in range(readings.first[token], readings.first[token] + readings.length[token]):
+            if readings.ids[index] != EOS_ID:
+                stream[size] = readings.ids[index]
                 size += 1
             elif stream[size - 1] != BOS_ID:
                 stream[size], stream[size + 1] = EOS_ID, BOS_ID

@@ -75,7 +75,8 @@ def estimate(corpus: Corpus, training: Training) -> tuple[list[str], list[Level]
     while orders:
         counts, order = orders.pop(0), len(levels)
         adjusted = _adjust(counts, orders[0]) if orders else counts.occurrences
-        threshold = training.prune[min(order, len(training.prune)) - 1] if order > 1 else -1
+        # Rare words are already dropped from `word_ids`.
+        threshold = min(training.prune[:order][-1], len(corpus.stream)) if order > 1 else -1
         level, lower_places, places = _empty_level(len(adjusted)), places, np.empty(len(adjusted), np.int32)
         totals, leftovers = np.zeros((2, len(levels[-1].word)))
         size = _discount(
@@ -102,23 +103,35 @@ def estimate(corpus: Corpus, training: Training) -> tuple[list[str], list[Level]
 
 
 def _count(corpus: Corpus, order: int) -> list[_Counts]:
-    """Number the n-grams, each order from the one below: an n-gram is two neighbouring (n-1)-grams."""
+    """Count each order from the one below: an n-gram is a pair of neighbouring (n-1)-grams."""
     size = len(corpus.words)
-    occurrences, nothing = np.zeros((2, size), np.int32)
-    np.add.at(occurrences, corpus.stream, np.int32(1))
+    occurrences, nothing = _tally(corpus.stream, size), np.zeros(size, np.int32)
     occurrences[BOS_ID] = 0
     orders = [_Counts(nothing, np.arange(size, dtype=np.int32), nothing, occurrences)]
-    # The n-gram at each position of the text, and its last word.
-    numbers = words = corpus.stream
-    while len(orders) < order and (continues := words[:-1] != EOS_ID).any():
-        numbering = Numbering()
-        words, suffixes = words[1:][continues], numbers[1:][continues]
-        numbers = numbering.number_pairs(numbers[:-1][continues], words)
-        suffix, occurrences = np.zeros((2, len(numbering)), np.int32)
-        suffix[numbers] = suffixes
-        np.add.at(occurrences, numbers, np.int32(1))
-        orders.append(_Counts(*split_keys(numbering.keys), suffix, occurrences))
+    # For each n-gram of the text in turn: its number, and whether its sentence goes on.
+    numbers, continues = corpus.stream, corpus.stream != EOS_ID
+    pairs = np.empty(len(numbers), np.int64)
+    while len(orders) < order and (size := _pair_neighbours(numbers, continues, pairs)):
+        pairs = pairs[:size]
+        if len(orders) + 1 < order:
+            numbering = Numbering()
+            numbers = numbering.number(pairs)
+            distinct, occurrences = numbering.keys, _tally(numbers, len(numbering))
+        else:  # nothing builds on the last order, so a sort will do, which is faster
+            pairs.sort()
+            occurrences = np.empty(len(pairs), np.int32)
+            size = _collapse_runs(pairs, occurrences)
+            distinct, occurrences = pairs[:size], occurrences[:size]
+        context, suffix = split_keys(distinct)
+        orders.append(_Counts(context, orders[-1].word[suffix], suffix, occurrences))
     return orders
+
+
+def _tally(numbers: np.ndarray, size: int) -> np.ndarray:
+    """`np.bincount` without its 64-bit copy of the input."""
+    counts = np.zeros(size, np.int32)
+    np.add.at(counts, numbers, np.int32(1))
+    return counts
 
 
 def _allowed_words(words: list[str], occurrences: np.ndarray, training: Training) -> np.ndarray:
@@ -140,8 +153,7 @@ def _allowed_words(words: list[str], occurrences: np.ndarray, training: Training
 
 def _adjust(counts: _Counts, longer: _Counts) -> np.ndarray:
     """How many distinct words precede each n-gram. Where none can, as after <s>, how often it occurs."""
-    preceding = np.zeros_like(counts.occurrences)
-    np.add.at(preceding, longer.suffix, np.int32(1))
+    preceding = _tally(longer.suffix, len(counts.word))
     return np.where(preceding > 0, preceding, counts.occurrences)
 
 
@@ -157,7 +169,30 @@ def _discounts(adjusted: np.ndarray) -> np.ndarray:
 
 def _empty_level(size: int) -> Level:
     """A level that holds probabilities until the end of training, when they become logs."""
-    return Level(*np.empty((3, size), np.int32), np.empty(size, np.float32), np.ones(size, np.float32))
+    context, word, suffix = np.empty((3, size), np.int32)
+    return Level(context, word, suffix, np.empty(size, np.float32), np.ones(size, np.float32))
+
+
+@kernel(_nrt=False)
+def _pair_neighbours(numbers: np.ndarray, continues: np.ndarray, pairs: np.ndarray) -> int:
+    """Fill `pairs` with the keys of neighbours in a sentence, make `continues` theirs, and count them."""
+    size = 0
+    for at in range(len(numbers) - 1):
+        if continues[at]:
+            pairs[size], continues[size] = np.int64(numbers[at]) << 32 | numbers[at + 1], continues[at + 1]
+            size += 1
+    return size
+
+
+@kernel(_nrt=False)
+def _collapse_runs(keys: np.ndarray, lengths: np.ndarray) -> int:
+    """Move one key of each run of equal keys to the front, and note the run's length. Return how many."""
+    last = length = 0
+    for key in keys:
+        is_new = key != keys[last]
+        last, length = last + is_new, length * (not is_new) + 1
+        keys[last], lengths[last] = key, length
+    return last + 1
 
 
 @kernel(_nrt=False)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latticework.lm.numbering import Numbering, split_keys
+from latticework.lm.numbering import Numbering, pair_keys, split_keys
 from latticework.lm.scorer import ROOT, Arcs, Scorer, build_scorer, list_arcs
 
 BOS, EOS, UNK = "<s>", "</s>", "<unk>"
@@ -35,12 +35,12 @@ class Section(NamedTuple):
 def link_sections(sections: Sequence[Section], vocabulary_size: int) -> list[Level]:
     """Link each n-gram to its context and suffix, adding those that pruning left out."""
     tables = [Numbering(len(section.words)) for section in sections]
-    tables[0].number_pairs(np.zeros(vocabulary_size, np.int32), np.arange(vocabulary_size, dtype=np.int32))
+    tables[0].number(np.arange(vocabulary_size, dtype=np.int64))
     places = []
     for section in sections:
         numbers = section.words[:, 0]
         for table, words in zip(tables[1:], section.words.T[1:], strict=False):
-            numbers = table.number_pairs(numbers, words)
+            numbers = table.number(pair_keys(numbers, words))
         places.append(numbers)
     levels = []
     for table, suffix, section, numbers in zip(tables, _link_suffixes(tables), sections, places, strict=True):
@@ -57,7 +57,7 @@ def _link_suffixes(tables: Sequence[Numbering]) -> list[np.ndarray]:
     while unlinked := [n for n, table in enumerate(tables) if len(suffixes[n]) < len(table)]:
         for n in unlinked:
             context, word = split_keys(tables[n].keys[len(suffixes[n]) :])
-            found = word if n == 1 else tables[n - 1].number_pairs(suffixes[n - 1][context], word)
+            found = word if n == 1 else tables[n - 1].number(pair_keys(suffixes[n - 1][context], word))
             suffixes[n] = np.concatenate([suffixes[n], found])
     return suffixes
 
@@ -101,7 +101,8 @@ def recover_levels(scorer: Scorer, order: int) -> list[Level]:
         new = np.flatnonzero(target >= end)
         backoff = np.zeros(len(target), np.float32)
         backoff[new] = scorer.states["backoff_score"][target[new]]
-        levels.append(Level(context, arcs.symbol[span], context[:0], arcs.score[span], backoff))
+        score = np.minimum(arcs.score[span], 0)  # a positive back-off weight can imply what no file may state
+        levels.append(Level(context, arcs.symbol[span], context[:0], score, backoff))
         places = np.empty(len(new), np.int32)
         places[target[new] - end] = new
         first, end = end, end + len(new)

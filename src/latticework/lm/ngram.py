@@ -9,9 +9,17 @@ import numpy as np
 from latticework.io.files import StrPath
 from latticework.lm.arpa_reader import read_arpa
 from latticework.lm.arpa_writer import write_arpa
-from latticework.lm.blocks import Paths, Texts, file_blocks, sentence_blocks
 from latticework.lm.cache import Compiled, cached, checksum
-from latticework.lm.corpus import BOS_ID, Units, read_corpus
+from latticework.lm.corpus import (
+    BOS_ID,
+    Paths,
+    Sentences,
+    Texts,
+    Units,
+    file_texts,
+    read_corpus,
+    string_texts,
+)
 from latticework.lm.kneser_ney import Training, estimate
 from latticework.lm.levels import BOS, EOS, UNK, Level, compile_levels, recover_levels
 from latticework.lm.scorer import Arcs, list_arcs, walk
@@ -45,14 +53,14 @@ class NGramLM:
         return cls(cached(path, encoding, lambda: _compile(*read_arpa(path, encoding))))
 
     @classmethod
-    def train(cls, sentences: Iterable[str], **options: Any) -> "NGramLM":
-        """Train a Kneser-Ney model on strings, each a sentence or a passage. See `Training` for the options."""
-        return cls._train([sentence_blocks(sentences)], Training(**options))
+    def train(cls, sentences: Sentences, **options: Any) -> "NGramLM":
+        """Train a Kneser-Ney model on strings, each a sentence or a passage. `Training` has the options."""
+        return cls._train(string_texts(sentences), Training(**options))
 
     @classmethod
     def train_on_files(cls, paths: Paths, encoding: str = "utf-8", **options: Any) -> "NGramLM":
         """The same as `train`, on text files, plain or gzipped."""
-        return cls._train(file_blocks(paths, encoding), Training(**options))
+        return cls._train(file_texts(paths, encoding), Training(**options))
 
     @classmethod
     def _train(cls, texts: Texts, training: Training) -> "NGramLM":
@@ -88,15 +96,15 @@ class NGramLM:
         ]
         return float(self._walk(np.array([*symbols, self.eos], np.int32)).sum(dtype=np.float64))
 
-    def perplexity(self, sentences: Iterable[str], units: Units = "words") -> Perplexity:
+    def perplexity(self, sentences: Sentences, units: Units = "words") -> Perplexity:
         """The perplexity on strings, which are split as for training and put in the model's case."""
-        return self._perplexity([sentence_blocks(sentences)], units)
+        return self._perplexity(string_texts(sentences), units)
 
     def perplexity_on_files(
         self, paths: Paths, encoding: str = "utf-8", units: Units = "words"
     ) -> Perplexity:
         """The same as `perplexity`, on text files, plain or gzipped."""
-        return self._perplexity(file_blocks(paths, encoding), units)
+        return self._perplexity(file_texts(paths, encoding), units)
 
     def _perplexity(self, texts: Texts, units: Units) -> Perplexity:
         words, stream = read_corpus(texts, units, self.ids)

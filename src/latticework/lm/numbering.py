@@ -1,7 +1,7 @@
 """Numbers for words and n-grams, counted from 0 in order of first appearance.
 
 One kind of hash table serves both. Its keys are exact, so two things never share a number. An n-gram's
-key is the number of its context beside its last word. A word's key is its bytes; a longer word's is the
+key is a pair of numbers, such as its context's and its last word's. A word's key is its bytes; a longer word's is the
 number of its beginning beside its last few bytes.
 """
 
@@ -48,13 +48,12 @@ class Numbering:
             _number_keys(self._table, keys, np.empty(len(keys), np.int32))
         return self._table
 
-    def number_pairs(self, high: np.ndarray, low: np.ndarray) -> np.ndarray:
-        """The number of each pair of int32, adding those that are new."""
-        numbers = np.empty(len(high), np.int32)
-        for start in range(0, len(numbers), _BATCH):
-            batch = slice(start, start + _BATCH)
-            keys = pair_keys(high[batch], low[batch])
-            _number_keys(self.reserve(len(keys)), keys, numbers[batch])
+    def number(self, keys: np.ndarray) -> np.ndarray:
+        """The number of each int64 key, adding those that are new."""
+        numbers = np.empty(len(keys), np.int32)
+        for start in range(0, len(keys), _BATCH):
+            batch = keys[start : start + _BATCH]
+            _number_keys(self.reserve(len(batch)), batch, numbers[start:])
         return numbers
 
     def spell(self, numbers: list[int]) -> list[str]:
@@ -78,7 +77,8 @@ def pair_keys(high: np.ndarray, low: np.ndarray) -> np.ndarray:
 
 def split_keys(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The inverse of `pair_keys`."""
-    return (keys >> 32).astype(np.int32), keys.astype(np.int32)
+    high = np.right_shift(keys, 32, out=np.empty(len(keys), np.int32), casting="unsafe")
+    return high, keys.astype(np.int32)
 
 
 def _empty_table(room: int) -> Table:
@@ -122,7 +122,7 @@ def read_word(table: Table, text: np.ndarray, at: int) -> tuple[int, int]:
     while text[at] > SPACE:
         piece, limit = 0, at + room
         while at < limit and text[np.uint64(at)] > SPACE:
-            piece = piece << 8 | np.int64(text[np.uint64(at)])
+            piece = piece << 8 | text[np.uint64(at)]
             at += 1
         number, room = _number(table, piece if number < 0 else ~(number << 32 | piece)), 4
     return number, at

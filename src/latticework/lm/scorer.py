@@ -87,7 +87,7 @@ def _probe(slots: np.ndarray, entry: np.record, symbol: int) -> np.uint32:
         found = slots[np.uint32(first + offset)].symbol
         if found == symbol or found == _EMPTY:  # noqa: SIM109
             break
-        offset = offset + 1 if offset + 1 < size else 0
+        offset = (offset + 1) * (offset + 1 < size)
     return np.uint32(first + offset)
 
 
