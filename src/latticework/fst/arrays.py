@@ -1,0 +1,90 @@
+"""An FST as kernels see it, and as they build it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from latticework._jit import inline, kernel
+from latticework.fst.containers import Buffer, append, filled, new_buffer, slicer
+
+# OpenFst's layout, with a score in place of its cost.
+ARC = np.dtype(
+    [("ilabel", np.int32), ("olabel", np.int32), ("score", np.float32), ("target", np.int32)], align=True
+)
+_BUILT_STATE = np.dtype([("end", np.int32), ("final", np.float32)], align=True)
+
+
+class Arrays(NamedTuple):
+    offsets: np.ndarray
+    arcs: np.ndarray
+    finals: np.ndarray
+
+
+class Builder(NamedTuple):
+    """An FST that is written one state after another."""
+
+    states: Buffer
+    arcs: Buffer
+
+
+@slicer
+def leaving(fst: Arrays, state: int) -> np.ndarray:
+    return fst.arcs[fst.offsets[state] : fst.offsets[state + 1]]
+
+
+def new_builder(states: int, arcs: int) -> Builder:
+    return Builder(new_buffer(_BUILT_STATE, states), new_buffer(ARC, arcs))
+
+
+@inline
+def begin_state(builder: Builder) -> int:
+    """Drop the arcs of an attempt that was cut short. Returns the number of the state."""
+    state = builder.states.size[0]
+    builder.arcs.size[0] = builder.states.items[state - 1].end if state else 0
+    return state
+
+
+@inline
+def add_arc(builder: Builder, ilabel: int, olabel: int, score: float, target: int) -> None:
+    arc = append(builder.arcs)
+    arc.ilabel, arc.olabel, arc.score, arc.target = ilabel, olabel, score, target
+
+
+@inline
+def end_state(builder: Builder, final: float) -> None:
+    state = append(builder.states)
+    state.end, state.final = builder.arcs.size[0], final
+
+
+def built(builder: Builder) -> Arrays:
+    states = filled(builder.states)
+    offsets = np.zeros(len(states) + 1, np.int32)
+    offsets[1:] = states["end"]
+    return Arrays(offsets, builder.arcs.items[: offsets[-1]], states["final"].copy())
+
+
+def make_arcs(ilabels: object, olabels: object, scores: object, targets: np.ndarray) -> np.ndarray:
+    """Arcs from their columns. All but `targets` may be one value."""
+    arcs = np.empty(len(targets), ARC)
+    for field, column in zip(ARC.names or (), (ilabels, olabels, scores, targets), strict=True):
+        arcs[field] = column
+    return arcs
+
+
+def group(states: np.ndarray, num_states: int) -> tuple[np.ndarray, np.ndarray]:
+    """Sort arcs by a state of each, keeping ties in order. Returns the offsets, and the arcs' indices."""
+    offsets, order = np.zeros(num_states + 2, np.int32), np.empty(len(states), np.int32)
+    _counting_sort(np.array(states, np.int32), offsets, order)
+    return offsets[:-1], order
+
+
+@kernel(_nrt=False)
+def _counting_sort(states: np.ndarray, offsets: np.ndarray, order: np.ndarray) -> None:
+    # Counted two places on, offsets[state + 1] runs from the state's first arc to its end.
+    for state in states:
+        offsets[state + 2] += 1
+    for state in range(2, len(offsets)):
+        offsets[state] += offsets[state - 1]
+    for index, state in enumerate(states):
+        order[offsets[state + 1]] = index
+        offsets[state + 1] += 1

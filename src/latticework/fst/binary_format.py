@@ -1,0 +1,172 @@
+"""OpenFst's binary files: vector and const FSTs, with standard or log arcs."""
+
+import struct
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from latticework._jit import kernel
+from latticework.errors import LatticeworkError
+from latticework.fst.arrays import ARC, Arrays
+from latticework.fst.containers import check_size
+from latticework.fst.core import Fst
+from latticework.fst.semiring import Semiring
+from latticework.fst.symbols import SymbolTable
+
+MAGIC = struct.pack("<i", 2125659606)
+_SYMBOLS_MAGIC = 2125658996
+_HEADER = "iiQqqq"  # version, flags, properties, start, states, arcs
+_VERSION = 2
+_HAS_INPUT_SYMBOLS, _HAS_OUTPUT_SYMBOLS, _IS_ALIGNED = 1, 2, 4
+_ALIGNMENT = 16
+_PROPERTIES = {"vector": 3, "const": 1}  # expanded, and mutable; OpenFst works out the rest
+_CONST_STATE = np.dtype(
+    [
+        ("cost", "<f4"),
+        ("first", "<u4"),
+        ("arcs", "<u4"),
+        ("input_epsilons", "<u4"),
+        ("output_epsilons", "<u4"),
+    ]
+)
+# In 32-bit words. A vector FST has for each state a cost and a 64-bit count, and then its arcs.
+_STATE_WORDS, _ARC_WORDS = 3, 4
+_DAMAGED = "the FST is damaged or cut short"
+
+
+class _Reader:
+    def __init__(self, data: bytes) -> None:
+        self.rest, self.size = memoryview(data), len(data)
+
+    def take(self, size: int) -> memoryview:
+        if not 0 <= size <= len(self.rest):
+            raise LatticeworkError(_DAMAGED)
+        taken, self.rest = self.rest[:size], self.rest[size:]
+        return taken
+
+    def numbers(self, layout: str) -> tuple[Any, ...]:
+        return struct.unpack("<" + layout, self.take(struct.calcsize("<" + layout)))
+
+    def string(self) -> str:
+        try:
+            return str(self.take(*self.numbers("i")), "utf-8")
+        except UnicodeError:
+            raise LatticeworkError(f"{_DAMAGED}, or its symbols are not UTF-8") from None
+
+    def records(self, dtype: np.dtype, count: int, aligned: bool) -> np.ndarray:
+        self.take((len(self.rest) - self.size) % _ALIGNMENT if aligned else 0)
+        return np.frombuffer(self.take(count * dtype.itemsize), dtype).copy()
+
+    def symbols(self) -> SymbolTable:
+        if self.numbers("i") != (_SYMBOLS_MAGIC,):
+            raise LatticeworkError(_DAMAGED)
+        self.string()
+        _, size = self.numbers("qq")
+        entries = [(self.string(), *self.numbers("q")) for _ in range(size)]
+        return SymbolTable({label: name for name, label in entries})
+
+
+def decode(data: bytes) -> Fst:
+    reader = _Reader(data)
+    reader.take(len(MAGIC))
+    kind, arc_type = reader.string(), reader.string()
+    version, flags, _, start, num_states, num_arcs = reader.numbers(_HEADER)
+    if kind not in _PROPERTIES:
+        raise LatticeworkError(f"it is a {kind[:40]!r} FST; convert it with fstconvert --fst_type=vector")
+    if arc_type not in ("standard", "log"):
+        raise LatticeworkError(f"its arcs are of type {arc_type[:40]!r}, and only standard and log are read")
+    if version != _VERSION and (kind, version) != ("const", 1):
+        raise LatticeworkError(f"it has {kind} format {version}, and this release reads format {_VERSION}")
+    check_size(num_states, "states")
+    inputs = reader.symbols() if flags & _HAS_INPUT_SYMBOLS else None
+    outputs = reader.symbols() if flags & _HAS_OUTPUT_SYMBOLS else None
+    if kind == "vector":
+        offsets, arcs, costs = _decode_vector(reader.rest, num_states)
+    else:
+        offsets, arcs, costs = _decode_const(
+            reader, num_states, num_arcs, version == 1 or flags & _IS_ALIGNED
+        )
+    with np.errstate(invalid="ignore"):  # a NaN is reported with its state
+        arcs["score"] = 0 - arcs["score"]
+        return Fst(offsets, arcs, 0 - costs, start, inputs, outputs)
+
+
+def _decode_vector(body: memoryview, num_states: int) -> Arrays:
+    """`num_states` is -1 in a file that was written to a pipe."""
+    if len(body) % 4:
+        raise LatticeworkError(_DAMAGED)
+    words = np.frombuffer(body, "<i4").copy()
+    offsets = np.zeros(len(words) // _STATE_WORDS + 1, np.int64)
+    found = _count_arcs(words, offsets)
+    if found < 0 or num_states not in (found, -1):
+        raise LatticeworkError(_DAMAGED)
+    offsets = offsets[: found + 1]
+    heads, is_arc = _vector_layout(offsets)
+    return Arrays(offsets, words[is_arc].view(ARC), words[heads].view(np.float32))
+
+
+@kernel(_nrt=False)
+def _count_arcs(words: np.ndarray, offsets: np.ndarray) -> int:
+    """Fill in the offsets. Returns the number of states, or -1 unless they fill `words` exactly."""
+    state = position = 0
+    while position + _STATE_WORDS <= len(words) and words[position + 1] >= 0 and words[position + 2] == 0:
+        offsets[state + 1] = offsets[state] + words[position + 1]
+        position += _STATE_WORDS + _ARC_WORDS * words[position + 1]
+        state += 1
+    return state if position == len(words) else -1
+
+
+def _vector_layout(offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The word at which each state begins, and the mask of the words that belong to arcs."""
+    heads = _STATE_WORDS * np.arange(len(offsets)) + _ARC_WORDS * offsets.astype(np.int64)
+    is_arc = np.ones(heads[-1], bool)
+    for word in range(_STATE_WORDS):
+        is_arc[heads[:-1] + word] = False
+    return heads[:-1], is_arc
+
+
+def _decode_const(reader: _Reader, num_states: int, num_arcs: int, aligned: bool) -> Arrays:
+    states = reader.records(_CONST_STATE, num_states, aligned)
+    offsets = np.append(0, states["arcs"].cumsum(dtype=np.int64))
+    if offsets[-1] != num_arcs or not np.array_equal(offsets[:-1], states["first"]):
+        raise LatticeworkError(_DAMAGED)
+    return Arrays(offsets, reader.records(ARC, num_arcs, aligned), states["cost"])
+
+
+def encode(fst: Fst, kind: str, semiring: Semiring) -> Iterator[bytes | memoryview]:
+    """The pieces of a file."""
+    tables = {_HAS_INPUT_SYMBOLS: fst.input_symbols, _HAS_OUTPUT_SYMBOLS: fst.output_symbols}
+    present = {flag: table for flag, table in tables.items() if table is not None}
+    yield MAGIC + _string(kind) + _string("log" if semiring.sums else "standard")
+    sizes = fst.start, fst.num_states, fst.num_arcs
+    yield struct.pack("<" + _HEADER, _VERSION, sum(present), _PROPERTIES[kind], *sizes)
+    yield from map(_encode_symbols, present.values())
+    arcs = fst.arcs.copy()
+    arcs["score"] = 0 - arcs["score"]
+    if kind == "vector":
+        heads, is_arc = _vector_layout(fst.offsets)
+        words = np.zeros(len(is_arc), "<i4")
+        words[heads], words[heads + 1] = (0 - fst.finals).view(np.int32), np.diff(fst.offsets)
+        words[is_arc] = arcs.view(np.int32)
+        yield words.data
+    else:
+        states = np.empty(fst.num_states, _CONST_STATE)
+        states["cost"], states["first"], states["arcs"] = (
+            0 - fst.finals,
+            fst.offsets[:-1],
+            np.diff(fst.offsets),
+        )
+        for field, labels in ("input_epsilons", arcs["ilabel"]), ("output_epsilons", arcs["olabel"]):
+            states[field] = np.bincount(fst.sources[labels == 0], minlength=fst.num_states)
+        yield from (states.view(np.int32).data, arcs.view(np.int32).data)
+
+
+def _string(text: str) -> bytes:
+    return struct.pack("<i", len(data := text.encode())) + data
+
+
+def _encode_symbols(table: SymbolTable) -> bytes:
+    counts = struct.pack("<qq", max(table, default=-1) + 1, len(table))
+    entries = b"".join(_string(name) + struct.pack("<q", label) for label, name in table.items())
+    return struct.pack("<i", _SYMBOLS_MAGIC) + _string("symbols") + counts + entries

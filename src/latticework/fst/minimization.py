@@ -1,0 +1,161 @@
+"""Minimization, by refining a partition of the states.
+
+A state's signature is the sum of a 64-bit hash of each arc: of its labels, its score, and the block of
+its target. Blocks are split by signature. As in Hopcroft's algorithm the largest part keeps its number,
+so a state moves O(log n) times, and each move only adjusts the signatures of its predecessors.
+"""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from latticework._jit import inline, kernel
+from latticework.fst.arrays import Arrays, leaving
+from latticework.fst.containers import ENTRY, Buffer, append, filled, mix, new_buffer, pair, pop, sort_entries
+from latticework.fst.containers import push as push_item
+from latticework.fst.core import Fst
+from latticework.fst.distance import shortest_distance
+from latticework.fst.pushing import push_labels, reweight
+from latticework.fst.relaxation import DivergenceError
+from latticework.fst.semiring import Semiring, check_tolerance, quantize
+from latticework.fst.structure import connect, keep_states, known_connected, transpose
+
+_STATE = np.dtype([("signature", np.int64), ("block", np.int32), ("place", np.int32)])
+# A block is members[first:end]. The first `changed` of those have new signatures, and the rest share one.
+_BLOCK = np.dtype([("first", np.int32), ("end", np.int32), ("changed", np.int32)])
+
+
+class _Partition(NamedTuple):
+    states: np.ndarray
+    members: np.ndarray
+    blocks: Buffer
+    unsettled: Buffer  # the blocks with changed members
+
+
+def minimize(
+    fst: Fst, semiring: Semiring | str = Semiring.TROPICAL, *, push: bool = True, tolerance: float = 2**-14
+) -> Fst:
+    """Merge the states that have the same future. Each path keeps its labels and its weight.
+
+    A deterministic acceptor becomes the smallest one there is. Any other FST is accepted too, and never
+    grows.
+
+    Args:
+        semiring: the one that weights are pushed in. If cycles rule that out, they stay in place.
+        push: first move weights and outputs toward the start, so that more states agree. Without it,
+            (input, output, weight) counts as one label, and every arc stays as it is.
+        tolerance: scores that differ by less may count as equal.
+    """
+    semiring = Semiring.LOG if Semiring(semiring).sums else Semiring.TROPICAL
+    tolerance = check_tolerance(tolerance)
+    fst, total = connect(fst), 0.0
+    if fst.start < 0:
+        return fst
+    if push:
+        fst = push_labels(fst)
+        with suppress(DivergenceError):
+            potentials = shortest_distance(fst, semiring, reverse=True)
+            fst, total = reweight(fst, potentials), potentials[fst.start]
+            del potentials
+    fst = _merge(fst, _find_blocks(fst, tolerance))
+    if total != 0:  # pushing took this from every path, and the start gives it back
+        fst = reweight(fst, np.where(np.arange(fst.num_states) == fst.start, -total, 0.0))
+    return known_connected(fst)
+
+
+def _find_blocks(fst: Fst, tolerance: float) -> np.ndarray:
+    """int32 [states]: numbers that equivalent states share."""
+    size = fst.num_states
+    states = np.zeros(size, _STATE)
+    _sign(fst.arrays, states, tolerance)
+    members = np.argsort(states["signature"]).astype(np.int32)  # NumPy is faster at the one large sort
+    partition = _Partition(states, members, new_buffer(_BLOCK, size), new_buffer(np.int32, size))
+    partition.blocks.items[0], partition.blocks.size[0] = (0, size, size), 1
+    push_item(partition.unsettled, 0)
+    _refine(partition, transpose(fst)[0].arrays, np.empty(size, ENTRY), new_buffer(np.int32, size), tolerance)
+    return states["block"].copy()
+
+
+def _merge(fst: Fst, blocks: np.ndarray) -> Fst:
+    """Keep the first state of each block."""
+    states = np.arange(fst.num_states, dtype=np.int32)
+    firsts = np.full(blocks.max() + 1, fst.num_states, np.int32)
+    np.minimum.at(firsts, blocks, states)
+    leaders = firsts[blocks]
+    kept = leaders == states
+    return keep_states(fst, np.flatnonzero(kept), (kept.cumsum(dtype=np.int32) - 1)[leaders])
+
+
+@inline
+def _hash_arc(arc: np.record, block: int, tolerance: float) -> int:
+    return mix(mix(mix(~pair(arc.ilabel, arc.olabel)) + quantize(arc.score, tolerance)) + block)
+
+
+@kernel(_nrt=False)
+def _sign(fst: Arrays, states: np.ndarray, tolerance: float) -> None:
+    """The signatures while all states are in block 0."""
+    for state, final in enumerate(fst.finals):
+        signature = mix(quantize(final, tolerance))
+        for arc in leaving(fst, state):
+            signature += _hash_arc(arc, 0, tolerance)
+        states[state].signature = signature
+
+
+@kernel(_nrt=False)
+def _refine(
+    partition: _Partition, incoming: Arrays, entries: np.ndarray, moved: Buffer, tolerance: float
+) -> None:
+    states = partition.states
+    while partition.unsettled.size[0]:
+        old = pop(partition.unsettled)
+        moved.size[0] = 0
+        _split(partition, old, entries, moved)
+        for state in filled(moved):
+            new = states[state].block
+            for arc in leaving(incoming, state):
+                states[arc.target].signature += _hash_arc(arc, new, tolerance) - _hash_arc(
+                    arc, old, tolerance
+                )
+                _mark_changed(partition, arc.target)
+
+
+@inline
+def _split(partition: _Partition, number: int, entries: np.ndarray, moved: Buffer) -> None:
+    """Give all parts of a block but the largest a new number, and list their states in `moved`."""
+    states, members, block = partition.states, partition.members, partition.blocks.items[number]
+    first, changed = block.first, entries[: block.changed]
+    for index, entry in enumerate(changed):
+        entry.key, entry.value = states[members[first + index]].signature, members[first + index]
+    sort_entries(changed)
+    for index, entry in enumerate(changed):
+        members[first + index], states[entry.value].place = entry.value, first + index
+    block.first, block.changed = first + len(changed), 0  # the unchanged states are the largest part so far
+    run = 0
+    for index in range(1, len(changed) + 1):
+        if index < len(changed) and changed[index].key == changed[run].key:
+            continue
+        low, high, run = first + run, first + index, index
+        if high - low > block.end - block.first:
+            low, high, block.first, block.end = block.first, block.end, low, high
+        if high > low:
+            part = append(partition.blocks)
+            part.first, part.end, part.changed = low, high, 0
+            for state in members[low:high]:
+                states[state].block = partition.blocks.size[0] - 1
+                push_item(moved, state)
+
+
+@inline
+def _mark_changed(partition: _Partition, number: int) -> None:
+    state, members = partition.states[number], partition.members
+    block = partition.blocks.items[state.block]
+    boundary = block.first + block.changed
+    if state.place < boundary or block.end - block.first == 1:
+        return
+    if block.changed == 0:
+        push_item(partition.unsettled, state.block)
+    block.changed += 1
+    other = members[boundary]
+    members[state.place], partition.states[other].place = other, state.place
+    members[boundary], state.place = number, boundary

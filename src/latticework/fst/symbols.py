@@ -1,0 +1,98 @@
+"""Names for labels."""
+
+import functools
+from collections.abc import Iterable, Iterator, Mapping
+
+from latticework.errors import FileError, LatticeworkError
+from latticework.io.files import StrPath, atomic_write, read_text
+
+EPSILON = "<eps>"
+EPSILON_NAMES = (EPSILON, "<epsilon>", "")
+MAX_LABEL = 2**31 - 1
+
+
+class SymbolTable(Mapping[int, str]):
+    """An immutable map from labels to names. Label 0 is epsilon, whatever its name.
+
+    >>> table = SymbolTable(["<eps>", "yes", "no"])
+    >>> table[2], table.label("yes")
+    ('no', 1)
+    """
+
+    def __init__(self, names: Iterable[str] | Mapping[int, str] = (EPSILON,)) -> None:
+        """`names` maps labels to names, or lists the names of labels 0, 1, 2 and so on."""
+        self._names = dict(names) if isinstance(names, Mapping) else dict(enumerate(names))
+        if self._names and not 0 <= min(self._names) <= max(self._names) <= MAX_LABEL:
+            raise LatticeworkError(f"the labels of a symbol table must lie between 0 and {MAX_LABEL}")
+
+    def __getitem__(self, label: int) -> str:
+        return self._names[label]
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (isinstance(other, SymbolTable) and self._names == other._names)
+
+    def __repr__(self) -> str:
+        return f"<SymbolTable of {len(self):,} symbols>"
+
+    @functools.cached_property
+    def labels(self) -> Mapping[str, int]:
+        """The map from names to labels."""
+        return {name: label for label, name in self._names.items()}
+
+    def label(self, name: str) -> int:
+        if name not in self.labels and name not in EPSILON_NAMES:
+            raise LatticeworkError(f"the symbol table has no {name!r}")
+        return self.labels.get(name, 0)
+
+    def extended(self, names: Iterable[str]) -> "SymbolTable":
+        """This table, with labels after its last for those of `names` that it lacks."""
+        fresh = [
+            name for name in dict.fromkeys(names) if name not in self.labels and name not in EPSILON_NAMES
+        ]
+        return SymbolTable(self._names | dict(enumerate(fresh, max(self, default=0) + 1))) if fresh else self
+
+    @classmethod
+    def load(cls, path: StrPath, encoding: str = "utf-8") -> "SymbolTable":
+        """Read OpenFst's text format, such as Kaldi's words.txt: a name and a label on each line."""
+        names: dict[int, str] = {}
+        for number, fields in split_lines(read_text(path, encoding)):
+            if len(fields) != 2 or not is_number(fields[1]):
+                raise FileError(path, f"expected a name and a label from 0 to {MAX_LABEL}", number)
+            if names.setdefault(int(fields[1]), fields[0]) != fields[0]:
+                raise FileError(
+                    path, f"label {fields[1]} already stands for {names[int(fields[1])]!r}", number
+                )
+        return cls(names)
+
+    def save(self, path: StrPath) -> None:
+        with atomic_write(path) as file:
+            file.write("".join(f"{as_field(name)} {label}\n" for label, name in self.items()).encode())
+
+
+def names_of(labels: Iterable[int], table: SymbolTable | None) -> tuple[str | int, ...]:
+    """Each label's name, or the label itself where it has none."""
+    return tuple(labels) if table is None else tuple(table.get(label, label) for label in labels)
+
+
+def split_lines(text: str) -> Iterator[tuple[int, list[str]]]:
+    """The number and the fields of each line that is not blank. Only spaces and tabs part fields."""
+    for number, line in enumerate(text.replace("\t", " ").replace("\r", "").split("\n"), 1):
+        if line.strip():
+            yield number, list(filter(None, line.split(" ")))
+
+
+def is_number(field: str) -> bool:
+    """Whether a field is a label or a state, written in digits."""
+    return field.isdecimal() and len(field) <= 10 and int(field) <= MAX_LABEL
+
+
+def as_field(name: str) -> str:
+    if not name.strip() or any(mark in name for mark in " \t\r\n"):
+        raise LatticeworkError(f"the text format cannot hold the symbol {name!r}; use the binary format")
+    return name

@@ -1,0 +1,1 @@
+"""Grammars and lexicons as FSTs, and the decoding graphs that they compile to."""
