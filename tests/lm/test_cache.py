@@ -64,3 +64,13 @@ def test_damage_anywhere_in_the_cache_is_harmless(source):
 def test_a_cache_that_cannot_be_written_is_harmless(source, monkeypatch):
     monkeypatch.setenv("LATTICEWORK_CACHE", str(source / "below a file"))
     assert lw.NGramLM.load(source).order == 2
+
+
+def test_the_cache_of_a_deleted_file_goes_too(source):
+    kept, other = source.with_name("kept.arpa"), source.with_name("other.arpa")
+    for path in kept, other:
+        path.write_text(ARPA)
+        lw.NGramLM.load(path)
+    other.unlink()
+    lw.NGramLM.load(source)
+    assert len(entries(source)) == 2

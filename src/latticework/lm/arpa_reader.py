@@ -9,7 +9,7 @@ import numpy as np
 from latticework._jit import inline, kernel
 from latticework.errors import FileError
 from latticework.io.files import StrPath, open_bytes, read_blocks
-from latticework.lm.levels import BOS, EOS, UNK, Level, Section, link_sections
+from latticework.lm.levels import BOS, EOS, MAX_NGRAMS, MAX_ORDER, UNK, Level, Section, link_sections
 from latticework.lm.numbering import NEWLINE, SPACE, Numbering, Table, read_word
 
 LN_10 = math.log(10)
@@ -90,11 +90,16 @@ class _Reader:
             raise FileError(self._path, "it is not an ARPA file: no \\data\\ line with 'ngram 1=' after it")
         self._at, self._line = header.end(), self._block.count(b"\n", 0, header.end()) + 1
         numbers = list(map(int, re.findall(rb"\d+", header[1])))
-        if numbers[::2] != list(range(1, len(numbers) // 2 + 1)):
+        orders, counts = numbers[::2], numbers[1::2]
+        if orders != list(range(1, len(orders) + 1)):
             raise self._error("the header's orders must run 1, 2, 3 and so on")
-        if numbers[1] == 0:
+        if counts[0] == 0:
             raise self._error("the model has no words")
-        return numbers[1::2]
+        if len(counts) > MAX_ORDER or sum(counts) > MAX_NGRAMS:
+            raise FileError(
+                self._path, f"it is past the limit of order {MAX_ORDER} or {MAX_NGRAMS:,} n-grams"
+            )
+        return counts
 
     def peek_line(self) -> str | None:
         """Move to the next line that is not blank, and return it. None is the end of the file."""
@@ -157,7 +162,8 @@ class _Reader:
         self.expect(text)
         if text != "\\end\\" and self.peek_line() is None:
             cause = f"the file is cut short: {cause}"
-        return FileError(self._path, f"{cause} (at {text[:60]!r})".replace("\\\\", "\\"), line)
+        shown = "".join(letter if letter.isprintable() else " " for letter in text[:60])
+        return FileError(self._path, f"{cause} (at '{shown}')", line)
 
 
 def _empty_section(room: int, order: int) -> Section:

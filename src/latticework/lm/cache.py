@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import os
 import time
 import zlib
 from collections.abc import Callable
@@ -29,12 +30,12 @@ class Compiled(NamedTuple):
 
 def cached(source: StrPath, encoding: str, build: Callable[[], Compiled]) -> Compiled:
     """The stored model of `source` if it is sound and up to date. Otherwise build it, and try to store it."""
-    path = Path(source)
-    with blame(source):
-        status = path.stat()
-    if not path.is_file():
+    if not os.path.isfile(source):  # noqa: PTH113 (it never raises, so `build` reports any fault)
         return build()
-    entry = cache_dir() / "lm" / f"{hashlib.sha256(bytes(path.resolve())).hexdigest()[:32]}.ngram"
+    with blame(source):
+        path = Path(source).resolve()
+        status = path.stat()
+    entry = cache_dir() / "lm" / f"{hashlib.sha256(bytes(path)).hexdigest()[:32]}.ngram"
     stamp = [encoding, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
     with contextlib.suppress(FileError, KeyError, ValueError):
         arrays, meta = load_arrays(entry, _KIND, _VERSION)
@@ -47,10 +48,20 @@ def cached(source: StrPath, encoding: str, build: Callable[[], Compiled]) -> Com
     recent = time.time_ns() - max(status.st_mtime_ns, status.st_ctime_ns) < _CLOCK_TICK_NS
     content = _digest(path) if recent else None
     model = build()
-    with contextlib.suppress(FileError):
-        meta = {"stamp": stamp, "content": content, "order": model.order, "checksum": checksum(model)}
+    with contextlib.suppress(FileError, OSError):
+        meta = {"source": str(path), "stamp": stamp, "content": content}
+        meta |= {"order": model.order, "checksum": checksum(model)}
         save_arrays(entry, _KIND, _VERSION, _as_bytes(model), meta)
+        _remove_orphans(entry.parent)
     return model
+
+
+def _remove_orphans(folder: Path) -> None:
+    """Delete the stored models of files that are gone."""
+    for entry in folder.glob("*.ngram"):
+        with contextlib.suppress(FileError, KeyError, OSError):
+            if not Path(load_arrays(entry, _KIND, _VERSION)[1]["source"]).exists():
+                entry.unlink()
 
 
 def checksum(model: Compiled) -> str:

@@ -17,13 +17,12 @@ import numpy as np
 from latticework._jit import kernel
 from latticework.errors import LatticeworkError
 from latticework.io.files import StrPath, blame, read_blocks
-from latticework.lm.levels import BOS, EOS, UNK
+from latticework.lm.levels import BOS, EOS, MAX_NGRAMS, UNK
 from latticework.lm.numbering import NEWLINE, SPACE, Numbering, Table, read_word
 from latticework.text import is_han, plain_words
 
 Paths = StrPath | Iterable[StrPath]
 Sentences = Iterable[str | Iterable[str]]
-Texts = Iterable[Iterable[str]]  # each text as blocks of whole lines
 Units = Literal["words", "characters", "verbatim"]
 MARKS = (UNK, BOS, EOS)
 UNK_ID, BOS_ID, EOS_ID = range(3)
@@ -38,6 +37,13 @@ _ABBREVIATION = re.compile(
 )
 _NARROWEST_WRAP = 30  # columns
 _SENTENCES_A_BLOCK = 10_000
+
+
+class Texts(NamedTuple):
+    """Text that is yet to be read."""
+
+    name: str  # for messages
+    parts: list[Iterable[str]]  # each in blocks of whole lines
 
 
 class Corpus(NamedTuple):
@@ -63,7 +69,7 @@ def file_texts(paths: Paths, encoding: str) -> Texts:
     for name in names:
         with blame(name):
             Path(name).stat()
-    return [read_blocks(name, encoding) for name in names]
+    return Texts(", ".join(map(str, names)), [read_blocks(name, encoding) for name in names])
 
 
 def string_texts(sentences: Sentences) -> Texts:
@@ -71,7 +77,7 @@ def string_texts(sentences: Sentences) -> Texts:
     items = [sentences] if isinstance(sentences, str) else sentences
     remaining = (item if isinstance(item, str) else " ".join(item) for item in items)
     batches = iter(lambda: list(islice(remaining, _SENTENCES_A_BLOCK)), [])
-    return [("\n\n".join(batch) + "\n\n" for batch in batches)]
+    return Texts("the text", [("\n\n".join(batch) + "\n\n" for batch in batches)])
 
 
 def read_corpus(texts: Texts, units: Units, known: Collection[str] = ()) -> Corpus:
@@ -83,7 +89,7 @@ def read_corpus(texts: Texts, units: Units, known: Collection[str] = ()) -> Corp
     if units not in get_args(Units):
         raise LatticeworkError(f"units must be one of {', '.join(get_args(Units))}, not {units!r}")
     numbering = Numbering()
-    tokenized = [_tokenize(numbering, blocks, units) for blocks in texts]
+    tokenized = [_tokenize(numbering, blocks, units) for blocks in texts.parts]
     counts = np.zeros(len(numbering) + 1, np.int64)
     for tokens in tokenized:
         np.add.at(counts, tokens, 1)
@@ -95,12 +101,15 @@ def read_corpus(texts: Texts, units: Units, known: Collection[str] = ()) -> Corp
     )
 
     # Each end of a sentence is followed by the start of the next.
-    stream, size = np.empty(1 + counts @ (readings.length + readings.stops), np.int32), 1
+    room = 1 + counts @ (readings.length + readings.stops)
+    if room > MAX_NGRAMS:
+        raise LatticeworkError(f"there are over {MAX_NGRAMS:,} words and sentence marks in {texts.name}")
+    stream, size = np.empty(room, np.int32), 1
     stream[0] = BOS_ID
     for tokens in tokenized:
         size = _expand(_unwrap(tokens, readings), readings, stream, size)
     if size == 1:
-        raise LatticeworkError("the text has no words")
+        raise LatticeworkError(f"there are no words in {texts.name}")
     return Corpus(words, stream[: size - 1])
 
 
@@ -114,7 +123,7 @@ def split_token(
         return [token]
     if units == "words" and ((token.isascii() and token.isalpha()) or fold(token) in known):
         return [fold(token)]
-    reading = []
+    reading: list[str] = []
     for part in [token] if _ABBREVIATION.fullmatch(token) else _STOP.split(token):
         for word in plain_words(part):
             if any(map(str.isalnum, word)) and word.lower() not in MARKS:

@@ -14,7 +14,7 @@ import numpy as np
 from latticework._jit import kernel
 from latticework.errors import LatticeworkError
 from latticework.lm.corpus import BOS_ID, EOS_ID, MARKS, Corpus, Units, split_token
-from latticework.lm.levels import Level
+from latticework.lm.levels import MAX_ORDER, Level
 from latticework.lm.numbering import Numbering, split_keys
 
 # For counts 0, 1, 2 and more, where a text is too small or too regular to give its own.
@@ -41,8 +41,8 @@ class Training:
     units: Units = "words"
 
     def __post_init__(self) -> None:
-        if self.order < 1:
-            raise LatticeworkError(f"the order must be 1 or more, not {self.order}")
+        if not 1 <= self.order <= MAX_ORDER:
+            raise LatticeworkError(f"the order must be from 1 to {MAX_ORDER}, not {self.order}")
         if not 1 <= len(self.prune) <= self.order:
             raise LatticeworkError(f"order {self.order} takes 1 to {self.order} counts to prune at")
         if self.prune[0] < 0 or list(self.prune) != sorted(self.prune):

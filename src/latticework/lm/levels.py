@@ -9,6 +9,8 @@ from latticework.lm.numbering import Numbering, pair_keys, split_keys
 from latticework.lm.scorer import ROOT, Arcs, Scorer, build_scorer, list_arcs
 
 BOS, EOS, UNK = "<s>", "</s>", "<unk>"
+MAX_NGRAMS = 2 * 10**9  # they are numbered in 32 bits
+MAX_ORDER = 100
 
 
 class Level(NamedTuple):

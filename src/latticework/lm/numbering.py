@@ -1,8 +1,8 @@
 """Numbers for words and n-grams, counted from 0 in order of first appearance.
 
 One kind of hash table serves both. Its keys are exact, so two things never share a number. An n-gram's
-key is a pair of numbers, such as its context's and its last word's. A word's key is its bytes; a longer word's is the
-number of its beginning beside its last few bytes.
+key is a pair of numbers, such as its context's and its last word's. A word's key is its bytes; a longer
+word's is the number of its beginning beside its last few bytes.
 """
 
 from typing import NamedTuple
