@@ -8,7 +8,7 @@ from latticework.errors import LatticeworkError
 
 def check_blank(blank: int, classes: int) -> int:
     """The blank as a column from 0 to `classes` - 1. A negative one counts from the end."""
-    if not isinstance(blank, int | np.integer) or not -classes <= blank < classes:
+    if not isinstance(blank, (int, np.integer)) or not -classes <= blank < classes:
         raise LatticeworkError(f"the blank is {blank!r}, not an index into the {classes} classes")
     return int(blank) % classes
 
