@@ -85,11 +85,12 @@ def test_chinese_words_are_summed_over_their_segmentations(tmp_path):
 def test_each_hotword_match_earns_one_bonus(name, seed):
     vocabulary, log_probs, acoustic = problem(name, seed)
     hotwords = {"a": 0.5, "ab": 1, "a a": 2, "a b a": 1.5, "b a": -1, "abb": 3}
+    plain_bonuses = {"a": 2, "ab": 2, "a a": 4, "a b a": 6, "b a": 4, "abb": 4}
 
     def bonus(text):
         starts = [f"{text} "[i:] for i in range(len(text)) if f" {text}"[i] == " "]
         matches = [phrase for phrase in hotwords for rest in starts if rest.startswith(f"{phrase} ")]
-        return sum(2 * len(phrase.replace(" ", "")) * hotwords[phrase] for phrase in matches)
+        return sum(plain_bonuses[phrase] * hotwords[phrase] for phrase in matches)
 
     found = scores_of(lw.BeamDecoder(vocabulary, hotwords=hotwords, beam=math.inf), log_probs)
     assert found == pytest.approx({text: score + bonus(text) for text, score in acoustic.items()}, abs=1e-4)

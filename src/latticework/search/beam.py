@@ -21,9 +21,9 @@ from latticework.vocabulary import Vocabulary
 
 DEFAULT_BEAM = 16
 
+_PAUSE = 25  # frames: half a second of a letter model's
 _NEVER = 2**31
 _LARGEST_WEIGHT = 1e6
-P = dict(pause=25, a=0.35, e=0.5, b0=4, b1=3.5)
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -64,13 +64,14 @@ class BeamDecoder:
         weights, unspellable = spell_phrases(weighted_phrases(hotwords), vocabulary)
         lm = _language_model(lm)
         lm_weight = _option("lm_weight", lm_weight, _default_lm_weight(vocabulary), 0, _LARGEST_WEIGHT)
-        default_bonus = lm_weight * (P["b0"] - P["b1"] * breadth(lm)) if lm else 0
+        default_bonus = 0 if lm is None else _default_word_bonus(lm, lm_weight)
         word_bonus = _option("word_bonus", word_bonus, default_bonus, -_LARGEST_WEIGHT, _LARGEST_WEIGHT)
 
-        uses_lm = lm is not None and lm_weight > 0
-        fusion = compile_fusion(lm, vocabulary, lm_weight) if lm and uses_lm else no_fusion(vocabulary)
+        if lm is not None and lm_weight > 0:
+            fusion, pause = compile_fusion(lm, vocabulary, lm_weight), _PAUSE
+        else:
+            fusion, pause = no_fusion(vocabulary), _NEVER
         matcher = compile_matcher(weights, vocabulary, fusion.weight, beam_width(beam))
-        pause = P["pause"] if uses_lm else _NEVER
         rules = Rules(pieces_of(vocabulary), fusion, matcher, vocabulary.blank, word_bonus, pause)
         search = Search(vocabulary, rules, max(weights.values(), default=0))
         vars(self).update(vocabulary=vocabulary, beam=beam, lm_weight=lm_weight, word_bonus=word_bonus)
@@ -111,9 +112,17 @@ def _language_model(lm: object) -> NGramLM | None:
 
 
 def _default_lm_weight(vocabulary: Vocabulary) -> float:
-    """A model that writes longer pieces has learned more of the language itself, and needs less help."""
-    lengths = [len(piece) for piece in vocabulary.pieces if piece] or [1]
-    return P["a"] / (sum(lengths) / len(lengths)) ** P["e"]
+    """From 0.35 for single characters down to 0.06 for a vocabulary of word pieces.
+
+    A model that chooses among many pieces of words has learned much of the language itself.
+    """
+    pieces = sum(len(piece) > 1 for piece in vocabulary.pieces)
+    return 0.35 - 0.29 * pieces / (len(vocabulary) + 100)
+
+
+def _default_word_bonus(lm: NGramLM, lm_weight: float) -> float:
+    """Offsets what the model charges for each word, or words get dropped. A small model charges more."""
+    return lm_weight * (4 - 3.5 * breadth(lm)) + 0.2 if lm_weight else 0.0
 
 
 def _report_unspellable(phrases: tuple[str, ...]) -> None:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from latticework._jit import inline
+from latticework._simd import prefetch
 from latticework.errors import LatticeworkError
 from latticework.lm.ngram import NGramLM
 from latticework.lm.scorer import ROOT, Arcs, Scorer, build_scorer, step
@@ -26,9 +27,10 @@ _SPACE_WORDS = ("|", "<space>", "▁")
 _LEAST_COVERAGE = 0.5
 # The log-probability that a word is unknown. It replaces the model's own, which toolkits set almost at will.
 _UNKNOWN = -5.0
-_SPELLING_SAMPLE = 30_000  # words
-_HALF_GROWN = 5000  # words
-P = dict(c0=0.4, c1=0.6)
+# A small model lacks even common words, so an unknown word pays it as little as this share for its letters.
+_LEAST_STRICTNESS = 0.3
+_SPELLING_SAMPLE = 30_000  # the commonest words, which the spelling model learns from
+_HALF_BREADTH = 5000  # words
 
 
 class Fusion(NamedTuple):
@@ -84,6 +86,9 @@ def spell_token(fusion: Fusion, place: np.record, token: int) -> float:
         else:
             score, place.node = step(fusion.speller, place.node, symbols[i])
             total += score
+    # The next token is at least a frame away, which is time enough to load these.
+    prefetch(fusion.endings, np.int64(place.node))
+    prefetch(fusion.ngrams.states, np.int64(place.context))
     return total
 
 
@@ -106,7 +111,7 @@ def no_fusion(vocabulary: Vocabulary) -> Fusion:
 
 def breadth(lm: NGramLM) -> float:
     """From 0 for a model of a few sentences to 1 for one that knows nearly every word that is said."""
-    return len(lm.words) / (len(lm.words) + _HALF_GROWN)
+    return len(lm.words) / (len(lm.words) + _HALF_BREADTH)
 
 
 def compile_fusion(lm: NGramLM, vocabulary: Vocabulary, weight: float) -> Fusion:
@@ -173,8 +178,7 @@ def _build_speller(
 
     Along any path, the scores add up to `charged` at its node.
     """
-    # A small model lacks even common words, so being unknown to it says less.
-    strictness = P["c0"] + P["c1"] * breadth(lm)
+    strictness = _LEAST_STRICTNESS + (1 - _LEAST_STRICTNESS) * breadth(lm)
     guesses, letter_scores = np.full(len(trie), guesser.start), np.zeros(len(trie))
     for level in trie.levels:
         letter_scores[level], guesses[level] = guesser.read(guesses[trie.parents[level]], trie.symbols[level])

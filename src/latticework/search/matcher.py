@@ -21,12 +21,15 @@ START = 1
 
 _END_OF_TEXT = 0  # a symbol that no state reads
 
-# Short words are easily heard where they were not said, so the bonus grows with the length of a word.
+# A short word is easily heard where it was not said, so a word earns by its letters after the first.
 _BONUS_PER_LETTER = 2.0
-_MOST_LETTERS = 8
+_MOST_LETTERS = 9
 _LETTERS_PER_CHINESE_CHARACTER = 2
+# A language model holds each letter of a rare word against it, by about this much. The bonus makes that up.
+_LM_COST_PER_LETTER = 2.0
 _ADVANCED_SHARE = 0.7
-P = dict(per=2.0, cap=8, lm=0.0, credit=0.7, most=0.9)
+# An advance as large as the beam's width would push out every prefix that is not in the match.
+_MOST_ADVANCED = 0.9
 
 
 class Matcher(NamedTuple):
@@ -79,19 +82,18 @@ def _unmarked(symbol: str) -> str:
 
 
 def compile_matcher(
-    weights: dict[str, float], vocabulary: Vocabulary, lm_weight: float, most_advanced: float
+    weights: dict[str, float], vocabulary: Vocabulary, lm_weight: float, width: float
 ) -> Matcher:
-    """Build the automaton of `spell_phrases`' result. No advance exceeds `most_advanced` nats."""
-    # A language model holds each letter of a rare word against it, and the bonus must make up for that too.
-    per_letter = P["per"] + P["lm"] * lm_weight
+    """Build the automaton of `spell_phrases`' result, for a beam that is `width` nats wide."""
+    per_letter = _BONUS_PER_LETTER + _LM_COST_PER_LETTER * lm_weight
     bonuses = np.array([weight * per_letter * _letters(phrase) for phrase, weight in weights.items()])
-    automaton = _build_automaton([f" {phrase} " for phrase in weights], bonuses, most_advanced * P["most"])
+    automaton = _build_automaton([f" {phrase} " for phrase in weights], bonuses, _MOST_ADVANCED * width)
     return Matcher(automaton, pack(_token_spellings(vocabulary) if weights else [""] * len(vocabulary)))
 
 
 def _letters(phrase: str) -> int:
     return sum(
-        _LETTERS_PER_CHINESE_CHARACTER if is_han(word) else min(len(word), P["cap"])
+        _LETTERS_PER_CHINESE_CHARACTER if is_han(word) else min(max(len(word) - 1, 1), _MOST_LETTERS)
         for word in phrase.split()
     )
 
@@ -112,7 +114,7 @@ def _build_automaton(phrases: list[str], bonuses: np.ndarray, most_advanced: flo
     rewards, rates = np.zeros((2, len(trie)))
     rewards[ends] = bonuses
     rates[trie.parents[ends]] = bonuses.clip(0) / letters[ends]
-    advances = np.minimum(P["credit"] * trie.best_below(rates) * letters, most_advanced)
+    advances = np.minimum(_ADVANCED_SHARE * trie.best_below(rates) * letters, most_advanced)
 
     # A state also stands for each of its suffixes: it pays their rewards, and keeps their advances.
     suffixes = trie.longest_suffixes()

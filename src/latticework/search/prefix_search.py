@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from latticework._jit import inline, kernel
-from latticework._simd import row_max
 from latticework.search.fusion import Fusion, close_sentence, close_word, may_join, read_space, spell_token
 from latticework.search.history import EMPTY_TEXT, Nodes, add_fork, add_node
 from latticework.search.matcher import Matcher, match_end, match_token
@@ -32,7 +31,6 @@ NODES_PER_PREFIX = 3
 _SAME_WORD, _NEW_WORD, _NEW_SENTENCE = range(3)
 _RECOMBINE_EVERY = 32  # frames
 _TOKEN_BITS, _THREE_TOKENS = np.uint64(21), np.uint64(2**63 - 1)
-_BLOCK = 64  # columns
 
 
 class Rules(NamedTuple):
@@ -65,7 +63,7 @@ def advance(
                 beam.live[i].in_blank, beam.live[i].in_token = beam.live[i].total, -np.inf
         else:
             row, normalizer = frames.scores[t], np.float64(frames.normalizers[t])
-            floor = frames.peaks[t] - beam.token_width
+            floor = np.float32(frames.peaks[t] - beam.token_width)
             _stay(beam, row, normalizer, floor, rules.blank, offset + t)
             for i in range(_pick_tokens(beam, row, floor, rules.blank)):
                 token = beam.tokens[i]
@@ -81,17 +79,18 @@ def advance(
 @inline
 def _pick_tokens(beam: Beam, row: np.ndarray, floor: float, blank: int) -> int:
     """List the tokens that reach the floor, or the best `beam.size` of them, with the very best first."""
-    count = 0
-    for start in range(0, len(row), _BLOCK):
-        block = row[start : start + _BLOCK]
-        if len(row) > _BLOCK and row_max(block) < floor:
-            continue
-        for i in range(len(block)):
-            if block[i] >= floor and start + i != blank:
-                beam.tokens[count], beam.scratch[count] = start + i, block[i]
-                count += 1
+    count, start, stop = 0, 0, len(row)
+    while True:
+        first, last = _outermost(row[start:stop], floor, blank - start)
+        if last < 0:
+            break
+        start, stop = start + first + 1, start + last
+        beam.tokens[count], beam.tokens[count + 1] = start - 1, stop
+        count += 1 + (last > first)
+    for i in range(count):
+        beam.scratch[i] = row[beam.tokens[i]]
     if count > beam.size:
-        floor = select(beam.scratch, count, beam.size)
+        floor = np.float32(select(beam.scratch, count, beam.size))
     kept = 0
     for i in range(count):
         token = beam.tokens[i]
@@ -101,6 +100,18 @@ def _pick_tokens(beam: Beam, row: np.ndarray, floor: float, blank: int) -> int:
                 beam.tokens[0], beam.tokens[kept] = token, beam.tokens[0]
             kept += 1
     return kept
+
+
+@inline
+def _outermost(scores: np.ndarray, floor: float, skipped: int) -> tuple[int, int]:
+    """The first and last index that reach the floor, or -1 for the last. Unlike a filter, this vectorises."""
+    first, last = np.int32(len(scores)), np.int32(-1)
+    for i in range(len(scores)):
+        index = np.int32(i)
+        reaches = (scores[i] >= floor) & (index != np.int32(skipped))
+        first = min(first, index if reaches else np.int32(len(scores)))
+        last = max(last, index if reaches else np.int32(-1))
+    return first, last
 
 
 @inline

@@ -27,7 +27,6 @@ _KEPT_FRAMES = 2048
 _WIDEST_RETRY = 256
 # Detours can spell a text that is already in the list.
 _PATHS_PER_TEXT = 10
-P = dict(w=3.0, t=0.5)
 
 
 @dataclass(frozen=True)
@@ -41,13 +40,13 @@ class Search:
 
 def beam_width(beam: float) -> float:
     """How many nats a prefix may fall behind the best."""
-    return P["w"] * math.sqrt(beam)
+    return 3 * math.sqrt(beam)
 
 
 def _token_width(beam: float, boost: float) -> float:
     """How many nats a token may fall behind the best of its frame."""
     if boost <= 0:
-        return beam_width(beam) * P["t"]
+        return beam_width(beam) / 2
     # This is what stops a bonus from forcing in a word that was not said, so it must grow slowly.
     return beam_width(math.sqrt(beam)) + math.log(max(boost, 1))
 
