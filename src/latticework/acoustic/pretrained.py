@@ -1,5 +1,6 @@
 """CTC models from Hugging Face."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,16 +9,16 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
+from tokenizers.decoders import ByteLevel
 
+from latticework._threads import parallel_map
 from latticework.acoustic.model import AcousticModel
-from latticework.acoustic.tuning import tune
+from latticework.acoustic.tuning import Hardware, tune
 from latticework.errors import LatticeworkError
 from latticework.vocabulary import Vocabulary
 
 _SHORTEST_SECONDS = 0.1  # a shorter clip is padded, or some network's convolutions would not fit in it
 _PROBE_SAMPLES = 30_720  # a multiple of every usual stride
-_BATCH_SECONDS = {"cpu": 40, "cuda": 240}
-_MOST_PADDING = 0.1
 
 
 class PretrainedModel(AcousticModel):
@@ -29,42 +30,39 @@ class PretrainedModel(AcousticModel):
         config = self._network.config
         self.vocabulary = _read_vocabulary(name, config, tokenizer)
         self.sample_rate = self._features.sampling_rate
-        # With no mask, or with statistics over time in the first layer, padding changes the result.
-        self._can_pad = (
-            self._features.return_attention_mask and getattr(config, "feat_extract_norm", "") != "group"
-        )
 
         self._network.eval().requires_grad_(False)
-        self._dtype = tune(self._network, self._device, exact=precision == "float32")
+        tune(self._network, Hardware.of(self._device, exact=precision == "float32"))
         self._network.to(self._device)
         self.stride = self._measure_stride(name)
 
     def score(self, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
-        shortest = round(_SHORTEST_SECONDS * self.sample_rate)
-        clips = [np.pad(clip, (0, shortest - len(clip))) if len(clip) < shortest else clip for clip in clips]
-        scores = {}
-        for batch in self._batches([len(clip) for clip in clips]):
-            scores.update(zip(batch, self._score_batch([clips[index] for index in batch]), strict=True))
+        # Clips are never padded into batches: many networks, wav2vec2-base among them, then give other
+        # results. On a CPU each core takes whole clips, which is faster than sharing each layer's work.
+        threads = torch.get_num_threads()
+        workers = min(threads, len(clips)) if self._device.type == "cpu" else 1
+        longest_first = iter(sorted(range(len(clips)), key=lambda index: -len(clips[index])))
+        scores: dict[int, np.ndarray] = {}
+
+        def work(_: int) -> None:
+            torch.get_num_threads()  # a new thread's first call would undo the setting below
+            torch.set_num_threads(threads // workers)
+            for index in longest_first:
+                scores[index] = self._score_clip(clips[index])
+
+        try:
+            parallel_map(work, range(workers))
+        finally:
+            deque(longest_first, maxlen=0)  # after Ctrl-C, the other threads find nothing left to do
+            torch.set_num_threads(threads)
         return [scores[index] for index in range(len(clips))]
 
-    def _batches(self, lengths: list[int]) -> list[list[int]]:
-        """Indices of clips of like length, the longest first."""
-        budget = _BATCH_SECONDS.get(self._device.type, 0) * self.sample_rate
-        batches: list[list[int]] = []
-        for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
-            longest = lengths[batches[-1][0]] if batches else 0
-            alike = longest - lengths[index] <= _MOST_PADDING * longest * self._can_pad
-            if batches and alike and longest * (len(batches[-1]) + 1) <= budget:
-                batches[-1].append(index)
-            else:
-                batches.append([index])
-        return batches
-
     @torch.inference_mode()
-    def _score_batch(self, clips: list[np.ndarray]) -> list[np.ndarray]:
-        inputs = self._features(clips, sampling_rate=self.sample_rate, padding=True, return_tensors="pt")
-        logits = self._network(**inputs.to(device=self._device, dtype=self._dtype)).logits
-        return list(logits.float().log_softmax(-1).cpu().numpy())
+    def _score_clip(self, clip: np.ndarray) -> np.ndarray:
+        clip = np.pad(clip, (0, max(round(_SHORTEST_SECONDS * self.sample_rate) - len(clip), 0)))
+        inputs = self._features(clip, sampling_rate=self.sample_rate, return_tensors="pt")
+        logits = self._network(**inputs.to(self._device)).logits
+        return logits[0].log_softmax(-1).cpu().numpy()
 
     def _measure_stride(self, name: str) -> int:
         """Configurations state it in many ways, or not at all. A longer clip's added frames tell it."""
@@ -136,8 +134,11 @@ def _no_reports() -> Iterator[None]:
 def _read_vocabulary(name: str, config: Any, tokenizer: Any) -> Vocabulary:
     """A token for each column. A tokenizer may have more entries than that, or fewer."""
     tokens = ["<unused>"] * config.vocab_size
-    delimiter = getattr(tokenizer, "word_delimiter_token", None)
+    delimiter = tokenizer.special_tokens_map.get("word_delimiter_token")
+    decoder = getattr(getattr(tokenizer, "backend_tokenizer", None), "decoder", None)
     for token, index in tokenizer.get_vocab().items():
+        if isinstance(decoder, ByteLevel):  # such tokens spell bytes, each as a printable character
+            token = decoder.decode([token]).replace(" ", "▁")
         if index < len(tokens):
             tokens[index] = "|" if token == delimiter else token
     blank = getattr(config, "blank_token_id", None)

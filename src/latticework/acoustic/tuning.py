@@ -1,8 +1,10 @@
 """Fitting a pretrained network to the hardware, for inference."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import torch
+import transformers
 from torch import Tensor, nn
 
 from latticework.acoustic.cpu_layers import (
@@ -14,44 +16,73 @@ from latticework.acoustic.cpu_layers import (
 )
 
 # Families whose code calls its layers and never reads their weights, so that the layers can be replaced.
+# Every other network runs as transformers made it, in float32.
 _WAV2VEC2_FAMILY = ("wav2vec2", "hubert", "data2vec-audio", "unispeech", "unispeech-sat")
-_PARAKEET = "parakeet_ctc"
 
 
-def tune(network: Any, device: torch.device, exact: bool) -> torch.dtype:
-    """Change a float32 network in place, and return the type of the input that it now takes.
+@dataclass(frozen=True)
+class Hardware:
+    """What may be used. Without the instructions, bfloat16 is slow and sums of 8-bit products saturate."""
 
-    With `exact`, all arithmetic stays float32.
-    """
-    if device.type == "cuda" and not exact and torch.cuda.is_bf16_supported(including_emulation=False):
-        network.to(torch.bfloat16)
-        return torch.bfloat16
-    cpu, model_type = torch.cpu.get_capabilities(), network.config.model_type
-    if device.type != "cpu" or not cpu.get("avx2") or not torch.backends.mkldnn.is_available():
-        return torch.float32
-    import os
+    packing: bool = False
+    bfloat16: bool = False
+    int8: bool = False
+    fused_attention: bool = True
 
-    # Without these instructions, bfloat16 is emulated slowly and sums of 8-bit products saturate.
-    int8 = (
-        not exact
-        and model_type == _PARAKEET
-        and (cpu.get("avx512_vnni") or cpu.get("avx_vnni"))
-        and not os.environ.get("NO8")
-    )
-    dtype = torch.bfloat16 if not exact and not int8 and cpu.get("avx512_bf16") else torch.float32
-    network.to(dtype)
-    if model_type == _PARAKEET:
-        for block in network.encoder.layers:
-            _replace_layers(block, Int8Linear if int8 else PackedLinear)
+    @classmethod
+    def of(cls, device: torch.device, exact: bool) -> "Hardware":
+        """With `exact`, all arithmetic stays float32."""
+        if device.type == "cuda":
+            return cls(bfloat16=not exact and torch.cuda.is_bf16_supported(including_emulation=False))
+        cpu = {name for name, present in torch.cpu.get_capabilities().items() if present}
+        if device.type != "cpu" or "avx2" not in cpu or not torch.backends.mkldnn.is_available():
+            return cls()
+        if exact:
+            return cls(packing=True)
+        int8 = not cpu.isdisjoint({"avx512_vnni", "avx_vnni"})
+        return cls(packing=True, bfloat16="avx512_bf16" in cpu, int8=int8, fused_attention="amx_bf16" in cpu)
+
+
+def tune(network: Any, hardware: Hardware) -> None:
+    """Change a float32 network in place. It still takes float32."""
+    if network.config.model_type == "parakeet_ctc":
+        _tune_parakeet(network, hardware)
+    elif network.config.model_type in _WAV2VEC2_FAMILY:
+        _tune_wav2vec2(network, hardware)
+
+
+def _tune_parakeet(network: Any, hardware: Hardware) -> None:
+    encoder = network.encoder
+    if hardware.bfloat16 and not hardware.int8:
+        _compute_in(torch.bfloat16, encoder.subsampling, *encoder.layers)
+        _compute_in(torch.float32, network.ctc_head)
+    if hardware.packing:
+        _replace_layers(encoder.subsampling.to(memory_format=torch.channels_last), PackedLinear)
+        for block in encoder.layers:
+            _replace_layers(block, Int8Linear if hardware.int8 else PackedLinear)
             block.self_attn.relative_k_proj = _RelativeKeys(block.self_attn.relative_k_proj)
-        network.encoder.subsampling.to(memory_format=torch.channels_last)
-        _replace_layers(network.encoder.subsampling, PackedLinear)
-    elif model_type in _WAV2VEC2_FAMILY:
-        base = network.base_model
+
+
+def _tune_wav2vec2(network: Any, hardware: Hardware) -> None:
+    base = network.base_model
+    convolutions, blocks = base.feature_extractor.conv_layers, base.encoder.layers
+    if hardware.bfloat16:
+        # Both ends stay float32: the waveform needs more than 8 bits, and so does the last block's
+        # attention, whose scores fine-tuning drives past 100.
+        _compute_in(torch.bfloat16, *convolutions[1:], base.encoder.pos_conv_embed, *blocks[:-1])
+        _compute_in(torch.float32, base.feature_projection, blocks[-1])
+        if not hardware.fused_attention:
+            transformers.AttentionInterface.register("latticework", _attend_head_by_head)
+            network.set_attn_implementation("latticework")
+    if hardware.packing:
         if getattr(network.config, "feat_extract_norm", None) == "group":
-            base.feature_extractor = _TiledWaveEncoder(base.feature_extractor.conv_layers)
+            base.feature_extractor = _TiledWaveEncoder(convolutions)
         _replace_layers(base, PackedLinear)
-    return dtype
+
+
+def _compute_in(dtype: torch.dtype, *layers: nn.Module) -> None:
+    for layer in layers:
+        layer.to(dtype).register_forward_pre_hook(lambda _, given: (given[0].to(dtype), *given[1:]))
 
 
 def _replace_layers(parent: nn.Module, make_linear: MakeLinear) -> None:
@@ -66,8 +97,16 @@ def _replace_layers(parent: nn.Module, make_linear: MakeLinear) -> None:
             setattr(parent, name, ChannelsLastConv(layer))
 
 
+def _attend_head_by_head(
+    layer: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: None, *, scaling: float, **_: Any
+) -> tuple[Tensor, None]:
+    """[1, heads, T, size] to [1, T, heads, size]. torch's fused kernel needs AMX for bfloat16 products."""
+    heads = zip(query[0] * scaling, key[0], value[0], strict=True)
+    return torch.stack([(q @ k.T).softmax(-1) @ v for q, k, v in heads], 1)[None], None
+
+
 class _RelativeKeys(nn.Module):
-    """Projects the embeddings of the offsets T - 1 down to 1 - T. Those of a shorter clip are the middle rows."""
+    """Projects the embeddings of the offsets T - 1 to 1 - T. A shorter clip's are the middle rows."""
 
     def __init__(self, projection: nn.Module) -> None:
         super().__init__()
@@ -107,12 +146,10 @@ class _TiledWaveEncoder(nn.Module):
 
     def _encode(self, waveform: Tensor) -> Tensor:
         """[samples] to [1, frames, channels]."""
-        patches = waveform.unfold(0, self.patch, self.hop).float()
+        patches = waveform.unfold(0, self.patch, self.hop)
         patches = patches - patches.mean(0)
-        filters = self.filters.float()
-        variance = (filters @ (patches.T @ patches / len(patches)) * filters).sum(1)
-        filters = filters * (self.norm.weight / (variance.clamp_min(0) + self.norm.eps).sqrt())[:, None]
-        patches, filters = patches.to(waveform.dtype), filters.to(waveform.dtype)
+        variance = (self.filters @ (patches.T @ patches / len(patches)) * self.filters).sum(1)
+        filters = self.filters * (self.norm.weight / (variance.clamp_min(0) + self.norm.eps).sqrt())[:, None]
 
         step = self._TILE_FRAMES * self.stride
         tiles = []

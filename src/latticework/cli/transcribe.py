@@ -1,7 +1,7 @@
 """`latticework transcribe`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -16,29 +16,39 @@ from latticework.cli.common import (
 from latticework.pipeline import TRANSCRIPTION_MODEL
 
 
+def _file(help: str) -> Any:
+    return typer.Option(metavar="FILE", help=help)
+
+
 def transcribe(
     inputs: Annotated[
         list[Path], typer.Argument(metavar="INPUT...", help="Audio or video files, or corpora.")
     ],
     model: ModelOption = TRANSCRIPTION_MODEL,
-    lm: Annotated[Path | None, typer.Option(metavar="ARPA", help="An n-gram model: ARPA or ARPA.gz.")] = None,
-    hotwords: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Phrases to favour: one a line, with an optional weight."),
-    ] = None,
+    lm: Annotated[Path | None, _file("An n-gram model: ARPA or ARPA.gz.")] = None,
+    lm_text: Annotated[Path | None, _file("A text to train an n-gram model on.")] = None,
+    hotwords: Annotated[Path | None, _file("Phrases to favour: one a line, with an optional weight.")] = None,
     nbest: Annotated[int, typer.Option(min=1, metavar="N", help="Give the N best texts (txt and json).")] = 1,
     format: FormatOption = None,
     output: OutputOption = None,
     overwrite: OverwriteOption = False,
     encoding: EncodingOption = "utf-8",
     device: DeviceOption = None,
+    beam: Annotated[float | None, typer.Option(min=1, help="Wider is slower and more exact.")] = None,
+    lm_weight: Annotated[float | None, typer.Option(min=0, help="How much the n-gram model counts.")] = None,
+    word_bonus: Annotated[float | None, typer.Option(help="Added to the score for each word.")] = None,
 ) -> None:
     """Turn speech into words with times."""
+    if lm and lm_text:
+        raise typer.BadParameter("give only one of --lm and --lm-text")
+
     from latticework.acoustic.load import load_model
     from latticework.cli.batch import Batch
     from latticework.io.corpus import is_corpus, read_corpus
+    from latticework.lm.ngram import NGramLM
     from latticework.pipeline.transcription import decode_chunks
     from latticework.search.beam import BeamDecoder
+    from latticework.search.hotwords import read_hotwords
 
     batch = Batch(
         read_corpus(*inputs, encoding=encoding),
@@ -46,11 +56,16 @@ def transcribe(
         output=output,
         format=format,
         default_format="txt",
-        inputs=[*inputs, lm, hotwords],
+        inputs=[*inputs, lm, lm_text, hotwords],
         overwrite=overwrite,
     )
+    # The small files come first, so that a fault in one shows before the model has loaded.
+    phrases = read_hotwords(hotwords, encoding) if hotwords else ()
+    ngrams = NGramLM.load(lm, encoding=encoding) if lm else None
+    if lm_text:
+        ngrams = NGramLM.train_on_files(lm_text, encoding=encoding)
     acoustic = load_model(model, device=device)
-    decoder = BeamDecoder(acoustic.vocabulary, lm)
+    decoder = BeamDecoder(acoustic.vocabulary, ngrams, phrases, beam, lm_weight, word_bonus)
     for _ in batch.run(acoustic, lambda item, chunks: decode_chunks(item.id, chunks, decoder, nbest)):
         pass
     batch.finish()

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 from latticework.acoustic.load import load_model
 from latticework.acoustic.model import AcousticModel, join_emissions
@@ -12,6 +11,7 @@ from latticework.lm.ngram import NGramLM
 from latticework.pipeline import TRANSCRIPTION_MODEL
 from latticework.pipeline.boundaries import timed_words
 from latticework.search.beam import BeamDecoder
+from latticework.search.hotwords import Hotwords
 from latticework.transcript import Emissions, Transcript
 
 
@@ -19,16 +19,22 @@ def transcribe(
     audio: Audio,
     model: StrPath | AcousticModel | None = None,
     lm: StrPath | NGramLM | None = None,
-    hotwords: Any = None,
+    hotwords: Hotwords | None = None,
     *,
     sample_rate: int | None = None,
     nbest: int = 1,
-    **search_options: Any,
+    beam: float | None = None,
+    lm_weight: float | None = None,
+    word_bonus: float | None = None,
 ) -> Transcript:
-    """Transcribe a file of any length, or an array of samples at `sample_rate`."""
+    """Transcribe an audio or video file of any length, or an array of samples at `sample_rate`.
+
+    `model` is as for `load_model`, and the search's arguments are those of `BeamDecoder`. With `nbest`
+    above 1, the result's `alternatives` hold that many texts at most.
+    """
     source = as_source(audio, sample_rate)
     model = load_model(model or TRANSCRIPTION_MODEL)
-    decoder = BeamDecoder(model.vocabulary, lm, hotwords or (), **search_options)
+    decoder = BeamDecoder(model.vocabulary, lm, hotwords, beam, lm_weight, word_bonus)
     name = source.path.stem if isinstance(source, Recording) else "audio"
     return decode_chunks(name, model.emission_chunks(source), decoder, nbest)
 
