@@ -14,7 +14,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import kenlm
@@ -23,15 +22,20 @@ from common import DATA, NOVELS_ARPA, best_time, references, report
 import latticework as lw
 
 OURS = [sys.executable, "-c", "from latticework.cli import main; main()", "lm"]
+# A child's peak memory starts from its parent's, so a small process launches each command.
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def run(*command):
     """The seconds and the peak megabytes of a whole process."""
-    start = time.perf_counter()
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, command
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    launch = [sys.executable, "-c", LAUNCHER, *map(str, command)]
+    seconds, kilobytes = map(float, subprocess.check_output(launch, stderr=subprocess.DEVNULL).split())
+    return seconds, kilobytes / 1024
 
 
 def training(name, our_options, peer_options):

@@ -104,7 +104,7 @@ def test_missing_marks_and_back_off_fields(load):
         ("\tcafé b\n", "\tcafé\n", 15, "too few words"),
         ("\tcafé b\n", "\tcafé c\n", 15, "not among the 1-grams"),
         ("\tcafé b\n", "\tcafé b b\n", 15, "only a back-off weight"),
-        ("2=3", "2=1999999999", 18, "promises 1999999999 2-grams, and there are 3"),
+        ("2=3", "2=999999999", 18, "promises 999999999 2-grams, and there are 3"),
         ("2=3", "2=2", 18, "promises 2 2-grams"),
         ("\\3-grams", "\\4-grams", 18, r"expected \\3-grams:"),
         ("ngram 3", "ngram 7", 6, "orders must run"),

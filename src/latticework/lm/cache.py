@@ -74,6 +74,9 @@ def _as_bytes(model: Compiled) -> dict[str, np.ndarray]:
     return {"words": words} | {name: table.view(np.uint8) for name, table in model.scorer._asdict().items()}
 
 
-def _digest(path: Path) -> str:
+def _digest(path: Path) -> int:
+    digest = 0
     with blame(path), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        while block := file.read(1 << 18):
+            digest = zlib.crc32(block, digest)
+    return digest

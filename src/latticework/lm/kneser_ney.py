@@ -113,18 +113,29 @@ def _count(corpus: Corpus, order: int) -> list[_Counts]:
     pairs = np.empty(len(numbers), np.int64)
     while len(orders) < order and (size := _pair_neighbours(numbers, continues, pairs)):
         pairs = pairs[:size]
+        del numbers  # the peak of memory comes next
         if len(orders) + 1 < order:
-            numbering = Numbering()
-            numbers = numbering.number(pairs)
-            distinct, occurrences = numbering.keys, _tally(numbers, len(numbering))
-        else:  # nothing builds on the last order, so a sort will do, which is faster
-            pairs.sort()
-            occurrences = np.empty(len(pairs), np.int32)
-            size = _collapse_runs(pairs, occurrences)
-            distinct, occurrences = pairs[:size], occurrences[:size]
+            distinct, occurrences, numbers = _count_by_hashing(pairs)
+        else:  # nothing builds on the last order, so it needs no numbers
+            distinct, occurrences = _count_by_sorting(pairs)
         context, suffix = split_keys(distinct)
         orders.append(_Counts(context, orders[-1].word[suffix], suffix, occurrences))
     return orders
+
+
+def _count_by_hashing(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The distinct keys, how often each occurs, and each key's index among them."""
+    numbering = Numbering()
+    numbers = numbering.number(keys)
+    return numbering.keys, _tally(numbers, len(numbering)), numbers
+
+
+def _count_by_sorting(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct keys and how often each occurs. This overwrites `keys`."""
+    keys.sort()
+    occurrences = np.empty(len(keys), np.int32)
+    size = _collapse_runs(keys, occurrences)
+    return keys[:size], occurrences[:size]
 
 
 def _tally(numbers: np.ndarray, size: int) -> np.ndarray:

@@ -58,14 +58,10 @@ class Numbering:
 
     def spell(self, numbers: list[int]) -> list[str]:
         """The words to which `read_word` gave these numbers."""
-        keys, words = self.keys.tolist(), []
-        for number in numbers:
-            key, pieces = keys[number], []
-            while key < 0:
-                pieces.append((~key & 0xFFFFFFFF).to_bytes(4).lstrip(b"\0"))
-                key = keys[~key >> 32]
-            words.append((key.to_bytes(8).lstrip(b"\0") + b"".join(reversed(pieces))).decode())
-        return words
+        wanted = np.array(numbers[::-1], np.int64)
+        text = np.empty(_spell_backwards(self.keys, wanted, np.empty(0, np.uint8)), np.uint8)
+        _spell_backwards(self.keys, wanted, text)
+        return text[::-1].tobytes().decode().split("\n")[1:]
 
 
 def pair_keys(high: np.ndarray, low: np.ndarray) -> np.ndarray:
@@ -126,3 +122,20 @@ def read_word(table: Table, text: np.ndarray, at: int) -> tuple[int, int]:
             at += 1
         number, room = _number(table, piece if number < 0 else ~(number << 32 | piece)), 4
     return number, at
+
+
+@kernel(_nrt=False)
+def _spell_backwards(keys: np.ndarray, numbers: np.ndarray, text: np.ndarray) -> int:
+    """Put each word's bytes, last first, and a newline in `text` as far as they fit. Return their count."""
+    size = 0
+    for number in numbers:
+        while number >= 0:
+            key = keys[number]
+            number, piece = (~key >> 32, ~key & 0xFFFFFFFF) if key < 0 else (-1, key | NEWLINE << 56)
+            while piece:
+                if piece & 0xFF:
+                    if size < len(text):
+                        text[size] = piece & 0xFF
+                    size += 1
+                piece >>= 8
+    return size
