@@ -1,0 +1,1 @@
+"""What an HMM system knows besides sound: phones, their states in context, and pronunciations."""

@@ -1,0 +1,84 @@
+"""Pronunciations where there is no lexicon: a word's letters, or a Chinese character's pinyin."""
+
+import functools
+import unicodedata
+from collections import Counter
+from collections.abc import Container, Sequence
+from types import ModuleType
+
+from latticework.errors import needs_extra
+from latticework.io.lexicon import Lexicon, Pronunciation
+from latticework.text import is_han
+
+Phones = tuple[str, ...]
+
+_TONES = "12345"
+_NUMERAL_SHARE = 0.1
+
+
+def spell(word: str, known: Container[str]) -> Phones:
+    """A plain word in the known phones; empty if they do not suffice. An unknown accent is dropped."""
+    if is_han(word):
+        spellings = [_syllable(_readings([word])[0])]
+    else:
+        bare = "".join(c for c in unicodedata.normalize("NFD", word) if not unicodedata.combining(c))
+        spellings = [_letters(word), _letters(bare)]
+    return next((phones for phones in spellings if all(phone in known for phone in phones)), ())
+
+
+def spelled_lexicon(sentences: Sequence[Sequence[str]]) -> tuple[Lexicon, list[str]]:
+    """A lexicon of these sentences' plain words, and the phones that other words will need too.
+
+    A Chinese character gets its usual reading, and those that it has in these sentences. Digits do not
+    say how a number sounds, so they are phones only in a corpus that is largely about numbers.
+    """
+    counts = Counter(word for sentence in sentences for word in sentence)
+    numerals = {word for word in counts if any(map(str.isnumeric, word)) and not is_han(word)}
+    if sum(counts[word] for word in numerals) > _NUMERAL_SHARE * counts.total():
+        numerals = set()
+    spoken = {
+        word.lower(): [_syllable(_readings([word])[0]) if is_han(word) else _letters(word)]
+        for word in counts
+        if word not in numerals
+    }
+    chinese = [found for sentence in sentences if (found := list(filter(is_han, sentence)))]
+    for characters in chinese:
+        for character, reading in zip(characters, _readings(characters), strict=True):
+            spoken[character].append(_syllable(reading))
+    lexicon = Lexicon({word: map(Pronunciation, filter(None, ways)) for word, ways in spoken.items() if any(ways)})
+    return lexicon, sorted({*lexicon.phones, *(_pinyin_phones() if chinese else ())})
+
+
+def _letters(word: str) -> Phones:
+    """Hangul syllables come apart into their letters. Apostrophes and other marks are not said."""
+    parts = (unicodedata.normalize("NFD", c) if "가" <= c <= "힣" else c for c in word.lower())
+    return tuple(c for c in "".join(parts) if unicodedata.category(c)[0] in "LMN")
+
+
+def _pypinyin() -> ModuleType:
+    with needs_extra("zh"):
+        import pypinyin.contrib.tone_convert
+    return pypinyin
+
+
+def _readings(characters: Sequence[str]) -> list[str]:
+    """Each character's reading among the others, with a tone mark; empty if it has none."""
+    pypinyin = _pypinyin()
+    return pypinyin.lazy_pinyin("".join(characters), pypinyin.TONE, errors=lambda run: [""] * len(run))
+
+
+@functools.cache
+def _syllable(reading: str) -> Phones:
+    """The initial and the toned final. "y" and "w" count as initials, and finals are written in full."""
+    convert = _pypinyin().contrib.tone_convert
+    final = convert.to_finals_tone3(reading, strict=True, neutral_tone_with_five=True)
+    if not final:  # a hum such as "ń"
+        return tuple(convert.to_normal(reading)[:1])
+    return tuple(filter(None, (convert.to_initials(reading, strict=False), final)))
+
+
+def _pinyin_phones() -> set[str]:
+    """Every initial, and every final in every tone."""
+    usual = {readings.partition(",")[0] for readings in _pypinyin().constants.PINYIN_DICT.values()}
+    phones = {phone for reading in usual for phone in _syllable(reading)}
+    return phones | {phone[:-1] + tone for phone in phones if phone[-1] in _TONES for tone in _TONES}
