@@ -62,6 +62,15 @@ class _Counts(NamedTuple):
     occurrences: np.ndarray
 
 
+class _Selection(NamedTuple):
+    """Which n-grams of one order the model keeps, and their indices there. The rest are `_DROPPED`."""
+
+    threshold: int  # an n-gram must occur more often than this
+    word_ids: np.ndarray  # by the corpus's id
+    lower_places: np.ndarray  # by n-gram of the order below
+    places: np.ndarray  # by n-gram of this order; `_discount` fills it
+
+
 def estimate(corpus: Corpus, training: Training) -> tuple[list[str], list[Level]]:
     """The words and n-grams of the model. Orders that no sentence is long enough for are left out."""
     orders = _count(corpus, training.order)
@@ -77,24 +86,9 @@ def estimate(corpus: Corpus, training: Training) -> tuple[list[str], list[Level]
         adjusted = _adjust(counts, orders[0]) if orders else counts.occurrences
         # Rare words are already dropped from `word_ids`.
         threshold = min(training.prune[:order][-1], len(corpus.stream)) if order > 1 else -1
-        level, lower_places, places = _empty_level(len(adjusted)), places, np.empty(len(adjusted), np.int32)
-        totals, leftovers = np.zeros((2, len(levels[-1].word)))
-        size = _discount(
-            counts,
-            adjusted,
-            _discounts(adjusted),
-            threshold,
-            word_ids,
-            lower_places,
-            places,
-            level,
-            totals,
-            leftovers,
-        )
-        level = Level(*(array[:size] for array in level))
-        np.divide(leftovers, totals, out=levels[-1].backoff, where=totals > 0)
-        _interpolate(level, levels[-1], totals)
-        levels.append(level)
+        selection = _Selection(int(threshold), word_ids, places, np.empty(len(adjusted), np.int32))
+        levels.append(_smooth(counts, adjusted, selection, levels[-1]))
+        places = selection.places
     for level in levels:
         np.log(np.minimum(level.score, 1, out=level.score), out=level.score)
         np.log(level.backoff, out=level.backoff)
@@ -162,6 +156,16 @@ def _allowed_words(words: list[str], occurrences: np.ndarray, training: Training
     return allowed
 
 
+def _smooth(counts: _Counts, adjusted: np.ndarray, selection: _Selection, lower: Level) -> Level:
+    """One order's probabilities. This also sets the back-off weights of the order below."""
+    level, sums = _empty_level(len(adjusted)), np.zeros((2, len(lower.word)))
+    size = _discount(counts, adjusted, _discounts(adjusted), selection, level, *sums)
+    level, (totals, leftovers) = Level(*(array[:size] for array in level)), sums
+    np.divide(leftovers, totals, out=lower.backoff, where=totals > 0)
+    _interpolate(level, lower, totals)
+    return level
+
+
 def _adjust(counts: _Counts, longer: _Counts) -> np.ndarray:
     """How many distinct words precede each n-gram. Where none can, as after <s>, how often it occurs."""
     preceding = _tally(longer.suffix, len(counts.word))
@@ -211,19 +215,16 @@ def _discount(
     counts: _Counts,
     adjusted: np.ndarray,
     discounts: np.ndarray,
-    threshold: int,
-    word_ids: np.ndarray,
-    lower_places: np.ndarray,
-    places: np.ndarray,
+    selection: _Selection,
     level: Level,
     totals: np.ndarray,
     leftovers: np.ndarray,
 ) -> int:
     """Copy the n-grams that are kept into `level`, with discounted counts as scores. Return how many.
 
-    `places` gets each n-gram's index in `level`, as `lower_places` has for the order below. For each
-    context, `totals` gets the sum of the adjusted counts and `leftovers` the part that is taken away.
+    For each context, `totals` gets the sum of the adjusted counts and `leftovers` the part taken away.
     """
+    threshold, word_ids, lower_places, places = selection
     size = 0
     for ngram in range(len(adjusted)):
         places[ngram] = _DROPPED
