@@ -57,7 +57,9 @@ def align(
     acoustic = load_model(model, device=device)
     results = batch.run(
         acoustic,
-        lambda item, chunks: align_chunks(item.id, chunks, item.read_text(encoding), acoustic.vocabulary),
+        lambda item, chunks: align_chunks(
+            item.id, chunks, item.read_text(encoding).strip(), acoustic.vocabulary
+        ),
     )
     findings = {item.id: (trust(result), _differences(result)) for item, result in results}
     if text_file is None:

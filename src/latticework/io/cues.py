@@ -1,6 +1,7 @@
 """Grouping timed words into subtitle cues."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
@@ -12,6 +13,9 @@ from latticework.transcript import Cue, Transcript, Word
 _LINE_COLUMNS = 42
 _LONGEST_CUE = 7.0
 _LONGEST_PAUSE = 1.2
+_LEADS_ON = re.compile(
+    "(an?|the|my|your|his|its|our|their|of|to|in|on|at|by|for|with|and|or|but) ", re.IGNORECASE
+)
 
 
 class _Shown(NamedTuple):
@@ -22,19 +26,31 @@ class _Shown(NamedTuple):
     end: float
     parting: Break
 
+    @property
+    def ease(self) -> float:
+        """How well a line ends on this word: above 0 at the text's breaks, and below 0 after "the"."""
+        return self.parting or -0.25 * bool(_LEADS_ON.fullmatch(self.text))
+
 
 def new_cues(transcript: Transcript) -> list[Cue]:
     """Cues of at most two lines, broken at sentences and pauses. Unspoken words are left out."""
-    words = _shown_words(transcript)
-    ends = [
-        index + 1
-        for index, (word, following) in enumerate(pairwise(words))
-        if word.parting == Break.SENTENCE or following.start - word.end > _LONGEST_PAUSE
-    ]
-    sentences = [words[start:end] for start, end in pairwise([0, *ends, len(words)]) if start < end]
-    return [
-        Cue(part[0].start, part[-1].end, _lines(part)) for whole in sentences for part in _readable(whole)
-    ]
+    parts = (part for sentence in _sentences(_shown_words(transcript)) for part in _readable(sentence))
+    return [Cue(part[0].start, part[-1].end, _lines(part)) for part in parts]
+
+
+def _sentences(words: list[_Shown]) -> list[list[_Shown]]:
+    """Split at the ends of sentences and at long pauses. An ornament such as "* * *" is no sentence."""
+    sentences = [words[:1]] if words else []
+    for before, word in pairwise(words):
+        is_ornament = word.start == before.end and not _has_letters(word.text)
+        if word.start - before.end > _LONGEST_PAUSE or (before.parting == Break.SENTENCE and not is_ornament):
+            sentences.append([])
+        sentences[-1].append(word)
+    return sentences
+
+
+def _has_letters(word: str) -> bool:
+    return any(map(str.isalnum, word))
 
 
 def _shown_words(transcript: Transcript) -> list[_Shown]:
@@ -67,7 +83,7 @@ def _readable(words: Sequence[_Shown]) -> Iterator[Sequence[_Shown]]:
     def appeal(cut: int) -> float:
         balance = min(edges[cut - 1], edges[-1] - edges[cut - 1]) / edges[-1]
         pause = min(words[cut].start - words[cut - 1].end, 0.5)
-        return balance * (1 + 2 * words[cut - 1].parting + 4 * pause)
+        return balance * (1 + 2 * words[cut - 1].ease + 4 * pause)
 
     cut = max(range(1, len(words)), key=appeal)
     yield from _readable(words[:cut])
@@ -83,7 +99,7 @@ def _line_break(words: Sequence[_Shown]) -> int | None:
     fitting = [cut for cut, edge in enumerate(edges, 1) if edge <= room and edges[-1] - edge < room]
     return min(
         fitting,
-        key=lambda cut: abs(2 * edges[cut - 1] - edges[-1]) - 20 * words[cut - 1].parting,
+        key=lambda cut: abs(2 * edges[cut - 1] - edges[-1]) - 24 * words[cut - 1].ease,
         default=None,
     )
 
@@ -103,23 +119,21 @@ def retimed_cues(cues: Sequence[Cue], words: Sequence[Word]) -> list[Cue]:
     bounds = pairwise(accumulate((len(word_spans(cue.text)) for cue in cues), initial=0))
     spoken = {}
     for index, (first, last) in enumerate(bounds):
-        own = words[first:last]
-        if any(word.start is not None and any(map(str.isalnum, word.word)) for word in own):
-            times = [time for word in own for time in (word.start, word.end) if time is not None]
+        if any(word.start is not None and _has_letters(word.word) for word in words[first:last]):
+            times = [
+                time for word in words[first:last] for time in (word.start, word.end) if time is not None
+            ]
             spoken[index] = Cue(times[0], times[-1], cues[index].text)
-    moved = dict(spoken)
+
+    moved: list[Cue] = []
     for before, after in pairwise([-1, *spoken, len(cues)]):
-        if silent := cues[before + 1 : after]:
-            earliest, latest = 0.0, math.inf
-            shifts = []
-            if before in spoken:
-                earliest = spoken[before].end
-                shifts.append(earliest - cues[before].end)
-            if after in spoken:
-                latest = spoken[after].start
-                shifts.append(latest - cues[after].start)
-            shift = sum(shifts) / max(len(shifts), 1)
-            for index, cue in enumerate(silent, before + 1):
-                start, end = (min(max(time + shift, earliest), latest) for time in (cue.start, cue.end))
-                moved[index] = Cue(start, end, cue.text)
-    return [moved[index] for index in range(len(cues))]
+        earliest = spoken[before].end if before in spoken else 0.0
+        latest = spoken[after].start if after in spoken else math.inf
+        shifts = [earliest - cues[before].end] if before in spoken else []
+        shifts += [latest - cues[after].start] if after in spoken else []
+        shift = sum(shifts) / max(len(shifts), 1)
+        for cue in cues[before + 1 : after]:
+            start, end = (min(max(time + shift, earliest), latest) for time in (cue.start, cue.end))
+            moved.append(Cue(start, end, cue.text))
+        moved += [spoken[after]] if after in spoken else []
+    return moved

@@ -6,18 +6,21 @@ import re
 import pysubs2
 from pysubs2.formats import SubripFormat, WebVTTFormat
 
+from latticework.errors import LatticeworkError
 from latticework.io.cues import new_cues, retimed_cues
 from latticework.transcript import Cue, Subtitles, Transcript
 
 _STAMP = r"(?:\d{1,4}:)?\d{1,2}:\d{1,2}(?:[,.]\d{1,3})?"
 _TIMING = re.compile(rf"^[^\S\n]*({_STAMP})[^\S\n]*-+>[^\S\n]*({_STAMP})(?![\d:])", re.MULTILINE)
+_ARROW_LINE = re.compile(r"^[^\S\n]*-?\d+:\d.*->", re.MULTILINE)
+_WORD_TIME = re.compile(f"<{_STAMP}>")  # WebVTT can time single words, and those times would go stale
 _NEXT_NUMBER = re.compile(r"^[^\S\n]*\d+\s*\Z", re.MULTILINE)
 _MARKUP = {
-    "srt": re.compile(r"</?(?:[ibus]|font)(?:\s[^<>]*)?>|\{\\[^{}]*\}", re.IGNORECASE),
+    "srt": re.compile(r"</?(?:[ibus]|font)(?:\s[^<>]*)?>|\{(?:\\|[a-z]:)[^{}]*\}", re.IGNORECASE),
     "vtt": re.compile(r"<[^<>]*>"),
 }
 # SRT has no escapes. An invisible word joiner keeps players from taking text for a tag, a code or a timing.
-_SRT_SYNTAX = re.compile(r"<(?= */? *[A-Za-z])|\\(?=[A-Za-z])|\{(?=[A-Za-z]:)|\d(?=:\d\d?:\d\d?[,.]\d)")
+_SRT_SYNTAX = re.compile(r"<(?= */? *[A-Za-z])|\\(?=[A-Za-z])|\{(?=\\|[A-Za-z]:)|\d(?=:\d\d?:\d\d?[,.]\d)")
 _WORD_JOINER = "\u2060"
 
 
@@ -28,17 +31,25 @@ def parse_subtitles(document: str) -> Subtitles | None:
     that is a number.
     """
     document = document.removeprefix("\ufeff").replace("\r\n", "\n")
-    header, *fields = _TIMING.split(document)
+    arrows = [found.start() for found in _ARROW_LINE.finditer(document)]
+    header = document[: arrows[0]] if arrows else document
     is_vtt = header.lstrip().startswith("WEBVTT")
-    if not is_vtt and not (fields and (_NEXT_NUMBER.search(header) or not header.strip())):
+    if not is_vtt and not (arrows and (_NEXT_NUMBER.search(header) or not header.strip())):
         return None
+    for start in arrows:
+        if not _TIMING.match(document, start):
+            line = document.count("\n", 0, start) + 1
+            raise LatticeworkError(
+                f"line {line} of the subtitles needs times like 00:01:02,500 --> 00:01:04,000"
+            )
+    fields = _TIMING.split(document)[1:]
     # What follows the times on their line are settings.
     bodies = [body.partition("\n")[2] for body in fields[2::3]]
     if is_vtt:
         texts = [html.unescape(_MARKUP["vtt"].sub("", f"\n{body}".partition("\n\n")[0])) for body in bodies]
     else:
         bodies[:-1] = [_NEXT_NUMBER.sub("", body) for body in bodies[:-1]]
-        texts = [_MARKUP["srt"].sub("", body) for body in bodies]
+        texts = [_MARKUP["srt"].sub("", body).replace("\\N", "\n").replace("\\h", " ") for body in bodies]
     cues = map(Cue, map(_seconds, fields[0::3]), map(_seconds, fields[1::3]), map(str.strip, texts))
     return Subtitles("vtt" if is_vtt else "srt", document, tuple(cues))
 
@@ -60,7 +71,7 @@ def render_subtitles(transcript: Transcript, format: str) -> str:
         return _write(cues, format)
     stamp = (SubripFormat if format == "srt" else WebVTTFormat).ms_to_timestamp
     timings = (f"{stamp(round(cue.start * 1000))} --> {stamp(round(cue.end * 1000))}" for cue in cues)
-    return _TIMING.sub(lambda _: next(timings), source.document)
+    return _TIMING.sub(lambda _: next(timings), _WORD_TIME.sub("", source.document)).rstrip() + "\n\n"
 
 
 def _write(cues: list[Cue], format: str) -> str:

@@ -13,6 +13,7 @@ _REACH = 400  # letters over which a chain goes on without a seed
 _MARGIN = 24  # positions searched on each side of an anchor
 _RETAKE = 200  # letters by which a jump may be moved, when the words before it come again after it
 _LARGEST_BOX = 1_000_000  # cells between two anchors that are searched in full
+_THIN_BOX = 64  # and so is a box with a side this short
 _CORNER = 500  # the side of the square that is searched at each end of a larger box
 
 
@@ -130,7 +131,7 @@ def band_around(anchors: np.ndarray, rows: int, positions: int) -> tuple[np.ndar
             np.maximum(near, _MARGIN + jumps[box], out=near)
 
     # So much speech without one anchor is not in the text. Only its two ends are searched.
-    large = np.flatnonzero(sides[:, 0] * sides[:, 1] > _LARGEST_BOX)
+    large = np.flatnonzero((sides.prod(axis=1) > _LARGEST_BOX) & (sides.min(axis=1) > _THIN_BOX))
     inset = np.minimum(sides[large] // 2, _CORNER)
     near_end, far_end = corners[large] + inset, corners[large + 1] - inset
     detours = np.stack([near_end, np.column_stack([far_end[:, 0], near_end[:, 1]]), far_end], axis=1)

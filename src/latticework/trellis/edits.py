@@ -29,19 +29,18 @@ class SlotCosts(NamedTuple):
         letters: int32 [S, K], the candidates.
         pair: [S, K], to be read as that candidate.
         wildcard: [S], to be read as a wildcard.
-        extra: [S], to be left out while in step.
+        bond: [S, 3], added to either, for a position with each kind of bond.
+        extra: [S, 3], to be left out while in step, before a position with each kind of bond.
         passed: [S], to be passed over while adrift.
-        bond: [S, 3], for the slot to follow on a path that stands at a position with each kind of bond.
-            For `WORD_START`, it is paid only if the slot is paired.
         switch: [S + 1], to change between in step and adrift before the slot.
     """
 
     letters: np.ndarray
     pair: np.ndarray
     wildcard: np.ndarray
+    bond: np.ndarray
     extra: np.ndarray
     passed: np.ndarray
-    bond: np.ndarray
     switch: np.ndarray
 
 
@@ -100,7 +99,7 @@ def _fill(
             point = points[p]
             above = in_step[p] + bond[point.bond]
             cost, step = diagonal + pair[np.uint32(point.letter)], _PAIR
-            other = (in_step[p] if point.bond == WORD_START else above) + extra
+            other = in_step[p] + extra[point.bond]
             cost, step = (other, _SLOT) if other < cost else (cost, step)
             other = left + point.drop
             cost, step = (other, _POSITION) if other < cost else (cost, step)

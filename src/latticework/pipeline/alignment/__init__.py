@@ -39,7 +39,7 @@ def align(
     """
     check_arguments(audio, text)
     source = as_source(audio, sample_rate)
-    content = text if isinstance(text, str) else read_text(text)
+    content = text if isinstance(text, str) else read_text(text).strip()
     model = load_model(model or ALIGNMENT_MODEL)
     name = source.path.stem if isinstance(source, Recording) else "audio"
     return align_chunks(name, model.emission_chunks(source), content, model.vocabulary)
@@ -48,7 +48,7 @@ def align(
 def align_chunks(name: str, chunks: Iterable[Emissions], text: str, vocabulary: Vocabulary) -> Transcript:
     """Align a text with the emissions of consecutive stretches. A bad text is refused before any is read."""
     subtitles = parse_subtitles(text)
-    text = (subtitles.text if subtitles else text.removeprefix("\ufeff")).strip()
+    text = subtitles.text if subtitles else text.removeprefix("\ufeff")
     check_text(text)
     script = spell(text, alphabet_of(vocabulary))
     heard = hear(chunks, script.alphabet)

@@ -41,7 +41,7 @@ def _is_text_name(path: object) -> bool:
 
 def check_text(text: str) -> None:
     if not any(map(str.isalnum, text)):
-        raise LatticeworkError("the text is empty" + " but for punctuation" * bool(text))
+        raise LatticeworkError("the text is empty" + " but for punctuation" * bool(text.strip()))
 
 
 def check_speech(heard: Heard) -> None:

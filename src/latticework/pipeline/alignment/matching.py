@@ -13,6 +13,8 @@ _EDIT = 6.0  # a letter that is only heard, or only written
 # Passing over a letter of either kind. To keep unrelated texts in step costs more than two of these a letter,
 # and a poorly heard text costs less. Chinese characters seldom agree by chance, so more of them may be wrong.
 _PASS_LETTER, _PASS_SYLLABLE = 2.0, 3.75
+_BETWEEN_WORDS = 1.5  # more for a letter that is heard between two words, since texts leave out whole words
+_GUESS = 0.75  # a wildcard costs this much more, so that a number leaves the speech after it alone
 _PARTING = 4.0  # the model and the text disagree on whether a word begins here
 _LONGEST_HOLD = 0.4  # seconds between two letters of a word
 _HOLD = 20.0  # for each second more
@@ -23,6 +25,7 @@ _CLEAR_PAUSE = 0.5
 _SWITCH_INSIDE_WORD = 10.0
 
 _SMALL = 100_000  # cells that are quicker to search than to find anchors in
+_COINCIDENCE = 24  # Latin letters in a row that two unrelated passages may share
 _NOBODY = -1
 _LEAST_GAP = 3.5  # letters, each weighted by its probability; less is taken for a noise
 _GAP_PAUSE = 2.0  # seconds without a letter that end a gap
@@ -118,7 +121,27 @@ def _pair_letters(heard: Heard, script: Script) -> np.ndarray:
         anchors = find_anchors(heard.letters[heard.said, 0], script.letters, word_starts)
         anchors[:, 0] = heard.said[anchors[:, 0]]
     band = band_around(anchors, len(heard), len(script.letters))
-    return cheapest_edits(_slot_costs(heard), _points(script), band, script.alphabet.wildcard, UNHEARD)
+    slot_of = cheapest_edits(_slot_costs(heard), _points(script), band, script.alphabet.wildcard, UNHEARD)
+    _drop_coincidences(slot_of, heard)
+    return slot_of
+
+
+def _drop_coincidences(slot_of: np.ndarray, heard: Heard) -> None:
+    """Pass over a short run that is in step amid much unread text and much unwritten speech."""
+    paired = np.flatnonzero(slot_of >= 0)
+    passed_before = np.cumsum(slot_of == PASSED)
+    runs = paired[_bounds(np.diff(passed_before[paired], prepend=-1) > 0)]
+
+    def around(counts: np.ndarray, total: int) -> np.ndarray:
+        """How much a running count grows beside each run, given its values [N, 2] at their ends."""
+        between = np.append(counts[:, 0], total) - np.append(0, counts[:, 1])
+        return between[:-1] + between[1:]
+
+    unread = around(passed_before[runs], passed_before[-1])
+    unwritten = around(np.searchsorted(heard.said, slot_of[runs]), len(heard.said))
+    by_chance = np.minimum(np.minimum(unread, unwritten) // 4, _COINCIDENCE / heard.alphabet.weight)
+    for first, last in runs[runs[:, 1] - runs[:, 0] < by_chance]:
+        slot_of[first : last + 1] = PASSED
 
 
 def _passing(alphabet: Alphabet) -> float:
@@ -135,14 +158,16 @@ def _slot_costs(heard: Heard) -> SlotCosts:
     bond = np.empty((len(heard), 3), np.float32)
     hold = np.minimum(_HOLD * np.maximum(heard.waits - _LONGEST_HOLD, 0), 3 * UNHEARD)
     bond[:, WORD_START] = _PARTING * inside_word[:-1]
-    bond[:, LOOSE] = hold + heard.opens * heard.waits  # settles where one number ends and the next begins
+    bond[:, LOOSE] = hold + heard.opens * np.minimum(heard.waits / _CLEAR_PAUSE, 1) * _PARTING
     bond[:, TIGHT] = hold + heard.opens * _PARTING
     silence, passing = heard.cost_of(slice(None), NOTHING), _passing(heard.alphabet)
+    extra = bond + np.minimum(silence, _EDIT)[:, None]
+    extra[:, WORD_START] = np.minimum(silence, passing + _BETWEEN_WORDS)
     return SlotCosts(
         letters=heard.letters,
         pair=heard.costs,
-        wildcard=np.where(is_said, passing + 0.1, UNHEARD).astype(np.float32),
-        extra=np.minimum(silence, _EDIT),
+        wildcard=np.where(is_said, passing + _GUESS, UNHEARD).astype(np.float32),
+        extra=extra,
         passed=np.minimum(silence, passing),
         bond=bond,
         switch=(_SWITCH_WITHOUT_PAUSE * unbroken + _SWITCH_INSIDE_WORD * inside_word).astype(np.float32),
@@ -153,7 +178,7 @@ def _points(script: Script) -> np.ndarray:
     points = np.zeros(len(script.letters) + 1, POINT)
     points["letter"][1:] = script.letters
     is_wildcard, passing = script.letters == script.alphabet.wildcard, _passing(script.alphabet)
-    points["drop"][1:] = np.select([script.optional, is_wildcard], [0, passing], _EDIT)
+    points["drop"][1:] = np.select([script.optional, is_wildcard], [0, passing + _GUESS], _EDIT)
     points["passed"] = np.minimum(points["drop"], passing)
     points["bond"] = np.append(script.bonds, WORD_START)
     points["switch"] = _SWITCH_AT_BREAK.max()

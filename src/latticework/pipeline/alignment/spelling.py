@@ -128,7 +128,7 @@ def _spell_word(word: str, alphabet: Alphabet) -> tuple[bytes, bool]:
             bond, has_letters = TIGHT, True
             continue
         least, most = (-(-count // alphabet.weight) for count in _spoken_letters(character))
-        has_unknown |= least > 0
+        has_unknown |= most > 0
         for index in range(most):
             positions += alphabet.wildcard, min(bond, LOOSE), index >= least
             bond = LOOSE
@@ -141,12 +141,12 @@ def _spoken_letters(character: str) -> tuple[int, int]:
     """The least and the most Latin letters that it commonly takes to say a character."""
     kind = unicodedata.category(character)
     if kind[0] == "N":
-        return (1, 9) if character == "0" else (3, 12)
+        return (1, 8) if character == "0" else (4, 11)
     if kind == "Sc" or character in _SPOKEN_SYMBOLS:
         return 3, 12
     if kind[0] == "L":
         return (2, 6) if is_han(character) else (1, 4)
-    return (0, 6) if kind in ("Sm", "So") else (0, 0)
+    return 0, 0
 
 
 def _check_script(words: Counter[str], alphabet: Alphabet) -> None:

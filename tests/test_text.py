@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+
+from latticework.text import Break, breaks, is_han, join_words, plain_words, word_spans
+
+
+def words(text):
+    return [text[start:end] for start, end in word_spans(text)]
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        "他|说：|“你|好！”|我|笑|了。",
+        "我|国|GDP|增|长|3.5%，|约|¥1,200|元。",
+        "《红|楼|梦》|（上）",
+        '他|说:|"好"|吗?',
+        "……好",
+        "用|Wi-Fi、|USB|和|cafe\u0301s。",
+        "好——|真|的……|ＯＫ！",
+        "𠮷|野|〇|年",
+    ],
+)
+def test_unspaced_chinese_is_split_by_character(expected):
+    assert words(expected.replace("|", "")) == expected.split("|")
+
+
+def test_other_text_is_split_at_white_space_alone():
+    text = " “Well—it’s  $3.50,\u00a0(isn't)\r\nit ?” a，b\t"
+    assert words(text) == text.split()
+    assert words(text + "好") == [*text.split(), "好"]
+
+
+@pytest.mark.parametrize("seed", range(50))
+def test_only_white_space_is_left_out(seed):
+    text = "".join(np.random.default_rng(seed).choice(list("好的aB3 \n。，“”（）\"'$-.:…\u0301"), 60))
+    found = words(text)
+    assert "".join(found) == "".join(text.split())
+    assert all(word and sum(map(is_han, word)) <= 1 for word in found)
+
+
+@pytest.mark.parametrize(
+    "marked",
+    [
+        "It rained.| We left!| Why?|",
+        "it rained.| we left|",
+        "Mr. J. Smith met Dr. Jones at 9 a.m. in the U.S. embassy.|",
+        "So did I.| It cost $3.50.| Pay.|",
+        '"Why?"/ he said,/ and sat.| "Go."| She went.../ slowly.|',
+        "Chapter One|\n\nA line that is/\nwrapped.|",
+        "Quoi ?| Rien.|",
+        "他说：/“好！”|我笑了，/走吧。|对吗？|",
+    ],
+)
+def test_breaks(marked):
+    text = marked.replace("|", "").replace("/", "")
+    spans, signs = word_spans(text), {Break.NONE: "", Break.CLAUSE: "/", Break.SENTENCE: "|"}
+    starts = [0, *(end for _, end in spans)]
+    parts = (
+        text[a:b] + signs[kind] for a, (_, b), kind in zip(starts, spans, breaks(text, spans), strict=False)
+    )
+    assert "".join(parts) == marked
+
+
+def test_no_words():
+    assert word_spans(" \n") == breaks(" \n", []) == []
+
+
+def test_joining_leaves_chinese_unspaced():
+    assert join_words(["你", "好。", "我", "OK", "then", "走"]) == "你好。我 OK then 走"
+
+
+def test_plain_words_lose_punctuation_but_not_apostrophes():
+    assert plain_words("“Don’t,” he said—'twice'. 好的。") == ["Don't", "he", "said", "twice", "好", "的"]
