@@ -109,9 +109,7 @@ def three_hour_stream(lm):
         stream.advance(chunk)
     megabytes = tracemalloc.get_traced_memory()[1] / 1e6
     tracemalloc.stop()
-    print(
-        f"     3-hour stream: {times[0]:.2f} ms a chunk at first, {times[-1]:.2f} at the end; {megabytes:.0f} MB"
-    )
+    print(f"     3-hour stream: {times[0]:.2f} -> {times[-1]:.2f} ms a chunk, {megabytes:.0f} MB")
 
 
 def start_up():

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -146,3 +147,8 @@ def test_threads_share_a_decoder_that_none_can_change(decoder):
         assert list(pool.map(decoder.decode, inputs * 3)) == list(map(decoder.decode, inputs)) * 3
     with pytest.raises(AttributeError):
         decoder.beam = 3
+
+
+def test_a_decoder_can_be_sent_to_another_process(decoder):
+    log_probs = mumbled(np.random.default_rng(0), TEXT)
+    assert pickle.loads(pickle.dumps(decoder)).decode(log_probs) == decoder.decode(log_probs)

@@ -129,7 +129,7 @@ def _report_unspellable(phrases: tuple[str, ...]) -> None:
     if phrases:
         more = f" and {len(phrases) - 10:,} more" if len(phrases) > 10 else ""
         logging.getLogger("latticework").warning(
-            "The model cannot spell these hotwords, so they are left out: %s%s. Write numbers and signs as words.",
+            "These hotwords are left out, as the model cannot spell them (write numbers in words): %s%s",
             ", ".join(map(repr, phrases[:10])),
             more,
         )

@@ -40,8 +40,7 @@ def read_hotwords(path: StrPath, encoding: str = "utf-8") -> list[tuple[str, flo
         entries.append((phrase, weight))
         if not is_certain:
             doubtful.append(f"line {number}: {weight:g} is taken as the weight of {phrase!r}")
-    # Where every line ends in a number, the numbers are plainly weights.
-    if 0 < len(doubtful) < len(entries):
+    if doubtful:
         logging.getLogger("latticework").warning(
             "%s, %s. If a number is part of its phrase, put the phrase in quotes.", path, doubtful[0]
         )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from latticework.lm.scorer import ROOT, Arcs
+from latticework.lm.scorer import ROOT
 from latticework.search.trie import BOUNDARY, Trie
 from latticework.search.words import code_points
 

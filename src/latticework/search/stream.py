@@ -22,7 +22,7 @@ MAX_BEAM = 1 << 14
 """The most prefixes that any beam holds, an infinite one too."""
 
 _MAX_FRAMES = 2**31 - 2
-# Clear speech leaves few rivals, so an input up to this long is kept, to be searched again for an n-best list.
+# Clear speech leaves few rivals, so a short input is kept, to be searched again for an n-best list.
 _KEPT_FRAMES = 2048
 _WIDEST_RETRY = 256
 # Detours can spell a text that is already in the list.
