@@ -14,7 +14,7 @@ Difference = tuple[str, list[str], list[str]]
 
 @dataclass(frozen=True)
 class Errors:
-    """Counts against a reference of `words` words and `characters` characters. They add up over utterances."""
+    """Counts against a reference of so many `words` and `characters`. They add up over utterances."""
 
     words: int = 0
     substitutions: int = 0

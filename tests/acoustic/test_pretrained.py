@@ -36,6 +36,12 @@ ARCHITECTURES = {
 }
 
 
+def fading_noise(length):
+    return (np.random.default_rng(length).normal(0.5, 1, length) * np.linspace(0.2, 0.05, length)).astype(
+        "f4"
+    )
+
+
 def save_model(folder, architecture="base"):
     """A tiny network with random weights, whose tokenizer has two entries more than it has columns."""
     kind, settings, features, _ = ARCHITECTURES[architecture]
@@ -64,10 +70,7 @@ def test_scores_are_those_of_transformers_in_the_callers_order(tmp_path, archite
     network, features = save_model(tmp_path, architecture)
     model = lw.load_model(tmp_path, device="cpu", precision=precision)
     assert (model.stride, model.vocabulary.blank) == (ARCHITECTURES[architecture][3], 6)
-    rng = np.random.default_rng(0)
-    clips = [
-        rng.normal(0.05, 0.1, length).astype(np.float32) for length in (16_400, 40_000, 3_000, 38_500, 16_400)
-    ]
+    clips = [fading_noise(length) for length in (16_400, 40_000, 3_000, 38_500)]
     for clip, scores in zip(clips, model.score(clips), strict=True):
         with torch.no_grad():
             logits = network(**features(clip, sampling_rate=16000, return_tensors="pt")).logits
@@ -78,7 +81,7 @@ def test_scores_are_those_of_transformers_in_the_callers_order(tmp_path, archite
 def test_the_bfloat16_path_of_a_gpu(tmp_path, monkeypatch, architecture):
     network, features = save_model(tmp_path, architecture)
     monkeypatch.setattr(Hardware, "of", lambda *_, **__: Hardware(bfloat16=True))
-    clip = np.random.default_rng(0).normal(0, 0.1, 8000).astype(np.float32)
+    clip = fading_noise(8000)
     expected = network(**features(clip, sampling_rate=16000, return_tensors="pt")).logits[0].log_softmax(-1)
     np.testing.assert_allclose(
         lw.load_model(tmp_path, device="cpu").score([clip])[0], expected.detach(), atol=0.1

@@ -73,7 +73,7 @@ def test_a_manifest(tmp_path):
         ("b-00002000", 4),
     ]
     assert corpus[0].text == "one\u2028two"
-    with pytest.raises(lw.FileError, match="line 6: .*audio_filepath"):
+    with pytest.raises(lw.FileError, match=r"line 6: .*audio_filepath"):
         read_corpus(lay(tmp_path, {"m.jsonl": lines + '\n{"audio": "c.wav"}'}) / "m.jsonl")
 
 

@@ -13,11 +13,13 @@ from tokenizers.decoders import ByteLevel
 
 from latticework._threads import parallel_map
 from latticework.acoustic.model import AcousticModel
+from latticework.acoustic.silence import sounding_frames
 from latticework.acoustic.tuning import Hardware, tune
 from latticework.errors import LatticeworkError
 from latticework.vocabulary import Vocabulary
 
 _SHORTEST_SECONDS = 0.1  # a shorter clip is padded, or some network's convolutions would not fit in it
+_TOKEN_IN_SILENCE = -30.0  # finite, so that any text can still be aligned
 _PROBE_SAMPLES = 30_720  # a multiple of every usual stride
 
 
@@ -57,8 +59,20 @@ class PretrainedModel(AcousticModel):
             torch.set_num_threads(threads)
         return [scores[index] for index in range(len(clips))]
 
-    @torch.inference_mode()
     def _score_clip(self, clip: np.ndarray) -> np.ndarray:
+        """The network hears the sounding frames alone, and the others are blank."""
+        sounding = sounding_frames(clip, self.sample_rate, self.stride)
+        if sounding.all():
+            return self._run_network(clip)
+        scores = np.full((len(sounding), len(self.vocabulary)), _TOKEN_IN_SILENCE, np.float32)
+        scores[:, self.vocabulary.blank] = 0
+        if sounding.any():
+            heard = self._run_network(clip[sounding.repeat(self.stride)[: len(clip)]])[: sounding.sum()]
+            scores[np.flatnonzero(sounding)[: len(heard)]] = heard
+        return scores
+
+    @torch.inference_mode()
+    def _run_network(self, clip: np.ndarray) -> np.ndarray:
         clip = np.pad(clip, (0, max(round(_SHORTEST_SECONDS * self.sample_rate) - len(clip), 0)))
         inputs = self._features(clip, sampling_rate=self.sample_rate, return_tensors="pt")
         logits = self._network(**inputs.to(self._device)).logits
@@ -69,7 +83,7 @@ class PretrainedModel(AcousticModel):
         noise = (
             np.random.default_rng(0).normal(0, 0.1, self.sample_rate // 4 + _PROBE_SAMPLES).astype(np.float32)
         )
-        longer, shorter = self.score([noise, noise[:-_PROBE_SAMPLES]])
+        longer, shorter = self._run_network(noise), self._run_network(noise[:-_PROBE_SAMPLES])
         stride, remainder = divmod(_PROBE_SAMPLES, max(len(longer) - len(shorter), 1))
         if remainder or stride == _PROBE_SAMPLES:
             raise LatticeworkError(f"{name}: its frames are not evenly spaced, so words cannot be timed")

@@ -71,7 +71,7 @@ def score(
 
 
 def _show(differences: "list[Difference]") -> str:
-    """The errors as [reference → hypothesis] among a few right words. Those far apart get lines of their own."""
+    """Each error as [reference → hypothesis] among a few right words, on a new line if far from the last."""
     parts = []
     for right, runs in itertools.groupby(differences, lambda run: run[0] == "equal"):
         _, olds, news = zip(*runs, strict=True)
