@@ -71,6 +71,14 @@ def test_a_word_model_picks_homophones_in_unspaced_text(tmp_path):
     assert decoder.decode(frames(CHINESE, gong, {"事": 0.6, "式": 0.4})).text == "公式"
 
 
+@pytest.mark.parametrize("units", ["words", "verbatim"])
+def test_english_words_survive_a_model_that_has_only_chinese(units):
+    vocabulary = lw.Vocabulary(["<pad>", *"他在用北京", "▁micro", "soft"])
+    lm = lw.NGramLM.train(["他 在 北京", "他 在 用"], units=units)
+    log_probs = frames(vocabulary, *"他在用", {"▁micro": 0.97, "_": 0.03}, {"soft": 0.97, "_": 0.03})
+    assert lw.BeamDecoder(vocabulary, lm).decode(log_probs).text == "他在用 microsoft"
+
+
 def test_a_sentence_may_end_at_a_pause(tmp_path):
     words = dict.fromkeys(["STOP", "CAT", "CUT"], -3)
     lm = write_arpa(tmp_path / "lm.arpa", words, {"<s> STOP": -0.3, "<s> CUT": -0.3, "STOP </s>": -0.1})

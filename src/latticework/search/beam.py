@@ -14,14 +14,14 @@ from latticework.search.fusion import breadth, compile_fusion, no_fusion
 from latticework.search.hotwords import Hotwords, weighted_phrases
 from latticework.search.matcher import compile_matcher, spell_phrases
 from latticework.search.prefix_search import Rules
-from latticework.search.stream import BeamStream, Search, beam_width
+from latticework.search.stream import MAX_BEAM, BeamStream, Search
 from latticework.search.words import pieces_of, require_vocabulary
 from latticework.transcript import Hypothesis
 from latticework.vocabulary import Vocabulary
 
 DEFAULT_BEAM = 16
 
-_PAUSE = 25  # frames: half a second of a letter model's
+_PAUSE = 25  # frames, or half a second for a model of letters
 _NEVER = 2**31
 _LARGEST_WEIGHT = 1e6
 
@@ -67,24 +67,18 @@ class BeamDecoder:
         default_bonus = 0 if lm is None else _default_word_bonus(lm, lm_weight)
         word_bonus = _option("word_bonus", word_bonus, default_bonus, -_LARGEST_WEIGHT, _LARGEST_WEIGHT)
 
-        if lm is not None and lm_weight > 0:
-            fusion, pause = compile_fusion(lm, vocabulary, lm_weight), _PAUSE
-        else:
-            fusion, pause = no_fusion(vocabulary), _NEVER
-        matcher = compile_matcher(weights, vocabulary, fusion.weight, beam_width(beam))
-        rules = Rules(pieces_of(vocabulary), fusion, matcher, vocabulary.blank, word_bonus, pause)
-        search = Search(vocabulary, rules, max(weights.values(), default=0))
+        search = _build_search(vocabulary, lm if lm_weight else None, weights, beam, lm_weight, word_bonus)
         vars(self).update(vocabulary=vocabulary, beam=beam, lm_weight=lm_weight, word_bonus=word_bonus)
         vars(self).update(unspellable=unspellable, _search=search)
         _report_unspellable(unspellable)
 
     def stream(self) -> BeamStream:
         """Begin a search that takes its emissions in chunks."""
-        return BeamStream(self._search, self.beam, keeps_input=True)
+        return BeamStream(self._search, keeps_input=True)
 
     def decode(self, log_probs: Any) -> Hypothesis:
         """The best text for `log_probs` [T, V], an array or tensor of log-probabilities or logits."""
-        stream = BeamStream(self._search, self.beam, keeps_input=False)
+        stream = BeamStream(self._search, keeps_input=False)
         stream.advance(log_probs)
         return stream.finish()
 
@@ -93,6 +87,25 @@ class BeamDecoder:
         stream = self.stream()
         stream.advance(log_probs)
         return stream.nbest(n)
+
+
+def _build_search(
+    vocabulary: Vocabulary,
+    lm: NGramLM | None,
+    hotwords: dict[str, float],
+    beam: float,
+    lm_weight: float,
+    word_bonus: float,
+) -> Search:
+    # The widths grow slowly with the beam. The narrower one is all that keeps a hotword's bonus from forcing
+    # in a word that was not said, and it yields a little to a heavy weight.
+    width = 6 * beam**0.25
+    token_width = width / 2 + math.log10(max([1, *hotwords.values()]))
+    fusion = no_fusion(vocabulary) if lm is None else compile_fusion(lm, vocabulary, lm_weight)
+    matcher = compile_matcher(hotwords, vocabulary, fusion.weight, width)
+    pause = _NEVER if lm is None else _PAUSE
+    rules = Rules(pieces_of(vocabulary), fusion, matcher, vocabulary.blank, word_bonus, pause)
+    return Search(vocabulary, rules, int(min(beam, MAX_BEAM)), width, token_width)
 
 
 def _option(name: str, value: object, default: float, lowest: float, highest: float) -> float:

@@ -117,10 +117,12 @@ def breadth(lm: NGramLM) -> float:
 def compile_fusion(lm: NGramLM, vocabulary: Vocabulary, weight: float) -> Fusion:
     """Prepare the model for this vocabulary's tokens, whatever the case of either."""
     ids = _spellable_words(lm, vocabulary)
-    joins = any(len(word) > 1 and not word.isascii() and is_han(word) for word in ids)
-    of_characters = all(len(word) == 1 for word in ids)
-    spellings = pack(_token_spellings(vocabulary, ids, of_characters, joins))
-    space = next((lm.ids[word] for word in _SPACE_WORDS if word in lm.ids), _NONE) if of_characters else _NONE
+    chinese = [word for word in ids if not word.isascii() and is_han(word)]
+    joins = any(len(word) > 1 for word in chinese)
+    space = next((lm.ids[word] for word in _SPACE_WORDS if word in lm.ids), _NONE)
+    of_letters = all(len(word) == 1 for word in ids) and (space != _NONE or not chinese)
+    space = space if of_letters else _NONE
+    spellings = pack(_token_spellings(vocabulary, ids, of_letters, joins))
 
     trie = Trie.of(list(ids))
     alphabet = np.union1d(spellings.symbols, code_points(" "))
@@ -153,19 +155,15 @@ def _spellable_words(lm: NGramLM, vocabulary: Vocabulary) -> dict[str, int]:
     return {word: index for word, index, ok in zip(words, order.tolist(), spellable, strict=True) if ok}
 
 
-def _token_spellings(
-    vocabulary: Vocabulary, ids: dict[str, int], of_characters: bool, joins: bool
-) -> list[str]:
+def _token_spellings(vocabulary: Vocabulary, ids: dict[str, int], of_letters: bool, joins: bool) -> list[str]:
     """What each token feeds the speller. A space closes a word where the token leaves no doubt of it."""
     spellings = []
-    for piece, starts, ends in zip(
-        plain_pieces(vocabulary), vocabulary.starts_word, vocabulary.ends_word, strict=True
-    ):
-        if of_characters:
+    for token, piece in enumerate(plain_pieces(vocabulary)):
+        if of_letters:
             piece = " ".join(piece) + " "
-        elif ends:
+        elif vocabulary.ends_word[token]:
             piece = (piece if piece in ids else " ".join(plain_words(piece))) + ("" if joins else " ")
-        elif starts and (joins or not piece):
+        elif vocabulary.starts_word[token] and (joins or not piece):
             piece = " " + piece
         spellings.append(piece)
     return spellings
@@ -176,7 +174,7 @@ def _build_speller(
 ) -> tuple[Scorer, np.ndarray]:
     """The trie, backing off into the spelling model, and each of their nodes' endings.
 
-    Along any path, the scores add up to `charged` at its node.
+    The scores on the way to a trie node add up to `charged`: the best that a word which begins so can get.
     """
     strictness = _LEAST_STRICTNESS + (1 - _LEAST_STRICTNESS) * breadth(lm)
     guesses, letter_scores = np.full(len(trie), guesser.start), np.zeros(len(trie))
@@ -203,12 +201,11 @@ def _build_speller(
     backoff_score = np.append(as_unknown - charged, strictness * guesser.backoff_score)
     speller = build_scorer(arcs._replace(score=weight * arcs.score), backoff, weight * backoff_score)
 
+    # The n-gram score of <unk> then adds only what the context makes of it.
     states = np.arange(len(guesser.backoff))
     stops = strictness * guesser.read(states, np.full(len(states), BOUNDARY))[0] - lm.unigrams[lm.unk]
     endings = np.empty(len(backoff), _ENDING)
-    endings["word"], endings["score"] = (
-        lm.unk,
-        weight * np.append(as_unknown - charged + stops[guesses], stops),
-    )
+    endings["word"] = lm.unk
+    endings["score"] = weight * np.append(as_unknown - charged + stops[guesses], stops)
     endings["word"][trie.ends], endings["score"][trie.ends] = ids, -weight * charged[trie.ends]
     return speller, endings

@@ -56,11 +56,8 @@ def _parse_line(line: str) -> tuple[str, float, bool]:
         number = float(match["weight"].replace(",", ".").replace("−", "-"))
         reads_as_text = match["weight"].isdigit() and not match["separator"].strip(" ")
         if not reads_as_text or number <= MAX_WEIGHT:
-            phrase, weight, is_certain = (
-                match["phrase"],
-                _checked_weight(match["phrase"], number),
-                not reads_as_text,
-            )
+            phrase, is_certain = match["phrase"], not reads_as_text
+            weight = _checked_weight(phrase, number)
     if "\t" in phrase:
         raise LatticeworkError(f"{line!r} is not a phrase with a number after its tab")
     return phrase, weight, is_certain

@@ -7,10 +7,13 @@ import numpy as np
 from latticework.lm.scorer import ROOT
 from latticework.search.trie import BOUNDARY, Trie
 from latticework.search.words import code_points
+from latticework.text import is_han
 
 _ORDER = 5
 # Witten-Bell smoothing counts one unseen event for each kind seen. A word list is sparser than that.
 _UNSEEN_PER_KIND = 3
+# Letters or digits that no word has, such as English ones in Chinese, are no rarity but another script.
+_FOREIGN_LETTER = 1 / 20
 
 
 class SpellingModel:
@@ -34,6 +37,9 @@ class SpellingModel:
         for level in grams.levels:
             history, shorter = grams.parents[level], probabilities[self.backoff[level]]
             probabilities[level] = grams.counts[level] / totals[history] + spare[history] * shorter
+        unused = np.setdiff1d(alphabet, code_points(" ".join([*words, ""])))
+        foreign = np.array([symbol for symbol in unused if not is_han(chr(symbol))], np.int64)
+        probabilities[grams.children(np.full(len(foreign), ROOT), foreign)] = _FOREIGN_LETTER
         self._scores, self.backoff_score = np.log(probabilities), np.log(spare)
         self.arcs = grams.arcs(self._scores)
         self.start = int(grams.children(np.array([ROOT]), np.array([BOUNDARY]))[0])

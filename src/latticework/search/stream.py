@@ -1,7 +1,7 @@
 """A beam search in progress."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,46 +24,37 @@ MAX_BEAM = 1 << 14
 _MAX_FRAMES = 2**31 - 2
 # Clear speech leaves few rivals, so a short input is kept, to be searched again for an n-best list.
 _KEPT_FRAMES = 2048
-_WIDEST_RETRY = 256
+_WIDENINGS = (2, 4)
 # Detours can spell a text that is already in the list.
 _PATHS_PER_TEXT = 10
 
 
 @dataclass(frozen=True)
 class Search:
-    """What a stream searches with. `boost` is the highest weight of a hotword, or 0 if there are none."""
+    """What a stream searches with. The last three are the limits of its `Beam`."""
 
     vocabulary: Vocabulary
     rules: Rules
-    boost: float
+    size: int
+    width: float
+    token_width: float
 
-
-def beam_width(beam: float) -> float:
-    """How many nats a prefix may fall behind the best."""
-    return 3 * math.sqrt(beam)
-
-
-def _token_width(beam: float, boost: float) -> float:
-    """How many nats a token may fall behind the best of its frame."""
-    if boost <= 0:
-        return beam_width(beam) / 2
-    # This is what stops a bonus from forcing in a word that was not said, so it must grow slowly.
-    return beam_width(math.sqrt(beam)) + math.log(max(boost, 1))
+    def widened(self, factor: int, texts: int) -> "Search":
+        """A search that reaches `factor` times as far, with room for this many texts."""
+        size = min(max(self.size, factor * texts), MAX_BEAM)
+        return replace(self, size=size, width=factor * self.width, token_width=factor * self.token_width)
 
 
 class BeamStream:
     """Takes emissions in chunks of any size; the result is that of one chunk. For one thread at a time."""
 
-    def __init__(self, search: Search, beam: float, keeps_input: bool) -> None:
-        self._search, self._setting = search, beam
-        size = int(min(beam, MAX_BEAM))
-        self._beam = new_beam(
-            size, beam_width(beam), _token_width(beam, search.boost), len(search.vocabulary)
-        )
+    def __init__(self, search: Search, keeps_input: bool) -> None:
+        self._search = search
+        self._beam = new_beam(search.size, search.width, search.token_width, len(search.vocabulary))
         empty = self._beam.live[0]
         empty["in_token"], empty["token"] = -np.inf, search.rules.blank
         empty["context"], empty["match"] = search.rules.fusion.start, START
-        self._history = History(NODES_PER_PREFIX * size)
+        self._history = History(NODES_PER_PREFIX * search.size)
         self._frames = 0
         self._input: list[np.ndarray] | None = [] if keeps_input else None
         self._is_finished = False
@@ -116,26 +107,25 @@ class BeamStream:
         """Up to `n` distinct texts, best first, as if the input ended here. The first is that of `finish`."""
         if not isinstance(n, int | np.integer) or n < 1:
             raise LatticeworkError(f"an n-best list needs a whole n of at least 1, not {n!r}")
-        found, beam = self._distinct_texts(n), self._setting
-        best = next(iter(found.values()))
-        while len(found) < n and self._input and beam < min(max(_WIDEST_RETRY, n), MAX_BEAM):
-            beam *= 4
-            wider = BeamStream(self._search, beam, keeps_input=False)
+        found = self._distinct_texts(n)
+        for factor in _WIDENINGS:
+            if len(found) == n or not self._input:
+                break
+            wider = BeamStream(self._search.widened(factor, n), keeps_input=False)
             wider.advance(np.concatenate(self._input))
-            rivals = {
-                text: each for text, each in wider._distinct_texts(n).items() if each.score <= best.score
-            }
-            found = rivals | {best.text: best} if len(rivals.keys() | {best.text}) > len(found) else found
-        return sorted(found.values(), key=lambda each: (each is not best, -each.score))[:n]
+            best = found[0]
+            rivals = [each for each in wider._distinct_texts(n) if each.text != best.text]
+            found = max(found, [best, *(each for each in rivals if each.score <= best.score)][:n], key=len)
+        return found
 
-    def _distinct_texts(self, n: int) -> dict[str, Hypothesis]:
+    def _distinct_texts(self, n: int) -> list[Hypothesis]:
         found: dict[str, Hypothesis] = {}
         for spikes, score in self._history.best_paths(*self._ends(is_final=True), _PATHS_PER_TEXT * n):
             hypothesis = self._hypothesis(spikes, score)
             found.setdefault(hypothesis.text, hypothesis)
             if len(found) == n:
                 break
-        return found
+        return list(found.values())
 
     def _pasts(self) -> np.ndarray:
         """A view of each live prefix's history node."""
