@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from latticework.acoustic.model import AcousticModel
-from latticework.errors import needs_extra
+from latticework.errors import FileError, needs_extra
 from latticework.io.files import StrPath
 
 Precision = Literal["auto", "float32"]
@@ -15,7 +15,7 @@ Precision = Literal["auto", "float32"]
 def load_model(
     name: StrPath | AcousticModel, *, device: str | None = None, precision: Precision = "auto"
 ) -> AcousticModel:
-    """Load a CTC model from its Hugging Face id or from a folder. A loaded model is returned as it is.
+    """Load a CTC model by its Hugging Face id, or any model from its folder. A loaded one is returned.
 
     Args:
         device: a torch device; by default CUDA when there is one, else the CPU.
@@ -34,6 +34,12 @@ def _modified(name: StrPath) -> int:
 # The last model stays loaded, so that a loop over `transcribe(path)` does not load it each time.
 @functools.lru_cache(maxsize=1)
 def _load(name: str, modified: int, device: str | None, precision: Precision) -> AcousticModel:
+    if Path(name, "hmm.bin").exists():
+        from latticework.acoustic.hmm_folder import load_hmm
+
+        return load_hmm(Path(name), device, exact=precision == "float32")
+    if Path(name, "checkpoint.bin").exists():
+        raise FileError(name, "its training has not finished; run the same train command again to resume it")
     with needs_extra("models"):
         from latticework.acoustic.pretrained import PretrainedModel
     return PretrainedModel(name, device, precision)

@@ -1,0 +1,161 @@
+"""A GMM-HMM system: what `train hmm` makes."""
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from latticework.acoustic.aligner import BEAMS, Aligner, Alignment
+from latticework.acoustic.features import CEPSTRA, FRAME_RATE, mfcc_of_blocks
+from latticework.acoustic.fmllr import MapStatistics
+from latticework.acoustic.gmm import Gmm
+from latticework.acoustic.model import AcousticModel
+from latticework.acoustic.projection import FrontEnd, Speaker, project
+from latticework.errors import LatticeworkError
+from latticework.hmm.phones import NOISE, STATES, PhoneSet, Transitions
+from latticework.hmm.pronouncer import Pronouncer
+from latticework.hmm.tree import ContextTree
+from latticework.hmm.utterance import UtteranceGraph, utterance_graph
+from latticework.io.audio import Audio, as_source
+from latticework.vocabulary import Vocabulary
+
+FIRST_SPEECH_COLUMN = (NOISE + 1) * STATES
+"""In every tree, the columns before this one are those of silence and noise."""
+
+_PRIOR_FRAMES = 100  # of the model's own statistics, which keep a transform sane on little speech
+_ENOUGH_FRAMES = 20_000  # for one transform; more speech is sampled
+
+
+@dataclass(eq=False, repr=False)
+class HmmModel(AcousticModel):
+    """Scores the tied states of phones in context.
+
+    Attributes:
+        gmm: scores a speaker's adapted features if the model `is_adapted`, and else the plain ones.
+        unadapted: scores the plain features. It is `gmm` itself unless the model `is_adapted`.
+        silence_probability: of a pause between two words.
+        make_pronouncer: called at the first use of `pronouncer`, since a large lexicon is slow to read.
+        fingerprint: of the files that the model was loaded from.
+    """
+
+    sample_rate: int
+    phones: PhoneSet
+    tree: ContextTree
+    transitions: Transitions
+    front_end: FrontEnd
+    gmm: Gmm
+    unadapted: Gmm
+    silence_probability: float
+    make_pronouncer: Callable[[], Pronouncer]
+    fingerprint: str = ""
+
+    def __post_init__(self) -> None:
+        self.stride = self.sample_rate // FRAME_RATE
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {len(self.phones.bases)} phones, {self.gmm.num_columns:,} states>"
+
+    @functools.cached_property
+    def pronouncer(self) -> Pronouncer:
+        return self.make_pronouncer()
+
+    @functools.cached_property
+    def vocabulary(self) -> Vocabulary:  # type: ignore[override]
+        """A name for each column: the phone, its state and the column's number. None of them is a blank."""
+        owners = enumerate(self.tree.owners().tolist())
+        return Vocabulary(f"{self.phones.names[phone]}/{state}/{column}" for column, (phone, state) in owners)
+
+    @property
+    def is_adapted(self) -> bool:
+        """Whether it does best with a second pass, after `adapt`."""
+        return self.gmm is not self.unadapted
+
+    @property
+    def acoustic_scale(self) -> float:
+        """What search multiplies the final scores by."""
+        return self.gmm.acoustic_scale
+
+    def cepstra(self, audio: Audio, sample_rate: int | None = None) -> np.ndarray:
+        """float32 [T, 13] for a file, or for an array of samples at `sample_rate`."""
+        return self.cepstra_of(as_source(audio, sample_rate).blocks(self.sample_rate))
+
+    def cepstra_of(self, blocks: Iterable[np.ndarray]) -> np.ndarray:
+        """`cepstra` for blocks of samples at the model's rate."""
+        return mfcc_of_blocks(blocks, self.sample_rate)
+
+    def speaker(self, recordings: Sequence[np.ndarray]) -> Speaker:
+        """An unadapted voice, from the cepstra of its recordings."""
+        return self.front_end.speaker([*map(_checked, recordings)])
+
+    def features(
+        self, cepstra: np.ndarray, speaker: Speaker, start: int = 0, end: int | None = None
+    ) -> np.ndarray:
+        """float32 [T, 40] for the frames `start:end`."""
+        start, end, _ = slice(start, end).indices(len(cepstra))
+        return project(_checked(cepstra), self.front_end.matrix(speaker), start, max(start, end))
+
+    def scores(
+        self, cepstra: np.ndarray, speaker: Speaker, start: int = 0, end: int | None = None
+    ) -> np.ndarray:
+        """Unscaled log-likelihoods, float32 [T, C], for the frames `start:end`."""
+        return self.gmm_for(speaker).scores(self.features(cepstra, speaker, start, end))
+
+    def score(self, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """Unadapted scores, with each clip as a speaker of its own."""
+        recordings = [self.cepstra_of([clip]) for clip in clips]
+        return [self.scores(cepstra, self.speaker([cepstra])) for cepstra in recordings]
+
+    def gmm_for(self, speaker: Speaker) -> Gmm:
+        return self.unadapted if speaker.transform is None else self.gmm
+
+    def align(
+        self, cepstra: np.ndarray, speaker: Speaker, words: Sequence[str], beam: float = BEAMS[0]
+    ) -> Alignment | None:
+        """The best path through the words, or None if none fits, even with 16 times the beam."""
+        graph = utterance_graph([*map(self.pronouncer.pronounce, words)], self.silence_probability)
+        return self.aligner(cepstra, speaker, graph).best_path([each * beam / BEAMS[0] for each in BEAMS])
+
+    def aligner(self, cepstra: np.ndarray, speaker: Speaker, graph: UtteranceGraph) -> Aligner:
+        columns, features = self.tree.columns(*graph.contexts.T), self.features(cepstra, speaker)
+        return Aligner(graph, columns, self.transitions, self.gmm_for(speaker), features)
+
+    def adapt(self, speaker: Speaker, aligned: Sequence[tuple[np.ndarray, np.ndarray]]) -> Speaker:
+        """The speaker with an fMLLR transform, from pairs of cepstra and a column for each frame.
+
+        Frames of silence, of noise and with the column -1 are skipped.
+        """
+        return self.fit_transform(speaker, aligned) if self.is_adapted else speaker
+
+    def fit_transform(self, speaker: Speaker, aligned: Sequence[tuple[np.ndarray, np.ndarray]]) -> Speaker:
+        """`adapt`, also for a model that was not trained for it."""
+        statistics = self.map_statistics(speaker, aligned).plus(self._prior)
+        return speaker._replace(transform=statistics.best_map(speaker.transform))
+
+    def map_statistics(
+        self, speaker: Speaker, aligned: Sequence[tuple[np.ndarray, np.ndarray]]
+    ) -> MapStatistics:
+        """Of an even sample of the speech."""
+        if any(len(c) != len(path) or np.max(path, initial=0) >= self.gmm.num_columns for c, path in aligned):
+            raise LatticeworkError(f"adapting needs a column below {self.gmm.num_columns} for each frame")
+        speech = [np.flatnonzero(np.asarray(path) >= FIRST_SPEECH_COLUMN) for _, path in aligned]
+        step = 1 + sum(map(len, speech)) // _ENOUGH_FRAMES
+        features, columns = [self.gmm.means[:0]], [np.empty(0, np.int32)]
+        for (cepstra, path), frames in zip(aligned, speech, strict=True):
+            features.append(self.features(cepstra, Speaker(speaker.mean))[frames[::step]])
+            columns.append(np.asarray(path, np.int32)[frames[::step]])
+        observed = scored = np.concatenate(features)
+        if speaker.transform is not None:
+            scored = (observed @ speaker.transform[:, :-1].T + speaker.transform[:, -1]).astype(np.float32)
+        return MapStatistics.of_frames(self.gmm, scored, observed, np.concatenate(columns))
+
+    @functools.cached_property
+    def _prior(self) -> MapStatistics:
+        counts = self.gmm.weights * (self.gmm.columns >= FIRST_SPEECH_COLUMN)
+        return MapStatistics.expected(self.gmm, counts * (_PRIOR_FRAMES / counts.sum()))
+
+
+def _checked(cepstra: np.ndarray) -> np.ndarray:
+    if np.shape(cepstra)[1:] != (CEPSTRA,):
+        raise LatticeworkError(f"cepstra have the shape [T, {CEPSTRA}], not {list(np.shape(cepstra))}")
+    return np.ascontiguousarray(cepstra, np.float32)
