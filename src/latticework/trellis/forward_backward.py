@@ -1,0 +1,148 @@
+"""Sums over all paths of any HMM. `dense` describes the arrays.
+
+α and β are kept as logs, and each step is a product in the linear domain, which needs no exp for each
+transition. A state that this leaves near underflow is summed again in logs, so any range of scores is exact.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from latticework._jit import SAFE_FASTMATH, inline, kernel
+from latticework.trellis.dense import Trellis, checked_trellis, find_spans, no_path
+
+# Factors below e^-340 count as 0, so that no product is subnormal and slow.
+# A sum above e^-300 loses nothing by that.
+_LOG_NEGLIGIBLE = -340.0
+_LOG_RELIABLE = -300.0
+
+
+@dataclass(frozen=True, slots=True)
+class Posteriors:
+    """The probability of each state at each frame, float64 [T, N]; and the log of the sum over all paths."""
+
+    posteriors: np.ndarray
+    score: float
+
+
+class _Steps(NamedTuple):
+    """Row j holds the transitions that are summed into state j."""
+
+    logs: np.ndarray
+    factors: np.ndarray  # exp(logs - shift)
+    shift: float
+    spans: np.ndarray
+
+
+class Chain:
+    """Checked transitions [N, N], made ready for any number of sequences."""
+
+    def __init__(self, transitions: np.ndarray) -> None:
+        shift = float(transitions.max()) if transitions.max() > -np.inf else 0.0
+        factors = _exp(transitions - shift)
+        self.backward = _steps(transitions, factors, shift)
+        self.forward = _steps(transitions.T.copy(), factors.T.copy(), shift)
+
+
+def _steps(logs: np.ndarray, factors: np.ndarray, shift: float) -> _Steps:
+    steps = _Steps(logs, factors, shift, np.empty((len(logs), 2), np.int64))
+    find_spans(logs, steps.spans)
+    return steps
+
+
+def _exp(logs: np.ndarray) -> np.ndarray:
+    return np.exp(logs, out=np.zeros_like(logs), where=logs > _LOG_NEGLIGIBLE)
+
+
+def forward_backward(
+    log_start: ArrayLike, log_transitions: ArrayLike, log_emissions: ArrayLike
+) -> Posteriors:
+    """How probable each state is at each frame, given all frames. The arguments are those of `viterbi`."""
+    trellis = checked_trellis(log_start, log_transitions, log_emissions)
+    if not len(trellis.emissions):
+        return Posteriors(trellis.emissions.copy(), 0.0)
+    sums = PathSums(trellis, Chain(trellis.transitions))
+    return Posteriors(sums.posteriors(), sums.score)
+
+
+class PathSums:
+    """α and β [T, N] for one frame or more. α[t] includes frame t's emission, and β[t] does not."""
+
+    def __init__(self, trellis: Trellis, chain: Chain) -> None:
+        self.emissions, self.steps = trellis.emissions, chain.backward
+        self.alpha, self.beta = np.empty((2, *self.emissions.shape))
+        self.alpha[0], self.beta[-1] = trellis.start, 0
+        scratch = np.empty((2, len(trellis.start)))
+        _sweep(chain.forward, self.emissions, 1, self.alpha, scratch)
+        self.alpha += self.emissions
+        self.score = float(np.logaddexp.reduce(self.alpha[-1]))
+        if self.score == -np.inf:
+            raise no_path(int(np.isneginf(self.alpha).all(axis=1).argmax()))
+        _sweep(chain.backward, self.emissions, -1, self.beta, scratch)
+
+    def posteriors(self) -> np.ndarray:
+        logs = self.alpha + self.beta
+        logs -= self.score
+        shares = np.exp(logs, out=logs)
+        shares /= shares.sum(axis=1, keepdims=True)
+        return shares
+
+    def transition_counts(self) -> np.ndarray:
+        """[N, N], how often each transition is expected to be taken."""
+        left, right = self.alpha[:-1], self.beta[1:] + self.emissions[1:]
+        left_top, right_top = left.max(axis=1, keepdims=True), right.max(axis=1, keepdims=True)
+        # Where the best past and the best future hardly join, a product would miss the pairs that do.
+        scales = left_top + right_top + self.steps.shift - self.score
+        joined = scales[:, 0] < -_LOG_RELIABLE
+        counts = _exp(left - left_top)[joined].T @ (_exp(right - right_top)[joined] * np.exp(scales[joined]))
+        counts *= self.steps.factors
+        for t in np.flatnonzero(~joined):
+            used = left[t] + self.beta[t] - self.score > _LOG_NEGLIGIBLE
+            counts[used] += _exp(left[t, used, None] + self.steps.logs[used] + right[t] - self.score)
+        return counts
+
+
+@kernel(_nrt=False)
+def _sweep(
+    steps: _Steps, emissions: np.ndarray, direction: int, sums: np.ndarray, scratch: np.ndarray
+) -> None:
+    """Fill `sums` [T, N] from its first row (direction 1) or its last (-1). No row has its own emission."""
+    frames, states = emissions.shape
+    logs, shares = scratch[0], scratch[1]
+    t = 0 if direction > 0 else frames - 1
+    for _ in range(frames - 1):
+        top = -np.inf
+        for state in range(states):
+            logs[state] = sums[t, state] + emissions[t, state]
+            top = max(top, logs[state])
+        for state in range(states):
+            shares[state] = np.exp(logs[state] - top) if logs[state] - top > _LOG_NEGLIGIBLE else 0.0
+        t += direction
+        for state in range(states):
+            start, stop = steps.spans[state, 0], steps.spans[state, 1]
+            total = np.log(_dot(shares[start:stop], steps.factors[state, start:stop]))
+            if total > _LOG_RELIABLE:
+                sums[t, state] = total + top + steps.shift
+            else:
+                sums[t, state] = _log_dot(logs[start:stop], steps.logs[state, start:stop])
+
+
+@inline(fastmath=SAFE_FASTMATH)
+def _dot(left: np.ndarray, right: np.ndarray) -> float:
+    total = 0.0
+    for index in range(len(left)):
+        total += left[index] * right[index]
+    return total
+
+
+@inline
+def _log_dot(left: np.ndarray, right: np.ndarray) -> float:
+    top, total = -np.inf, 0.0
+    for index in range(len(left)):
+        top = max(top, left[index] + right[index])
+    for index in range(len(left)):
+        if left[index] + right[index] - top > _LOG_NEGLIGIBLE:
+            total += np.exp(left[index] + right[index] - top)
+    return top + np.log(total)
