@@ -11,11 +11,11 @@ from latticework.text import word_spans
 either_format = pytest.mark.parametrize("format", ["srt", "vtt"])
 
 
-def transcript(text, pause_before=None, unspoken=()):
+def transcript(text, pause_before=None, pause=2, unspoken=()):
     """Each word takes 0.3 s."""
     words, now = [], 0.0
     for word in (text[start:end] for start, end in word_spans(text)):
-        now += 2 * (word == pause_before)
+        now += pause * (word == pause_before)
         span = (None, None) if word in unspoken else (now, now := now + 0.3)
         words.append(lw.Word(word, *span, 1.0))
     return lw.Transcript("talk", now, text, tuple(words))
@@ -54,6 +54,11 @@ def test_cues_are_short_enough_to_read(text, width):
     assert max(len(line) for cue in lines for line in cue) <= width
     assert all(1000 < cue.duration <= 7000 for cue in cues)
     assert "".join("".join(cue.plaintext.split()) for cue in cues) == text.replace(" ", "")
+
+
+def test_a_short_pause_ends_a_cue_only_where_the_text_has_no_stops():
+    for text, count in ("we sat and waited", 2), ("We sat and waited.", 1):
+        assert len(events(render_subtitles(transcript(text, "and", 0.6), "srt"))) == count
 
 
 def test_a_line_does_not_end_on_an_article():

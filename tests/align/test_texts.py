@@ -75,6 +75,11 @@ def test_a_number_does_not_swallow_the_speech_that_follows_it(vocabulary):
     assert [gap.text.lower() for gap in result.gaps] == [extra]
 
 
+def test_a_page_number_and_a_translation_were_not_read():
+    result = read("it was dark . we went home").align("17\n\nIt was dark.\n天黑了。\nWe went home.\n\n18")
+    assert statuses(result) == "u" + "aaa" + "uuu" + "aaa" + "u"
+
+
 def test_a_word_that_the_model_misses_is_put_on_its_sound():
     reading = read("3s we counted 1s! sheep 3s")
     for missed in "347", "eleven":

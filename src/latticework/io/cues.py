@@ -13,6 +13,7 @@ from latticework.transcript import Cue, Transcript, Word
 _LINE_COLUMNS = 42
 _LONGEST_CUE = 7.0
 _LONGEST_PAUSE = 1.2
+_SENTENCE_PAUSE = 0.45  # the only sign of a sentence's end, in a text with no punctuation
 _LEADS_ON = re.compile(
     "(an?|the|my|your|his|its|our|their|of|to|in|on|at|by|for|with|and|or|but) ", re.IGNORECASE
 )
@@ -40,10 +41,12 @@ def new_cues(transcript: Transcript) -> list[Cue]:
 
 def _sentences(words: list[_Shown]) -> list[list[_Shown]]:
     """Split at the ends of sentences and at long pauses. An ornament such as "* * *" is no sentence."""
+    is_bare = all(word.text.rstrip(" '")[-1:].isalnum() for word in words)
+    pause = _SENTENCE_PAUSE if is_bare else _LONGEST_PAUSE
     sentences = [words[:1]] if words else []
     for before, word in pairwise(words):
         is_ornament = word.start == before.end and not _has_letters(word.text)
-        if word.start - before.end > _LONGEST_PAUSE or (before.parting == Break.SENTENCE and not is_ornament):
+        if word.start - before.end > pause or (before.parting == Break.SENTENCE and not is_ornament):
             sentences.append([])
         sentences[-1].append(word)
     return sentences

@@ -15,9 +15,11 @@ from latticework.transcript import LOUDNESS_RATE, Emissions, FrameWord, Word
 
 _SHORTEST_WORD = 0.01
 
-# In values of `Emissions.loudness`, from a word's outermost spike.
+# In values of `Emissions.loudness`, from a word's outermost spike: how far to look for its peak and for the
+# noise floor, and how far its sound can go on.
 _INWARD, _OUTWARD, _FARTHEST = 20, 60, 40
-_ABOVE_FLOOR, _BELOW_PEAK, _RAMP = 10, 30, 10  # dB
+# Sound is this many dB above the floor, and no more than this below the peak. It fades out over the ramp.
+_ABOVE_FLOOR, _BELOW_PEAK, _RAMP = 10, 30, 10
 
 
 class _Habits(NamedTuple):
@@ -32,6 +34,7 @@ class _Habits(NamedTuple):
     delay: float  # and this much earlier
 
 
+# Fitted to one LibriSpeech speaker, with wav2vec2 (letters, 20 ms) and Parakeet (word pieces, 80 ms).
 _FINE = _Habits(0.05, 0.8, 0.05, 0.6, 0.03, 0.55, 0.015)
 _COARSE = _Habits(0.03, 1.0, 0.055, 0.6, 0.02, 0.75, 0.05)
 
@@ -40,7 +43,10 @@ def timed_words(words: Sequence[FrameWord], emissions: Emissions) -> list[Word]:
     """The words with times in seconds: in order, not overlapping, and within the recording."""
     frames = np.array([(word.start, word.end) for word in words], float).reshape(-1, 2)
     times = in_order(sound_spans(emissions.seconds(frames), emissions), emissions.duration)
-    return [Word(word.word, *span, word.confidence) for word, span in zip(words, times.tolist(), strict=True)]
+    return [
+        Word(word.word, start, end, word.confidence)
+        for word, (start, end) in zip(words, times.tolist(), strict=True)
+    ]
 
 
 def sound_spans(spikes: np.ndarray, emissions: Emissions) -> np.ndarray:

@@ -83,7 +83,7 @@ def _fill(
 ) -> None:
     """Row r holds the costs after r slots. Each cell's `steps` has two bits for each of its two states."""
     unheard, cell = pair[0], np.uint64(0)
-    in_step[0] = 0
+    in_step[0] = 0  # row 0 has no slot, and what it pays for slot 0 is paid by every path alike
     for row in range(len(low)):
         slot = max(row - 1, 0)
         for k in range(slots.letters.shape[1] - 1, -1, -1):  # the best comes first, and must stay

@@ -1,7 +1,7 @@
 """Aligning a recording with a text as people write it.
 
 `hearing` turns emissions into slots of likely letters, and `spelling` turns the text into the same letters.
-`matching` pairs the two, `placing` finds the times, and `checks` refuses what cannot be aligned.
+`matching` pairs the two at the prices in `costs`, and `placing` finds the times. `checks` refuses bad input.
 """
 
 import math

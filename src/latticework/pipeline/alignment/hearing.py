@@ -7,6 +7,7 @@ tokens. Silence takes no slots, so no length of it can mislead a search.
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from latticework.pipeline.alignment.spelling import NOTHING, Alphabet
 from latticework.text import join_words
 from latticework.transcript import Emissions
 from latticework.trellis.frames import checked_frames
+from latticework.vocabulary import Vocabulary
 
 UNHEARD = 10.0
 """The cost of a token this many nats below a frame's best, or further. Models are too sure of themselves."""
@@ -90,63 +92,74 @@ class Heard:
         return costs
 
 
+class _Spikes(NamedTuple):
+    """N stretches of frames, each with its K best tokens. The fields are as in `Heard`."""
+
+    starts: np.ndarray
+    widths: np.ndarray
+    tokens: np.ndarray
+    costs: np.ndarray
+    certainty: np.ndarray
+
+
 def hear(chunks: Iterable[Emissions], alphabet: Alphabet) -> Heard:
     """Take in consecutive stretches of a recording, at least one."""
-    emissions, frames, tokens, costs, certainty = _lively_frames(chunks, alphabet)
+    vocabulary = alphabet.vocabulary
+    emissions, spikes = _lively_frames(chunks, vocabulary)
+    spikes = _merge_repeats(spikes, vocabulary.blank)
+    best = spikes.tokens[:, 0]
 
-    # Adjacent frames with one best token are one spike, and its surest frame speaks for it.
-    best = tokens[:, 0]
-    is_first = (np.diff(frames, prepend=-2) > 1) | (np.diff(best, prepend=-1) != 0)
-    is_first |= best == alphabet.vocabulary.blank
-    first, spike = np.flatnonzero(is_first), np.cumsum(is_first) - 1
-    surest = np.flatnonzero(certainty == np.maximum.reduceat(certainty, first)[spike])
-    surest = surest[np.diff(spike[surest], prepend=-1) > 0]
-    start, width = frames[first], np.diff(first, append=len(frames))
-    tokens, costs, certainty = tokens[surest], costs[surest], certainty[surest]
+    lengths = np.count_nonzero(alphabet.spellings, axis=1).astype(np.int32)[spikes.tokens]
+    counts = np.maximum(lengths.max(axis=1), alphabet.is_mark[best])
+    spike = np.repeat(np.arange(len(counts)), counts)  # of each slot
+    place = np.arange(len(spike)) - (np.cumsum(counts) - counts)[spike]  # of the slot in its spike
 
-    lengths = np.count_nonzero(alphabet.spellings, axis=1).astype(np.int32)[tokens]
-    counts = np.maximum(lengths.max(axis=1), alphabet.is_mark[tokens[:, 0]])
-    spike = np.repeat(np.arange(len(counts)), counts)
-    place = np.arange(len(spike)) - (np.cumsum(counts) - counts)[spike]
-    own = np.maximum(lengths[spike, 0], 1)
-    starts = start[spike] + width[spike] * np.minimum(place, own - 1) / own
-    ends = starts + width[spike] / own
-    waits = emissions.seconds(starts - np.append(0, ends[:-1]))
-
-    vocabulary, best = alphabet.vocabulary, tokens[:, 0]
-    closed = np.append(False, vocabulary.ends_word[best[:-1]])
-    words_begun = np.cumsum(vocabulary.starts_word[best] | closed[: len(best)])[spike]
+    shares = np.maximum(lengths[spike, 0], 1)
+    widths = spikes.widths[spike] / shares
+    starts = spikes.starts[spike] + widths * np.minimum(place, shares - 1)
+    waits = emissions.seconds(starts - np.append(0, starts + widths)[:-1])
+    words_begun = np.cumsum(vocabulary.starts_word[best] | np.append(False, vocabulary.ends_word[best])[:-1])
     return Heard(
         emissions=emissions,
         alphabet=alphabet,
-        letters=alphabet.spellings[tokens[spike], place[:, None]],
-        costs=costs[spike],
-        certainty=certainty[spike],
+        letters=alphabet.spellings[spikes.tokens[spike], place[:, None]],
+        costs=spikes.costs[spike],
+        certainty=spikes.certainty[spike],
         tokens=np.where(place == 0, best[spike], vocabulary.blank),
         starts=starts,
-        ends=ends,
+        ends=starts + widths,
         waits=waits,
-        opens=(np.diff(words_begun, prepend=-1) > 0) | (waits > _WORD_PAUSE),
+        opens=(np.diff(words_begun[spike], prepend=-1) > 0) | (waits > _WORD_PAUSE),
     )
 
 
-def _lively_frames(
-    chunks: Iterable[Emissions], alphabet: Alphabet
-) -> tuple[Emissions, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The frames that may be more than a blank: their indices, best tokens, costs and certainty."""
-    vocabulary, past, kept, offset = alphabet.vocabulary, [], [], 0
+def _lively_frames(chunks: Iterable[Emissions], vocabulary: Vocabulary) -> tuple[Emissions, _Spikes]:
+    """The emissions without their scores, and each frame that may be more than a blank."""
+    past, kept, offset = [], [], 0
     for chunk in chunks:
         frames = checked_frames(chunk.log_probs, len(vocabulary), vocabulary.blank)
         tokens = np.full((len(frames.scores), _CANDIDATES), vocabulary.blank, np.int32)
         costs = np.full(tokens.shape, UNHEARD, np.float32)
         _best_tokens(frames.scores, frames.peaks, tokens, costs)
         lively = np.flatnonzero((tokens[:, 0] != vocabulary.blank) | (costs[:, 1] < UNHEARD))
-        certainty = np.exp(frames.peaks - frames.normalizers)
-        kept.append((offset + lively, tokens[lively], costs[lively], certainty[lively]))
+        certainty = np.exp(frames.peaks - frames.normalizers)[lively]
+        kept.append(_Spikes(offset + lively, np.ones_like(lively), tokens[lively], costs[lively], certainty))
         past.append(replace(chunk, log_probs=chunk.log_probs[:0].copy()))
         offset += len(tokens)
-    indices, tokens, costs, certainty = map(np.concatenate, zip(*kept, strict=True))
-    return join_emissions(past), indices, tokens, costs, certainty
+    return join_emissions(past), _Spikes(*map(np.concatenate, zip(*kept, strict=True)))
+
+
+def _merge_repeats(frames: _Spikes, blank: int) -> _Spikes:
+    """Adjacent frames with one best token are one spike, and the surest of them speaks for it."""
+    best = frames.tokens[:, 0]
+    is_first = (np.diff(frames.starts, prepend=-2) > 1) | (np.diff(best, prepend=-1) != 0) | (best == blank)
+    first, spike = np.flatnonzero(is_first), np.cumsum(is_first) - 1
+    surest = np.flatnonzero(frames.certainty == np.maximum.reduceat(frames.certainty, first)[spike])
+    surest = surest[np.diff(spike[surest], prepend=-1) > 0]
+    widths = np.diff(first, append=len(best))
+    return _Spikes(
+        frames.starts[first], widths, frames.tokens[surest], frames.costs[surest], frames.certainty[surest]
+    )
 
 
 @kernel(_nrt=False)

@@ -1,28 +1,14 @@
-"""Pairing the letters of a text with what was heard. Costs are nats, on the scale of `UNHEARD`."""
+"""Pairing the letters of a text with what was heard."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from latticework.pipeline.alignment.costs import point_costs, slot_costs
 from latticework.pipeline.alignment.hearing import UNHEARD, Heard
-from latticework.pipeline.alignment.spelling import NOTHING, Alphabet, Script
+from latticework.pipeline.alignment.spelling import Script
 from latticework.trellis.anchors import band_around, find_anchors
-from latticework.trellis.edits import LOOSE, PASSED, POINT, TIGHT, WORD_START, SlotCosts, cheapest_edits
-
-_EDIT = 6.0  # a letter that is only heard, or only written
-# Passing over a letter of either kind. To keep unrelated texts in step costs more than two of these a letter,
-# and a poorly heard text costs less. Chinese characters seldom agree by chance, so more of them may be wrong.
-_PASS_LETTER, _PASS_SYLLABLE = 2.0, 3.75
-_BETWEEN_WORDS = 1.5  # more for a letter that is heard between two words, since texts leave out whole words
-_GUESS = 0.75  # a wildcard costs this much more, so that a number leaves the speech after it alone
-_PARTING = 4.0  # the model and the text disagree on whether a word begins here
-_LONGEST_HOLD = 0.4  # seconds between two letters of a word
-_HOLD = 20.0  # for each second more
-# Mismatches begin and end at the text's own breaks, and at pauses, far more often than elsewhere.
-_SWITCH_AT_BREAK = np.array([22.0, 16.0, 10.0])  # by `Break`
-_SWITCH_WITHOUT_PAUSE = 12.0
-_CLEAR_PAUSE = 0.5
-_SWITCH_INSIDE_WORD = 10.0
+from latticework.trellis.edits import PASSED, WORD_START, cheapest_edits
 
 _SMALL = 100_000  # cells that are quicker to search than to find anchors in
 _COINCIDENCE = 24  # Latin letters in a row that two unrelated passages may share
@@ -121,7 +107,7 @@ def _pair_letters(heard: Heard, script: Script) -> np.ndarray:
         anchors = find_anchors(heard.letters[heard.said, 0], script.letters, word_starts)
         anchors[:, 0] = heard.said[anchors[:, 0]]
     band = band_around(anchors, len(heard), len(script.letters))
-    slot_of = cheapest_edits(_slot_costs(heard), _points(script), band, script.alphabet.wildcard, UNHEARD)
+    slot_of = cheapest_edits(slot_costs(heard), point_costs(script), band, script.alphabet.wildcard, UNHEARD)
     _drop_coincidences(slot_of, heard)
     return slot_of
 
@@ -142,46 +128,3 @@ def _drop_coincidences(slot_of: np.ndarray, heard: Heard) -> None:
     by_chance = np.minimum(np.minimum(unread, unwritten) // 4, _COINCIDENCE / heard.alphabet.weight)
     for first, last in runs[runs[:, 1] - runs[:, 0] < by_chance]:
         slot_of[first : last + 1] = PASSED
-
-
-def _passing(alphabet: Alphabet) -> float:
-    return _PASS_LETTER if alphabet.weight == 1 else _PASS_SYLLABLE
-
-
-def _slot_costs(heard: Heard) -> SlotCosts:
-    is_said = heard.letters[:, 0] != NOTHING
-    said_before = np.append(0, np.cumsum(is_said))
-    numbers = np.concatenate([[-1], heard.word_numbers[heard.said], [-2]])
-    inside_word = (np.diff(numbers) == 0)[said_before]
-    unbroken = 1 - np.minimum(heard.pauses / _CLEAR_PAUSE, 1)[said_before]
-
-    bond = np.empty((len(heard), 3), np.float32)
-    hold = np.minimum(_HOLD * np.maximum(heard.waits - _LONGEST_HOLD, 0), 3 * UNHEARD)
-    bond[:, WORD_START] = _PARTING * inside_word[:-1]
-    bond[:, LOOSE] = hold + heard.opens * np.minimum(heard.waits / _CLEAR_PAUSE, 1) * _PARTING
-    bond[:, TIGHT] = hold + heard.opens * _PARTING
-    silence, passing = heard.cost_of(slice(None), NOTHING), _passing(heard.alphabet)
-    extra = bond + np.minimum(silence, _EDIT)[:, None]
-    extra[:, WORD_START] = np.minimum(silence, passing + _BETWEEN_WORDS)
-    return SlotCosts(
-        letters=heard.letters,
-        pair=heard.costs,
-        wildcard=np.where(is_said, passing + _GUESS, UNHEARD).astype(np.float32),
-        extra=extra,
-        passed=np.minimum(silence, passing),
-        bond=bond,
-        switch=(_SWITCH_WITHOUT_PAUSE * unbroken + _SWITCH_INSIDE_WORD * inside_word).astype(np.float32),
-    )
-
-
-def _points(script: Script) -> np.ndarray:
-    points = np.zeros(len(script.letters) + 1, POINT)
-    points["letter"][1:] = script.letters
-    is_wildcard, passing = script.letters == script.alphabet.wildcard, _passing(script.alphabet)
-    points["drop"][1:] = np.select([script.optional, is_wildcard], [0, passing + _GUESS], _EDIT)
-    points["passed"] = np.minimum(points["drop"], passing)
-    points["bond"] = np.append(script.bonds, WORD_START)
-    points["switch"] = _SWITCH_AT_BREAK.max()
-    points["switch"][0] = _SWITCH_AT_BREAK.min()
-    np.minimum.at(points["switch"], script.offsets[1:], _SWITCH_AT_BREAK[script.breaks].astype(np.float32))
-    return points

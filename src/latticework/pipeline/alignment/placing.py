@@ -7,6 +7,7 @@ import numpy as np
 from latticework.pipeline.alignment.matching import Match
 from latticework.pipeline.alignment.spelling import Script
 from latticework.pipeline.boundaries import in_order, sound_spans
+from latticework.text import Break
 from latticework.transcript import LOUDNESS_RATE, Emissions
 
 _SLURRED = 2  # letters that can be said in no time at all
@@ -20,12 +21,12 @@ def place(match: Match, script: Script, emissions: Emissions) -> tuple[np.ndarra
     spikes = np.vstack([match.word_spikes, match.gap_spikes])
     is_silent = np.diff(script.offsets) == 0
     for words, before, after in _unheard_runs(match, is_silent):
-        if not match.passed[words].any():
-            room = _room(words, before, after, match, script, emissions)
-            letters = script.alphabet.weight * script.literal[words].sum()
-            if letters <= _SLURRED + len(room) / LOUDNESS_RATE / _QUICKEST:
-                is_silent[words] = len(room) < len(words)
-                spikes[words] = _share(room, script.least[words])
+        if match.passed[words].any():
+            continue
+        room = _room(words, before, after, match, script, emissions)
+        if len(room) / LOUDNESS_RATE >= _time_needed(words, script):
+            is_silent[words] = len(room) < len(words)
+            spikes[words] = _share(room, script.least[words])
 
     # Gaps take their turn among the words, so that no word reaches into one.
     turns = spikes[:, 0].copy()
@@ -57,6 +58,16 @@ def _unheard_runs(match: Match, is_mark: np.ndarray) -> Iterator[tuple[np.ndarra
             words[start - 1] if start else None,
             words[stop] if stop < len(words) else None,
         )
+
+
+def _time_needed(words: np.ndarray, script: Script) -> float:
+    """The seconds of sound without which these words count as unspoken.
+
+    A number or two within a spoken sentence need none: to lose them from a subtitle would be the worse error.
+    """
+    stands_apart = script.breaks[words[0] - 1] == script.breaks[words[-1]] == Break.SENTENCE
+    lengths = script.least if stands_apart or len(words) > 2 else script.literal
+    return _QUICKEST * (script.alphabet.weight * lengths[words].sum() - _SLURRED)
 
 
 def _room(
