@@ -4,15 +4,16 @@ import logging
 import math
 import os
 from dataclasses import dataclass, field
-from numbers import Real
 from typing import Any
 
 from latticework.errors import LatticeworkError
 from latticework.io.files import StrPath
+from latticework.lm.fitting import breadth
 from latticework.lm.ngram import NGramLM
-from latticework.search.fusion import breadth, compile_fusion, no_fusion
+from latticework.search.fusion import compile_fusion, no_fusion
 from latticework.search.hotwords import Hotwords, weighted_phrases
 from latticework.search.matcher import compile_matcher, spell_phrases
+from latticework.search.options import checked_option, checked_weights
 from latticework.search.prefix_search import Rules
 from latticework.search.stream import MAX_BEAM, BeamStream, Search
 from latticework.search.words import pieces_of, require_vocabulary
@@ -23,7 +24,6 @@ DEFAULT_BEAM = 16
 
 _PAUSE = 25  # frames, or half a second for a model of letters
 _NEVER = 2**31
-_LARGEST_WEIGHT = 1e6
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -60,12 +60,11 @@ class BeamDecoder:
         word_bonus: float | None = None,
     ) -> None:
         require_vocabulary(vocabulary)
-        beam = _option("beam", beam, DEFAULT_BEAM, 1, math.inf)
+        beam = checked_option("beam", beam, DEFAULT_BEAM, 1, math.inf)
         weights, unspellable = spell_phrases(weighted_phrases(hotwords), vocabulary)
         lm = _language_model(lm)
-        lm_weight = _option("lm_weight", lm_weight, _default_lm_weight(vocabulary), 0, _LARGEST_WEIGHT)
-        default_bonus = 0 if lm is None else _default_word_bonus(lm, lm_weight)
-        word_bonus = _option("word_bonus", word_bonus, default_bonus, -_LARGEST_WEIGHT, _LARGEST_WEIGHT)
+        lm_breadth = None if lm is None else breadth(lm)
+        lm_weight, word_bonus = checked_weights(vocabulary, lm_breadth, lm_weight, word_bonus)
 
         search = _build_search(vocabulary, lm if lm_weight else None, weights, beam, lm_weight, word_bonus)
         vars(self).update(vocabulary=vocabulary, beam=beam, lm_weight=lm_weight, word_bonus=word_bonus)
@@ -108,34 +107,12 @@ def _build_search(
     return Search(vocabulary, rules, int(min(beam, MAX_BEAM)), width, token_width)
 
 
-def _option(name: str, value: object, default: float, lowest: float, highest: float) -> float:
-    if value is None:
-        return float(default)
-    if not (isinstance(value, Real) and lowest <= float(value) <= highest):
-        raise LatticeworkError(f"{name} is {value!r}, not a number from {lowest:g} to {highest:g}")
-    return float(value)
-
-
 def _language_model(lm: object) -> NGramLM | None:
     if isinstance(lm, str | os.PathLike):
         return NGramLM.load(lm)
     if lm is not None and not isinstance(lm, NGramLM):
         raise LatticeworkError(f"lm must be an NGramLM or the path of an ARPA file, not {type(lm).__name__}")
     return lm
-
-
-def _default_lm_weight(vocabulary: Vocabulary) -> float:
-    """From 0.35 for single characters down to 0.06 for a vocabulary of word pieces.
-
-    A model that chooses among many pieces of words has learned much of the language itself.
-    """
-    pieces = sum(len(piece) > 1 for piece in vocabulary.pieces)
-    return 0.35 - 0.29 * pieces / (len(vocabulary) + 100)
-
-
-def _default_word_bonus(lm: NGramLM, lm_weight: float) -> float:
-    """Offsets what the model charges for each word, or words get dropped. A small model charges more."""
-    return lm_weight * (4 - 3.5 * breadth(lm)) + 0.2 if lm_weight else 0.0
 
 
 def _report_unspellable(phrases: tuple[str, ...]) -> None:

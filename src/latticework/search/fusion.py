@@ -11,26 +11,16 @@ import numpy as np
 
 from latticework._jit import inline
 from latticework._simd import prefetch
-from latticework.errors import LatticeworkError
+from latticework.lm.fitting import SPACE_WORDS, breadth, plain_pieces, spellable_words
 from latticework.lm.ngram import NGramLM
 from latticework.lm.scorer import ROOT, Arcs, Scorer, build_scorer, step
-from latticework.search.spelling import SpellingModel
-from latticework.search.trie import BOUNDARY, Trie, join_arcs
-from latticework.search.words import Strings, code_points, fold, pack, plain_pieces
+from latticework.lm.spelling import UNKNOWN, SpellingModel, spelling_strictness
+from latticework.lm.trie import BOUNDARY, Strings, Trie, code_points, join_arcs, pack
 from latticework.text import is_han, plain_words
 from latticework.vocabulary import Vocabulary
 
 _NONE = -1
 _ENDING = np.dtype([("word", "i4"), ("score", "f4")])
-_SPACE_WORDS = ("|", "<space>", "▁")
-
-_LEAST_COVERAGE = 0.5
-# The log-probability that a word is unknown. It replaces the model's own, which toolkits set almost at will.
-_UNKNOWN = -5.0
-# A small model lacks even common words, so an unknown word pays it as little as this share for its letters.
-_LEAST_STRICTNESS = 0.3
-_SPELLING_SAMPLE = 30_000  # the commonest words, which the spelling model learns from
-_HALF_BREADTH = 5000  # words
 
 
 class Fusion(NamedTuple):
@@ -109,50 +99,21 @@ def no_fusion(vocabulary: Vocabulary) -> Fusion:
     return Fusion(empty, empty, np.zeros(1, _ENDING), spellings, 0.0, ROOT, _NONE, _NONE, 0)
 
 
-def breadth(lm: NGramLM) -> float:
-    """From 0 for a model of a few sentences to 1 for one that knows nearly every word that is said."""
-    return len(lm.words) / (len(lm.words) + _HALF_BREADTH)
-
-
 def compile_fusion(lm: NGramLM, vocabulary: Vocabulary, weight: float) -> Fusion:
     """Prepare the model for this vocabulary's tokens, whatever the case of either."""
-    ids = _spellable_words(lm, vocabulary)
+    ids = spellable_words(lm, vocabulary)
     chinese = [word for word in ids if not word.isascii() and is_han(word)]
     joins = any(len(word) > 1 for word in chinese)
-    space = next((lm.ids[word] for word in _SPACE_WORDS if word in lm.ids), _NONE)
+    space = next((lm.ids[word] for word in SPACE_WORDS if word in lm.ids), _NONE)
     of_letters = all(len(word) == 1 for word in ids) and (space != _NONE or not chinese)
     space = space if of_letters else _NONE
     spellings = pack(_token_spellings(vocabulary, ids, of_letters, joins))
 
     trie = Trie.of(list(ids))
     alphabet = np.union1d(spellings.symbols, code_points(" "))
-    guesser = SpellingModel(list(ids)[-_SPELLING_SAMPLE:], alphabet)
+    guesser = SpellingModel(list(ids), alphabet)
     speller, endings = _build_speller(lm, trie, np.array(list(ids.values())), guesser, alphabet, weight)
     return Fusion(lm.scorer, speller, endings, spellings, weight, lm.start, lm.eos, space, len(trie) * joins)
-
-
-def _spellable_words(lm: NGramLM, vocabulary: Vocabulary) -> dict[str, int]:
-    """Folded word -> id, with the rarest first. Of words that differ only in case, the commonest stands."""
-    marks = [lm.bos, lm.eos, lm.unk, *(lm.ids[word] for word in _SPACE_WORDS if word in lm.ids)]
-    order = np.argsort(lm.unigrams, kind="stable")
-    order = order[~np.isin(order, marks)]
-    alphabet = set("".join(plain_pieces(vocabulary))) - {" "}
-    words = fold("\n".join([lm.words[index] for index in order.tolist()])).split("\n")[: len(order)]
-    spellable = np.array(list(map(alphabet.issuperset, words)), bool)
-
-    frequencies = np.exp(lm.unigrams[order].astype(np.float64) - lm.unigrams[order].max(initial=-np.inf))
-    coverage = frequencies[spellable].sum() / max(frequencies.sum(), 1)
-    if coverage < _LEAST_COVERAGE:
-        example = f", and not {lm.words[order[~spellable][-1]]!r}" if len(order) else ""
-        raise LatticeworkError(
-            f"the language model does not fit the acoustic model: its coverage is {coverage:.0%} "
-            f"(the tokens spell {spellable.sum():,} of its {len(order):,} words{example})"
-        )
-    if vocabulary.ends_word.mean() > 0.8 and not is_han("".join(words)):
-        raise LatticeworkError(
-            "the language model does not fit the acoustic model: its coverage of Chinese characters is 0%"
-        )
-    return {word: index for word, index, ok in zip(words, order.tolist(), spellable, strict=True) if ok}
 
 
 def _token_spellings(vocabulary: Vocabulary, ids: dict[str, int], of_letters: bool, joins: bool) -> list[str]:
@@ -176,11 +137,11 @@ def _build_speller(
 
     The scores on the way to a trie node add up to `charged`: the best that a word which begins so can get.
     """
-    strictness = _LEAST_STRICTNESS + (1 - _LEAST_STRICTNESS) * breadth(lm)
+    strictness = spelling_strictness(breadth(lm))
     guesses, letter_scores = np.full(len(trie), guesser.start), np.zeros(len(trie))
     for level in trie.levels:
         letter_scores[level], guesses[level] = guesser.read(guesses[trie.parents[level]], trie.symbols[level])
-    as_unknown = _UNKNOWN + strictness * trie.sum_above(letter_scores)
+    as_unknown = UNKNOWN + strictness * trie.sum_above(letter_scores)
     as_known = np.full(len(trie), -np.inf)
     as_known[trie.ends] = lm.unigrams[ids]
     charged = np.maximum(trie.best_below(as_known), as_unknown)
@@ -193,7 +154,7 @@ def _build_speller(
     source, symbol, score, target = guesser.arcs
     arcs = join_arcs(
         trie.arcs(charged - charged[trie.parents]),
-        Arcs(np.full(len(strangers), ROOT), strangers, _UNKNOWN + strictness * scores, shift + targets),
+        Arcs(np.full(len(strangers), ROOT), strangers, UNKNOWN + strictness * scores, shift + targets),
         Arcs(shift + source, symbol, strictness * score, shift + target),
     )
     backoff = shift + np.append(guesses, guesser.backoff)

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from latticework._jit import inline
+from latticework.lm.fitting import fold, plain_pieces
 from latticework.lm.scorer import Arcs, Scorer, build_scorer, step
-from latticework.search.trie import BOUNDARY, Trie, join_arcs
-from latticework.search.words import Strings, fold, pack, plain_pieces
+from latticework.lm.trie import BOUNDARY, Strings, Trie, join_arcs, pack
 from latticework.text import is_han, plain_words
 from latticework.vocabulary import Vocabulary
 

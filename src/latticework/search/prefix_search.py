@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from latticework._jit import inline, kernel
+from latticework.lm.trie import BOUNDARY
 from latticework.search.fusion import Fusion, close_sentence, close_word, may_join, read_space, spell_token
 from latticework.search.history import EMPTY_TEXT, Nodes, add_fork, add_node
 from latticework.search.matcher import Matcher, match_end, match_token
@@ -19,7 +20,6 @@ from latticework.search.prefixes import (
     mix,
     select,
 )
-from latticework.search.trie import BOUNDARY
 from latticework.search.words import Pieces
 from latticework.trellis.frames import Frames
 from latticework.trellis.keyframes import KeyFrames

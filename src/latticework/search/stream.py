@@ -71,12 +71,11 @@ class BeamStream:
         if self._frames + len(frames.scores) > _MAX_FRAMES:
             raise LatticeworkError(f"a stream takes at most {_MAX_FRAMES:,} frames")
         keys = key_frames(frames, rules.blank, math.exp(-beam.token_width))
-        key = 0
-        while (key := advance(rules, beam, history.nodes, frames, keys, key, self._frames)) < len(
-            keys.is_run
-        ):
+        key = advance(rules, beam, history.nodes, frames, keys, 0, self._frames)
+        while key < len(keys.is_run):
             pasts = self._pasts()
             pasts[:] = history.make_room(pasts)
+            key = advance(rules, beam, history.nodes, frames, keys, key, self._frames)
         self._frames += len(frames.scores)
         if self._frames > _KEPT_FRAMES:
             self._input = None

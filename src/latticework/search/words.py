@@ -1,27 +1,19 @@
 """What tokens write, and how the tokens that a search chose become words with frames and confidences."""
 
 import functools
-import unicodedata
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from latticework._jit import kernel
 from latticework.errors import LatticeworkError
-from latticework.text import join_words, plain_words
+from latticework.lm.trie import pack
+from latticework.text import join_words
 from latticework.transcript import FrameWord, Hypothesis
 from latticework.vocabulary import Vocabulary
 
 SPIKE = np.dtype([("token", "i4"), ("start", "i4"), ("end", "i4"), ("score", "f4")], align=True)
 """A token over the frames `start <= t < end`. `score` is its highest log-probability there."""
-
-
-class Strings(NamedTuple):
-    """Strings for kernels: string i is the code points `symbols[offsets[i] : offsets[i + 1]]`, all int32."""
-
-    offsets: np.ndarray
-    symbols: np.ndarray
 
 
 class Pieces(NamedTuple):
@@ -31,14 +23,6 @@ class Pieces(NamedTuple):
     symbols: np.ndarray
     starts_word: np.ndarray
     ends_word: np.ndarray
-
-
-def code_points(text: str) -> np.ndarray:
-    return np.frombuffer(bytearray(text, "utf-32-le", "surrogatepass"), "<i4")
-
-
-def pack(strings: Sequence[str]) -> Strings:
-    return Strings(np.cumsum([0, *map(len, strings)], dtype=np.int32), code_points("".join(strings)))
 
 
 def require_vocabulary(vocabulary: object) -> None:
@@ -53,20 +37,6 @@ def pieces_of(vocabulary: Vocabulary) -> Pieces:
     # A NUL would be taken for the mark between words.
     pieces = [piece.replace("\0", "\N{REPLACEMENT CHARACTER}") for piece in vocabulary.pieces]
     return Pieces(*pack(pieces), vocabulary.starts_word, vocabulary.ends_word)
-
-
-def fold(text: str) -> str:
-    """The form in which tokens meet the words of language models and hotword lists."""
-    return unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
-
-
-@functools.lru_cache(16)
-def plain_pieces(vocabulary: Vocabulary) -> tuple[str, ...]:
-    """Each token's piece, folded, with a space for each mark that `plain_words` takes as a break."""
-    return tuple(
-        "".join(symbol if symbol == "'" or plain_words(symbol) else " " for symbol in fold(piece))
-        for piece in vocabulary.pieces
-    )
 
 
 def frame_words(spikes: np.ndarray, vocabulary: Vocabulary) -> list[FrameWord]:

@@ -2,16 +2,31 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from latticework.lm.scorer import ROOT, Arcs
-from latticework.search.words import pack
 
 BOUNDARY = ord(" ")
 """The symbol between words. Symbols are code points."""
 
 _SYMBOLS = 0x110000
+
+
+class Strings(NamedTuple):
+    """Strings for kernels: string i is the code points `symbols[offsets[i] : offsets[i + 1]]`, all int32."""
+
+    offsets: np.ndarray
+    symbols: np.ndarray
+
+
+def code_points(text: str) -> np.ndarray:
+    return np.frombuffer(bytearray(text, "utf-32-le", "surrogatepass"), "<i4")
+
+
+def pack(strings: Sequence[str]) -> Strings:
+    return Strings(np.cumsum([0, *map(len, strings)], dtype=np.int32), code_points("".join(strings)))
 
 
 def join_arcs(*groups: Arcs) -> Arcs:

@@ -5,15 +5,23 @@ from collections.abc import Sequence
 import numpy as np
 
 from latticework.lm.scorer import ROOT
-from latticework.search.trie import BOUNDARY, Trie
-from latticework.search.words import code_points
+from latticework.lm.trie import BOUNDARY, Trie, code_points
 from latticework.text import is_han
 
+UNKNOWN = -5.0
+"""The log-probability that a word is unknown. It replaces a model's own, which toolkits set at will."""
+
 _ORDER = 5
+_SAMPLE = 30_000  # words; more would only slow the start
 # Witten-Bell smoothing counts one unseen event for each kind seen. A word list is sparser than that.
 _UNSEEN_PER_KIND = 3
 # Letters or digits that no word has, such as English ones in Chinese, are no rarity but another script.
 _FOREIGN_LETTER = 1 / 20
+
+
+def spelling_strictness(breadth: float) -> float:
+    """The share of its spelling's score that an unknown word pays. A narrow model lacks even common words."""
+    return 0.3 + 0.7 * breadth
 
 
 class SpellingModel:
@@ -25,7 +33,8 @@ class SpellingModel:
     """
 
     def __init__(self, words: Sequence[str], alphabet: np.ndarray) -> None:
-        """`alphabet` holds the symbols that must be possible, whether or not the words have them."""
+        """`words` has the commonest last. `alphabet` holds every symbol that must be possible."""
+        words = words[-_SAMPLE:]
         self._grams = grams = _count_grams(words, alphabet)
         histories = grams.parents[1:]
         unseen = np.bincount(histories, minlength=len(grams)) * _UNSEEN_PER_KIND
