@@ -27,7 +27,7 @@ torch_loss = torch.nn.functional.ctc_loss
 
 
 def problem(shape, device="cpu", ragged=False):
-    """Random log-probabilities and the other arguments. Ragged items have 30 to 100% of the frames and labels."""
+    """Random log-probabilities and the other arguments. Ragged items have 30 to 100% of T and of U."""
     frames, count, classes, labels = shape
     torch.manual_seed(0)
     share = torch.linspace(0.3, 1, count)[torch.randperm(count)] if ragged else torch.ones(count)
@@ -102,7 +102,11 @@ if __name__ == "__main__":
     if options.without_avx512 and not WITHOUT_AVX512.items() <= os.environ.items():
         os.execve(sys.executable, sys.orig_argv, os.environ | WITHOUT_AVX512)
     print(
-        f"torch {torch.__version__}, {torch.backends.cpu.get_cpu_capability()}, {torch.get_num_threads()} threads"
+        "torch",
+        torch.__version__,
+        torch.backends.cpu.get_cpu_capability(),
+        torch.get_num_threads(),
+        "threads",
     )
     on_gpu() if options.device == "cuda" else on_cpu()
     for shape in SHAPES[2:]:

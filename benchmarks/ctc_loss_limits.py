@@ -5,7 +5,6 @@ import re
 import time
 from pathlib import Path
 
-import torch
 from common import report
 from ctc_loss import SHAPES, TINY, fused, problem, torch_loss, unfused
 

@@ -37,7 +37,7 @@ def with_unspoken_word(text):
 
 
 def errors(problems):
-    """Sparse against exact: the relative error of the summed loss, of each item, and the gradient's largest."""
+    """Sparse against exact: the relative error of the summed loss, and a description of all errors."""
     losses, worst = [], 0
     for scores, *rest in problems:
         pair = [ctc_loss(scores, *rest, "none", sparse=sparse) for sparse in (False, True)]

@@ -14,7 +14,9 @@ from numba.extending import intrinsic
 
 from latticework._jit import inline
 
-_F32, _I32 = np.float32, np.int32
+# Numba would compute in float64 wherever a plain Python float took part.
+_F32: Any = np.float32
+_I32: Any = np.int32
 _LOG2_E, _LN2 = _F32(np.log2(np.e)), _F32(np.log(2))
 # ln 2 in two parts. The first is short, so that its products with exponents are exact.
 _LN2_HIGH, _LN2_LOW = _F32(0.693359375), _F32(np.log(2) - 0.693359375)

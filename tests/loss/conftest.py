@@ -31,10 +31,10 @@ class Backend:
 @pytest.fixture(params=BACKENDS)
 def backend(request, monkeypatch):
     if request.param == "interpreter":
-        from latticework.nn import ctc_gpu
+        from latticework.nn.gpu import job
 
-        monkeypatch.setattr(ctc_op, "_job", ctc_gpu.TritonJob)
-        monkeypatch.setattr(ctc_gpu, "LARGEST_TILE", 32)
+        monkeypatch.setattr(ctc_op, "_job", job.TritonJob)
+        monkeypatch.setattr(job, "LARGEST_TILE", 32)
     elif request.param == "cuda-without-triton":
         monkeypatch.setattr(ctc_op, "_job", ctc_op.HostJob)
     return Backend(request.param)

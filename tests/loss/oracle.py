@@ -11,7 +11,7 @@ def problem(frames, count, classes, labels, spread=1.0):
 
 
 def expected(scores, targets, frames=None, labels=None, blank=0):
-    """Each item's loss, and minus the occupancy. torch adds the probabilities to its gradient, so take them off."""
+    """Each item's loss, and minus the occupancy, which is torch's gradient without the probabilities."""
     frames = frames or [len(scores)] * scores.shape[1]
     labels = labels or [targets.shape[-1]] * scores.shape[1]
     # torch's gradient is NaN at -inf.

@@ -110,7 +110,7 @@ def peaky(frames, classes, seed):
         torch.rand(frames, generator=generator) < 0.3
     )
     logits = torch.randn(frames, classes, generator=generator) * 2
-    logits[range(frames), path] += torch.where(path == 0, 22, 12)
+    logits[range(frames), path] += torch.where(path == 0, 24, 12)
     target = path.unique_consecutive()
     return logits.log_softmax(1)[:, None], target[target != 0][None]
 

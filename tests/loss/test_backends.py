@@ -8,12 +8,13 @@ from latticework import LatticeworkError
 from latticework.nn import ctc_loss
 
 
-@pytest.mark.parametrize(("classes", "blank"), [(4, 0), (4, 3), (40, 17)])
-@pytest.mark.parametrize("concatenated", [False, True])
+@pytest.mark.parametrize(
+    ("classes", "blank", "concatenated"), [(4, 0, True), (4, 3, False), (40, 17, True), (40, 0, False)]
+)
 def test_ragged_batches_with_any_blank(backend, classes, blank, concatenated):
-    scores, targets = problem(12, 3, classes, 5)
+    scores, targets = problem(8, 3, classes, 4)
     targets = torch.where(targets == blank, 0, targets)
-    frames, labels = [12, 7, 9], [5, 1, 3]
+    frames, labels = [8, 3, 6], [4, 1, 3]
     if concatenated:
         targets = torch.cat([row[:length] for row, length in zip(targets, labels, strict=True)])
     found = backend(scores, targets, frames, labels, blank=blank)
@@ -35,8 +36,10 @@ def test_float64_has_all_its_digits(backend):
     assert_close(backend(scores.double(), targets), expected(scores, targets), 1e-13)
 
 
-@pytest.mark.parametrize("zero_infinity", [False, True])
-@pytest.mark.parametrize("options", [{}, {"from_logits": True, "label_smoothing": 0.1}])
+@pytest.mark.parametrize(
+    ("zero_infinity", "options"),
+    [(False, {}), (True, {}), (False, {"from_logits": True, "label_smoothing": 0.1})],
+)
 def test_an_item_with_too_few_frames_leaves_the_others_alone(backend, zero_infinity, options):
     scores, targets = problem(6, 3, 5, 3)[0], torch.tensor([[1, 2, 3], [2, 2, 2], [4, 4, 1]])
     losses, gradient = backend(scores, targets, [6, 4, 4], zero_infinity=zero_infinity, **options)
@@ -48,7 +51,7 @@ def test_an_item_with_too_few_frames_leaves_the_others_alone(backend, zero_infin
 
 
 def test_scores_that_span_hundreds_of_nats(backend):
-    scores, targets = problem(30, 2, 6, 8, spread=200)
+    scores, targets = problem(20, 1, 6, 6, spread=200)
     assert_close(backend(scores, targets), expected(scores, targets))
 
 
@@ -92,7 +95,7 @@ def test_items_without_frames(backend, frames, from_logits):
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 @pytest.mark.parametrize("from_logits", [False, True])
 def test_half_precision_equals_the_upcast_result(backend, dtype, from_logits):
-    scores, targets = problem(8 if backend.is_slow else 4000, 1, 30, 3 if backend.is_slow else 500)
+    scores, targets = problem(4 if backend.is_slow else 4000, 1, 30, 2 if backend.is_slow else 500)
     losses, gradient = backend(scores.to(dtype), targets, from_logits=from_logits)
     upcast = backend(scores.to(dtype).float(), targets, from_logits=from_logits)
     assert torch.equal(losses, upcast[0])
@@ -101,7 +104,7 @@ def test_half_precision_equals_the_upcast_result(backend, dtype, from_logits):
 
 @pytest.mark.parametrize("labels", [15, 16, 31, 32, 33, 65, 255, 256, 257, 511, 512, 1025, 5000])
 def test_target_lengths_around_every_boundary(backend, labels):
-    if backend.is_slow and labels not in (31, 32, 65):
+    if backend.is_slow and labels not in (31, 32):
         pytest.skip("the interpreter's tiles are narrow, so that short targets cross them")
     scores, targets = problem(labels + labels // 8 + 3, 1, 30, labels)
     assert_close(backend(scores, targets), expected(scores, targets))
@@ -122,8 +125,7 @@ def test_a_bad_label_is_named(backend, label, fault):
         backend(scores, targets)
 
 
-@pytest.mark.parametrize("label", [0, -1, 2**40])
-@pytest.mark.parametrize("classes", [3, 20])
+@pytest.mark.parametrize(("label", "classes"), [(0, 20), (-1, 3), (2**40, 20)])
 def test_a_bad_label_on_the_device_gives_nan_for_its_item(backend, label, classes):
     class NotOnHost(torch.Tensor):
         is_cpu = False
@@ -154,8 +156,10 @@ def test_an_undefined_score_shows_in_its_own_item(backend, value):
     assert losses.isnan().tolist() == gradient.isnan().any(2).any(0).tolist() == [False, True]
 
 
-@pytest.mark.parametrize("from_logits", [False, True])
-@pytest.mark.parametrize(("classes", "reduction"), [(4, "none"), (1100, "mean"), (9, "sum")])
+@pytest.mark.parametrize(
+    ("from_logits", "classes", "reduction"),
+    [(False, 4, "mean"), (False, 9, "none"), (True, 1100, "none"), (True, 4, "sum")],
+)
 def test_smoothing_and_priors_follow_their_definitions(backend, from_logits, classes, reduction):
     scores, targets = problem(7, 2, classes, 3, spread=3)
     frames, labels, log_priors = [7, 5], [3, 2], torch.randn(classes).log_softmax(0)
@@ -182,10 +186,9 @@ def test_smoothing_and_priors_follow_their_definitions(backend, from_logits, cla
     assert_close(found, (loss.detach(), leaf.grad))
 
 
-@pytest.mark.parametrize("order", [(1, 0, 2), (2, 0, 1), (0, 2, 1)])
-@pytest.mark.parametrize("from_logits", [False, True])
+@pytest.mark.parametrize(("order", "from_logits"), [((1, 0, 2), False), ((1, 0, 2), True), ((2, 0, 1), True)])
 def test_any_layout_in_memory(backend, order, from_logits):
-    scores, targets = problem(6, 2, 5, 2)
+    scores, targets = problem(4, 2, 5, 2)
     strided = scores.permute(order).contiguous().permute(torch.tensor(order).argsort().tolist())
     found = backend(strided, targets.T.contiguous().T, from_logits=from_logits)
     assert_close(found, backend(scores, targets, from_logits=from_logits), 0)

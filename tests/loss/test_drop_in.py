@@ -181,7 +181,7 @@ def test_checkpointing_func_and_meta_tensors():
         ({"blank": 5}, "blank is 5"),
         ({"reduction": "average"}, "'average'"),
         ({"label_smoothing": 1.5}, "label_smoothing"),
-        ({"log_priors": torch.zeros(4)}, "each of the 5 classes"),
+        ({"log_priors": torch.zeros(4)}, "there are 5 classes"),
     ],
 )
 def test_bad_arguments_are_explained(changes, message):

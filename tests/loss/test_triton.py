@@ -54,14 +54,14 @@ class Recorder:
     ],
 )
 def test_the_kernels_compile_as_they_are_launched(monkeypatch, capability, dtype, classes, labels, extras):
-    from latticework.nn import ctc_gpu, ctc_triton
+    from latticework.nn.gpu import job as launcher
 
-    recorders = {name: Recorder(getattr(ctc_triton, name)) for name in KERNELS}
+    recorders = {name: Recorder(getattr(launcher, name)) for name in KERNELS}
     for name, recorder in recorders.items():
-        monkeypatch.setattr(ctc_triton, name, recorder)
+        monkeypatch.setattr(launcher, name, recorder)
     scores, targets = problem(4, 2, classes, labels)
     scores = scores.to(dtype)
-    job = ctc_gpu.TritonJob(scores, targets, [4, 4], [labels] * 2, (0, "mean", False, extras, 0.1, False))
+    job = launcher.TritonJob(scores, targets, [4, 4], [labels] * 2, (0, "mean", False, extras, 0.1, False))
     loss, state = job.loss(scores, torch.zeros(classes) if extras else None, True)
     job.gradient(loss, scores, state)
 

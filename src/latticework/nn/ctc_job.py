@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from latticework.errors import LatticeworkError
-from latticework.nn.openmp import openmp_team
+from latticework.nn.openmp import from_torch
 from latticework.trellis.ctc_batch import as_lengths, check_items, check_labels, check_options
 from latticework.trellis.ctc_cpu import CpuLoss
 from latticework.trellis.targets import as_integers
@@ -58,7 +58,7 @@ class Job(abc.ABC):
     def checked(self, biases: Tensor) -> Tensor:
         if biases.shape != self.shape[2:]:
             raise LatticeworkError(
-                f"log_priors has shape {tuple(biases.shape)}, not one entry for each of the {self.shape[2]} classes"
+                f"log_priors has shape {tuple(biases.shape)}, but there are {self.shape[2]} classes"
             )
         return biases
 
@@ -68,7 +68,7 @@ class Job(abc.ABC):
 
     @abc.abstractmethod
     def loss(self, scores: Tensor, biases: Tensor | None, for_gradient: bool) -> tuple[Tensor, Tensor]:
-        """The reduced loss, and the state that `ctc_state` describes. `biases` [V] add to every frame."""
+        """The reduced loss, and the state that `ctc_state` describes. `biases` [V] add to each frame."""
 
     @abc.abstractmethod
     def gradient(self, upstream: Tensor, scores: Tensor, state: Tensor) -> Tensor:
@@ -79,7 +79,7 @@ class HostJob(Job):
     """It serves any device, by copying to the CPU and back."""
 
     def take_targets(self, scores: Tensor, targets: Tensor) -> None:
-        self.cpu = CpuLoss(self.shape, flat_labels(targets), self.items, self.options, openmp_team)
+        self.cpu = CpuLoss(self.shape, flat_labels(targets), self.items, self.options, from_torch)
 
     def loss(self, scores: Tensor, biases: Tensor | None, for_gradient: bool) -> tuple[Tensor, Tensor]:
         added = None if biases is None else _to_array(self.checked(biases))
@@ -96,7 +96,7 @@ class HostJob(Job):
     def gradient(self, upstream: Tensor, scores: Tensor, state: Tensor) -> Tensor:
         batch_first = is_batch_first(scores)
         logits = _to_array(scores, batch_first) if self.options.from_logits else None
-        array = self.cpu.gradient(logits, batch_first, state.numpy(force=True), upstream.numpy(force=True))
+        array = self.cpu.gradient(logits, batch_first, state.numpy(force=True), upstream.tolist())
         gradient = torch.from_numpy(array)
         return gradient if scores.is_cpu and scores.dtype is state.dtype else gradient.to(scores)
 

@@ -24,11 +24,8 @@ def differentiable_loss(
     for_gradient = scores.requires_grad and torch.is_grad_enabled()
     if _is_traced(scores):
         lengths = torch.as_tensor(frames), torch.as_tensor(labels)
-        op = (
-            _TracedLoss.apply
-            if torch._C._are_functorch_transforms_active()
-            else torch.ops.latticework.ctc_loss
-        )
+        in_func = torch._C._are_functorch_transforms_active()
+        op = _TracedLoss.apply if in_func else torch.ops.latticework.ctc_loss
         return op(scores, targets, *lengths, biases, for_gradient, *settings)[0]
     job = _job(scores, targets, frames, labels, settings)
     return _apply_eager_loss(scores, job, biases) if for_gradient else job.loss(scores, biases, False)[0]
@@ -56,7 +53,7 @@ def _cuda_job(device: torch.device) -> type[Job]:
         import triton.language
 
         if hasattr(triton.language, "gather"):
-            from latticework.nn.ctc_gpu import TritonJob
+            from latticework.nn.gpu.job import TritonJob
 
             return TritonJob
     return HostJob

@@ -7,15 +7,10 @@ share the cores with them, just when the loss is called.
 import ctypes
 import functools
 import os
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import torch
 
-from latticework.trellis.ctc_cpu import pool_team
-
-_CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 _IMPORTING_PROCESS = os.getpid()
 # Linux's PF_FORKNOEXEC, among the flags in a process's stat file.
 _FORKED_FLAG = 0x40
@@ -29,32 +24,16 @@ def _is_forked(process: int) -> bool:
 
 
 @functools.cache
-def _parallel_region(process: int) -> Any:
-    """What C compilers call for `#pragma omp parallel`, in the library that torch links, or else None.
+def _parallel_region(process: int) -> int:
+    """The address of what C compilers call for `#pragma omp parallel`, in the library that torch links.
 
-    It is None after a fork too, where GNU OpenMP would wait for its parent's threads.
+    It is 0 if there is none, and after a fork, where GNU OpenMP would wait for its parent's threads.
     """
-    run = None if _is_forked(process) else getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
-    if run:
-        run.argtypes, run.restype = [_CALLBACK, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint], None
-    return run
+    entry = None if _is_forked(process) else getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+    return ctypes.cast(entry or 0, ctypes.c_void_p).value or 0
 
 
-def openmp_team(work: Callable[[], None], threads: int) -> None:
-    """Call `work` on about `threads` threads, within `torch.get_num_threads()`."""
-    size, run = torch.get_num_threads(), _parallel_region(os.getpid())
-    # The team runs whole, or its spare threads would end. A job for a few of them is better off in our pool.
-    if not run or not 1 < size <= 2 * threads:
-        pool_team(work, min(threads, size))
-        return
-    errors = []
-
-    def member(_: None) -> None:
-        try:
-            work()
-        except BaseException as error:  # ctypes would only print it
-            errors.append(error)
-
-    run(_CALLBACK(member), None, size, 0)
-    if errors:
-        raise errors[0]
+def from_torch(threads: int) -> tuple[int, int]:
+    """A `Staffing` within torch's thread count. OpenMP's team runs whole, or its spare threads would end."""
+    size, entry = torch.get_num_threads(), _parallel_region(os.getpid())
+    return entry, size if entry else min(threads, size)

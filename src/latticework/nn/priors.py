@@ -10,7 +10,7 @@ _SMALLEST_PRIOR = 1e-6
 
 
 class LabelPriors(torch.nn.Module):
-    """A running mean of a model's posteriors, which starts uniform. Calling it gives the loss its `log_priors`.
+    """A running mean of a model's posteriors, at first uniform. Calling it gives the loss its `log_priors`.
 
     In training mode each call moves the mean towards the batch's by `momentum`, as batch normalisation does.
     """
@@ -30,7 +30,8 @@ class LabelPriors(torch.nn.Module):
         lengths = torch.as_tensor(input_lengths).to(scores.device, non_blocking=True)
         if scores.shape[1:] != (lengths.numel(), len(self.priors)):
             raise LatticeworkError(
-                f"the scores have shape {tuple(scores.shape)}, not [frames, {lengths.numel()}, {len(self.priors)}]"
+                f"the scores have shape {tuple(scores.shape)}, "
+                f"not [frames, {lengths.numel()}, {len(self.priors)}]"
             )
         if self.training:
             inside = torch.arange(len(scores), device=scores.device)[:, None] < lengths

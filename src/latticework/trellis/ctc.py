@@ -1,6 +1,6 @@
 """CTC forward-backward on NumPy arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,19 +9,20 @@ from numpy.typing import ArrayLike
 from latticework._jit import kernel
 from latticework.errors import LatticeworkError
 from latticework.trellis.ctc_batch import as_lengths, check_items, check_labels, check_options
-from latticework.trellis.ctc_cpu import CpuLoss, pool_team
+from latticework.trellis.ctc_cpu import CpuLoss
 from latticework.trellis.ctc_item import make_pairs
 from latticework.trellis.ctc_passes import BLANK, LABEL, Steps, forward, log_alpha, start_alpha
 from latticework.trellis.ctc_state import occupancy_start
 from latticework.trellis.targets import as_integers, check_blank, check_target
+from latticework.trellis.team import from_pool
 
 
 class CTCResult:
     """The arrays have the shape of the scores, and are computed when first read.
 
     Attributes:
-        loss: minus the log-probability of the target; for a batch, [B]. It is inf if no path spells the target,
-            and the arrays then are 0, as they are past an item's length.
+        loss: minus the log-probability of the target; for a batch, [B]. It is inf if no path spells the
+            target, and the arrays then are 0, as they are past an item's length.
     """
 
     def __init__(self, job: CpuLoss, scores: np.ndarray, is_batch: bool) -> None:
@@ -46,13 +47,13 @@ class CTCResult:
         if job.options.from_logits:
             state = np.delete(state, slice(job.shape[1], occupancy_start(job.shape, True)))
         return self._weighted_gradient(
-            job._replace(options=job.options._replace(from_logits=False)), None, state, -1
+            replace(job, options=job.options._replace(from_logits=False)), None, state, -1
         )
 
     def _weighted_gradient(
         self, job: CpuLoss, logits: np.ndarray | None, state: np.ndarray, weight: int
     ) -> np.ndarray:
-        gradient = job.gradient(logits, False, state, np.full(job.shape[1], weight, state.dtype))
+        gradient = job.gradient(logits, False, state, [weight] * job.shape[1])
         return gradient if self._is_batch else gradient[:, 0]
 
 
@@ -91,7 +92,7 @@ def ctc_forward_backward(
         else as_lengths(target_lengths, "target_lengths"),
     )
     options = check_options(classes, blank, "none", False, from_logits, 0, sparse)
-    return CTCResult(CpuLoss(scores.shape, labels.flatten(), items, options, pool_team), scores, is_batch)
+    return CTCResult(CpuLoss(scores.shape, labels.flatten(), items, options, from_pool), scores, is_batch)
 
 
 def _as_scores(log_probs: ArrayLike, axes: tuple[int, ...]) -> np.ndarray:
@@ -109,7 +110,7 @@ def _as_scores(log_probs: ArrayLike, axes: tuple[int, ...]) -> np.ndarray:
 
 @dataclass(frozen=True)
 class CTCTrellis:
-    """The 2U + 1 states of a target: the even ones are blanks. `exp(alpha + beta - score)` is their occupancy.
+    """The 2U + 1 states of a target, blanks and labels in turn. Their occupancy is exp(α + β - score).
 
     Attributes:
         classes: int64 [2U + 1]; the class of each state.
@@ -125,7 +126,7 @@ class CTCTrellis:
 
 
 def ctc_trellis(log_probs: ArrayLike, target: ArrayLike, blank: int = 0) -> CTCTrellis:
-    """The whole tables α and β for log-probabilities [T, V] and labels [U], to inspect. The loss needs neither."""
+    """The whole tables α and β, to inspect, for log-probabilities [T, V] and labels [U]."""
     scores = _as_scores(log_probs, (2,))
     blank = check_blank(blank, scores.shape[1])
     labels = check_target(target, scores.shape[1], blank)

@@ -1,5 +1,6 @@
 """What every back end of the CTC loss is given: the options, and a batch's checked lengths and labels."""
 
+import functools
 import itertools
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ class Options(NamedTuple):
     sparse: bool
 
 
+@functools.lru_cache(typed=True)
 def check_options(
     classes: int,
     blank: int,

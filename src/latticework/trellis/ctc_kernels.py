@@ -1,6 +1,6 @@
 """The CTC loss and its gradient over a batch, on the CPU.
 
-Threads run the same kernel, and draw their tasks from a shared counter. No result depends on who computed it.
+No result depends on which thread computed it, or on how many there were.
 A `Batch` and `Options` come in as plain tuples, which Numba recognises several times as fast.
 """
 
@@ -11,18 +11,24 @@ import numpy as np
 
 from latticework._jit import inline, kernel
 from latticework.trellis.ctc_batch import FRAMES, LABELS, MEAN, NONE, START, Options
-from latticework.trellis.ctc_item import forward_backward, make_pairs
+from latticework.trellis.ctc_item import Limits, forward_backward, make_pairs
 from latticework.trellis.ctc_passes import Steps
 from latticework.trellis.ctc_state import LOG_TOTAL, PEAK, occupancy_start, slots_are_classes
 from latticework.trellis.softmax import log_total_of, mean_of, peak_of, write_softmax
-from latticework.trellis.workspace import fill, take_ticket
+from latticework.trellis.team import for_each_task
+from latticework.trellis.workspace import fill
 
-# Sparse mode takes a frame for a blank when all other classes together are less likely than this.
-SPEECH_THRESHOLD = 1e-5
-# It serves items whose loss is within this allowance, in nats. Others are computed again, exactly.
-SPARSE_LOSS, SPARSE_LOSS_PER_FRAME = 40.0, 0.2
-# It drops a state whose α is this many nats below the allowance. As β ≤ 1, its paths cannot matter.
-SPARSE_MARGIN = 25.0
+# Sparse mode tries these in turn, and takes the first that vouches for its result.
+KEY_FRAMES, LIKELY_STATES, EVERYTHING = range(3)
+# A frame is no key frame when all labels together are less likely than this. That is safe only if the
+# alignment found uses no score as low: if it does, the skipped frames might have served it better.
+SPEECH_THRESHOLD = 3e-6
+# Likely states serve items whose loss, in nats, is within this allowance.
+SPARSE_LOSS, SPARSE_LOSS_PER_FRAME = 40.0, 0.12
+# A state is unlikely when its α is this many nats below the allowance. As β ≤ 1, its paths cannot matter.
+SPARSE_MARGIN = 20.0
+# The gradient is dealt out in pieces of about a huge page, which one thread must clear alone.
+_TASK_BYTES = 2 << 20
 
 
 class Batch(NamedTuple):
@@ -30,7 +36,7 @@ class Batch(NamedTuple):
 
     Attributes:
         shape: (T, B, V).
-        scores: contiguous [T × B, V].
+        scores: contiguous [T × B, V]; Python passes it with three axes.
         batch_first: the rows are ordered by item and then by frame, not the other way round.
         labels: int64; the flat targets.
         items: int64 [3, B]; see `ctc_batch`.
@@ -43,6 +49,16 @@ class Batch(NamedTuple):
     labels: np.ndarray
     items: np.ndarray
     state: np.ndarray
+
+
+@inline
+def _as_rows(scores: np.ndarray) -> np.ndarray:
+    return scores.reshape(scores.shape[0] * scores.shape[1], scores.shape[2])
+
+
+@inline
+def _unpack(plain: Any) -> Batch:
+    return Batch(plain[0], _as_rows(plain[1]), *plain[2:])
 
 
 @inline(_nrt=False)
@@ -94,19 +110,16 @@ def _summarize_frames(batch: Batch, options: Options, item: int) -> float:
 
 
 @inline(forceinline=False)
-def _choose_steps(batch: Batch, options: Options, item: int, sparse: bool) -> tuple[Steps, float]:
+def _choose_steps(batch: Batch, options: Options, item: int, key_only: bool) -> tuple[Steps, float]:
     """All of the item's frames, or its key frames alone; and the loss that the passes will not see."""
     count = batch.items[FRAMES, item]
-    rows, frames, shifts = (
-        np.empty(count, np.int64),
-        np.empty(count, np.int64),
-        np.empty(count, batch.scores.dtype),
-    )
+    rows, frames = np.empty(count, np.int64), np.empty(count, np.int64)
+    shifts = np.empty(count, batch.scores.dtype)
     kept, unseen = 0, 0.0
     for frame in range(count):
         peak, log_total = _normalizer(batch, options, item, frame)
         rows[kept], frames[kept], shifts[kept] = _row(batch, item, frame), frame, peak
-        blank_loss = log_total - (batch.scores[rows[kept], options.blank] - peak) if sparse else np.inf
+        blank_loss = log_total - (batch.scores[rows[kept], options.blank] - peak) if key_only else np.inf
         is_blank = abs(blank_loss) < SPEECH_THRESHOLD
         unseen += blank_loss if is_blank else log_total
         kept += not is_blank
@@ -115,9 +128,9 @@ def _choose_steps(batch: Batch, options: Options, item: int, sparse: bool) -> tu
 
 @inline(forceinline=False)
 def _item_loss(
-    batch: Batch, options: Options, item: int, biases: np.ndarray, sparse: bool, table_bytes: int
+    batch: Batch, options: Options, item: int, biases: np.ndarray, extent: int, table_bytes: int
 ) -> float:
-    """The loss without smoothing, and the occupancies if the state has room. inf if `sparse` cannot serve."""
+    """The loss without smoothing, and the occupancies if the state has room. inf if `extent` is too small."""
     count, start = batch.items[FRAMES, item], batch.items[START, item]
     target = batch.labels[start : start + batch.items[LABELS, item]]
     for label in target:
@@ -128,39 +141,42 @@ def _item_loss(
     frames = batch.shape[0] if first < len(batch.state) else 0
     by_slot = batch.state[first : first + frames * slots].reshape(frames, slots)
     if options.sparse:
-        fill(by_slot, 0)  # of a first attempt
+        fill(by_slot, 0)  # an earlier attempt may have written here
     # This stands for the frames that the passes skip.
     for frame in range(min(frames, count)):
         by_slot[frame, pairs.slots[pairs.last]] = 1
-    steps, unseen = _choose_steps(batch, options, item, sparse)
-    allowance = SPARSE_LOSS + SPARSE_LOSS_PER_FRAME * count if sparse else np.inf
-    loss = unseen - forward_backward(steps, pairs, -allowance - SPARSE_MARGIN, table_bytes, by_slot)
+    # Only the backward pass can vouch for key frames.
+    steps, unseen = _choose_steps(batch, options, item, extent == KEY_FRAMES and frames > 0)
+    allowance = np.inf if extent == EVERYTHING else SPARSE_LOSS + SPARSE_LOSS_PER_FRAME * count
+    lowest_score = math.log(SPEECH_THRESHOLD) if len(steps.rows) < count else -np.inf
+    limits = Limits(-allowance - SPARSE_MARGIN, lowest_score, table_bytes)
+    loss = unseen - forward_backward(steps, pairs, limits, by_slot)
     return np.inf if loss > allowance else loss
+
+
+@inline
+def _score_item(item: int, batch: Batch, options: Options, biases: np.ndarray, table_bytes: int) -> None:
+    cross_entropy, loss = _summarize_frames(batch, options, item), np.inf
+    # With biases the scores are no longer normalised, and β has no bound.
+    for extent in range(KEY_FRAMES if options.sparse and len(biases) == 0 else EVERYTHING, EVERYTHING + 1):
+        if loss == np.inf:
+            loss = _item_loss(batch, options, item, biases, extent, table_bytes)
+    batch.state[item] = (1 - options.smoothing) * loss + options.smoothing * cross_entropy
 
 
 @kernel
 def score_items(
-    plain_batch: Any, plain_options: Any, biases: np.ndarray, table_bytes: int, tickets: np.ndarray
+    plain_batch: Any, plain_options: Any, biases: np.ndarray, table_bytes: int, team: np.ndarray
 ) -> None:
     """Fill the batch's state. An item with a bad label gets a loss of NaN. `biases` is [V] or empty."""
-    batch, options = Batch(*plain_batch), Options(*plain_options)
-    while True:
-        item = take_ticket(tickets)
-        if item >= batch.shape[1]:
-            return
-        cross_entropy = _summarize_frames(batch, options, item)
-        # With biases the scores are no longer normalised, and β has no bound.
-        sparse = options.sparse and len(biases) == 0
-        loss = _item_loss(batch, options, item, biases, sparse, table_bytes)
-        if sparse and loss == np.inf:
-            loss = _item_loss(batch, options, item, biases, not sparse, table_bytes)
-        batch.state[item] = (1 - options.smoothing) * loss + options.smoothing * cross_entropy
+    batch = _unpack(plain_batch)
+    for_each_task(team, batch.shape[1], _score_item, (batch, Options(*plain_options), biases, table_bytes))
 
 
-@kernel(_nrt=False)
+@kernel
 def reduce_losses(plain_batch: Any, plain_options: Any, result: np.ndarray) -> tuple[bool, float]:
-    """Fill `result`, which is [B] or [1] by the reduction. Returns whether a loss is NaN, and the largest finite."""
-    batch, options = Batch(*plain_batch), Options(*plain_options)
+    """Fill `result`, [B] or [1] by the reduction. Returns whether a loss is NaN, and the largest finite."""
+    batch, options = _unpack(plain_batch), Options(*plain_options)
     total = largest = 0.0
     for item in range(batch.shape[1]):
         loss = 0.0 if options.zero_infinity and batch.state[item] == np.inf else batch.state[item]
@@ -207,28 +223,29 @@ def _frame_gradient(
         _subtract_occupancy(batch, options, item, frame, real(weight * (1 - options.smoothing)), row)
 
 
-@kernel(_nrt=False)
+@inline(_nrt=False)
+def _fill_rows(
+    task: int, batch: Batch, options: Options, upstream: np.ndarray, gradient: np.ndarray, rows_per_task: int
+) -> None:
+    frames, count, _ = batch.shape
+    for index in range(task * rows_per_task, min((task + 1) * rows_per_task, len(gradient))):
+        if batch.batch_first:
+            item, frame = divmod(index, frames)
+        else:
+            frame, item = divmod(index, count)
+        weight = upstream[item if options.reduction == NONE else 0] * _weight(batch, options, item)
+        _frame_gradient(batch, options, item, frame, weight, gradient[index])
+
+
+@kernel
 def fill_gradient(
-    plain_batch: Any,
-    plain_options: Any,
-    upstream: np.ndarray,
-    gradient: np.ndarray,
-    rows_per_task: int,
-    tickets: np.ndarray,
+    plain_batch: Any, plain_options: Any, upstream: np.ndarray, gradient: np.ndarray, team: np.ndarray
 ) -> None:
     """Write every row of `gradient`, laid out as the scores are. Those are read only if they are logits.
 
     `upstream` is the gradient of the reduced loss, [B] or [1].
     """
-    batch, options = Batch(*plain_batch), Options(*plain_options)
-    frames, count, _ = batch.shape
-    while True:
-        first = take_ticket(tickets) * rows_per_task
-        if first >= len(gradient):
-            return
-        for index in range(first, min(first + rows_per_task, len(gradient))):
-            item, frame = (
-                (index // frames, index % frames) if batch.batch_first else (index % count, index // count)
-            )
-            weight = upstream[item if options.reduction == NONE else 0] * _weight(batch, options, item)
-            _frame_gradient(batch, options, item, frame, weight, gradient[index])
+    rows = _as_rows(gradient)
+    rows_per_task = min(_TASK_BYTES // (rows.shape[1] * rows.itemsize), len(rows) // 8) + 1
+    arguments = _unpack(plain_batch), Options(*plain_options), upstream, rows, rows_per_task
+    for_each_task(team, len(rows) // rows_per_task + 1, _fill_rows, arguments)

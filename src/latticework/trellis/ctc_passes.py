@@ -1,14 +1,14 @@
 """The forward and backward passes of CTC, for one item.
 
-The 2U + 1 states form U + 1 pairs: pair u is the blank before label u, and label u. The last pair's label is a
-dummy that nothing reads. In one step, with p the probabilities of the frame:
+The 2U + 1 states form U + 1 pairs: pair u is the blank before label u, and label u. The last pair's label is
+a dummy that nothing reads. In one step, with p the probabilities of the frame:
 
     arriving[u] = blank[u] + label[u - 1]
     label[u] = (label[u] + (blank[u] if label u repeats label u - 1 else arriving[u])) * p[label u]
     blank[u] = arriving[u] * p[blank]
 
-The forward pass records what share of each of the two sums came from a label. The backward pass starts with an
-occupancy of 1 and divides it by those shares, so it needs no β, no scores and no numbers outside [0, 1].
+The forward pass records what share of each of the two sums came from a label. The backward pass starts with
+an occupancy of 1 and divides it by those shares, so it needs no β, no scores and no numbers outside [0, 1].
 """
 
 import math
@@ -22,10 +22,12 @@ from latticework.trellis import wide
 from latticework.trellis.lanes import WIDTH, Lanes, gather, load, shift_down, shift_up, spread, store, where
 from latticework.trellis.wide import ZERO_EXPONENT, Wide
 
-# α is [2, 2, pairs]: (BLANK or LABEL, MANTISSA or EXPONENT). Occupancies and each step's shares are [2, pairs].
+# α is [BLANK or LABEL, MANTISSA or EXPONENT, pairs]. Occupancies and a step's shares are [2, pairs].
 BLANK, LABEL = MANTISSA, EXPONENT = 0, 1
 # An occupancy below this is dropped. That keeps the backward pass to a few states, and free of subnormals.
 NEGLIGIBLE_OCCUPANCY = 1e-18
+_WELL_OCCUPIED = 0.05
+GAVE_UP = (-1, -1)
 # In rows of more scores than this, the processor cannot guess which are read next.
 _SHORT_ROW, _STEPS_AHEAD = 128, 2
 
@@ -91,7 +93,7 @@ def _store_wide(alpha: np.ndarray, kind: int, pair: int, number: Wide) -> None:
 
 @inline(_nrt=False)
 def _follows_gap(steps: Steps, step: int) -> int:
-    """1 if blank frames were left out before this step: no label then lasts, and a repeat may follow at once."""
+    """1 if blank frames were left out before this step: no label lasts, and a repeat may follow at once."""
     return int(step > 0 and steps.frames[step] > steps.frames[step - 1] + 1)
 
 
@@ -103,6 +105,7 @@ def _step_forward(
     row, shift, gap = steps.scores[steps.rows[step]], steps.shifts[step], _follows_gap(steps, step)
     blank_score = row[pairs.columns[pairs.last]] - shift + pairs.biases[pairs.last]
     blank_probability = wide.exp(spread(blank_score), row.itemsize)
+    # Nothing comes from below the first lane: any mantissa will do.
     below = Wide(blank_probability.mantissa, blank_probability.exponent + ZERO_EXPONENT)
     for pair in range(low & -WIDTH, high + 1, WIDTH):
         blank, label = _load_wide(alpha, BLANK, pair), _load_wide(alpha, LABEL, pair)
@@ -149,7 +152,7 @@ def forward(
     alpha: np.ndarray,
     shares: np.ndarray,
 ) -> None:
-    """Take α through the steps of `span`, recording `shares` [steps of the span, 2, pairs] (or the last alone).
+    """Take α through the steps of `span`, recording `shares` [its steps or the last one, 2, pairs].
 
     Only the states that can reach the pairs `goal` (both ends included) come out right. Pairs at the edges
     with an α under 2^`floor` are dropped.
@@ -209,21 +212,39 @@ def _step_back(
 
 
 @inline(_nrt=False)
+def _uses_score_below(
+    steps: Steps, step: int, pairs: Pairs, low: int, high: int, occupancy: np.ndarray, score: float
+) -> bool:
+    row, limit = steps.scores[steps.rows[step]], score + steps.shifts[step]
+    found = False
+    for pair in range(np.uintp(low), np.uintp(high + 1)):
+        found |= (occupancy[LABEL, pair] > _WELL_OCCUPIED) & (row[np.uintp(pairs.columns[pair])] < limit)
+        found |= (occupancy[BLANK, pair] > _WELL_OCCUPIED) & (row[pairs.columns[pairs.last]] < limit)
+    return found
+
+
+@inline(_nrt=False)
 def backward(
     steps: Steps,
     span: tuple[int, int],
     pairs: Pairs,
     occupied: tuple[int, int],
+    lowest_score: float,
     shares: np.ndarray,
     occupancy: np.ndarray,
     by_slot: np.ndarray,
 ) -> tuple[int, int]:
     """Take the occupancies back through the steps of `span`, and write their sums to `by_slot` [T, slots].
 
-    They are 0 outside the pairs `occupied`. Returns that range as it is before the span.
+    They are 0 outside the pairs `occupied`. Returns that range as it is before the span, or `GAVE_UP` on
+    meeting a well-occupied state whose score is below `lowest_score`.
     """
     low, high = occupied
     for step in range(span[1] - 1, span[0] - 1, -1):
+        if lowest_score > -np.inf and _uses_score_below(
+            steps, step, pairs, low, high, occupancy, lowest_score
+        ):
+            return GAVE_UP
         sums = by_slot[steps.frames[step]]
         in_blanks = 0.0
         for pair in range(np.uintp(low), np.uintp(high + 1)):

@@ -1,11 +1,13 @@
-"""Launching the Triton kernels of the CTC loss. With the lengths on the host, nothing here waits for the GPU."""
+"""Launching the kernels. With the lengths on the host, nothing here waits for the GPU."""
 
 import torch
 import triton
 from torch import Tensor
 
-from latticework.nn import ctc_triton as kernels
 from latticework.nn.ctc_job import Job, empty_gradient, flat_labels, working_dtype
+from latticework.nn.gpu.batch import index_labels
+from latticework.nn.gpu.frames import gradient, summarize_frames
+from latticework.nn.gpu.passes import backward, forward
 from latticework.trellis.ctc_batch import LABELS, MEAN, NONE, check_labels
 from latticework.trellis.ctc_state import LOG_TOTAL, occupancy_start, slots_are_classes, state_size
 
@@ -38,6 +40,7 @@ class TritonJob(Job):
         self.device_items = _upload(torch.from_numpy(self.items), scores.device)
 
     def loss(self, scores: Tensor, biases: Tensor | None, for_gradient: bool) -> tuple[Tensor, Tensor]:
+        frames, count, _ = self.shape
         options, dtype = self.options, working_dtype(scores)
         size = state_size(self.shape, len(self.labels), options.from_logits, for_gradient)
         state = scores.new_zeros(size, dtype=dtype)
@@ -49,13 +52,10 @@ class TritonJob(Job):
             cross_entropies = self._summarize_frames(scores, normalizers)
             exact = faults - self._forward_backward(scores, biases, slot_table, state, for_gradient)
         if options.from_logits:
-            exact += normalizers.view(self.shape[1], self.shape[0], 2)[:, :, LOG_TOTAL].sum(
-                1, dtype=torch.float64
-            )
+            exact += normalizers.view(count, frames, 2)[:, :, LOG_TOTAL].sum(1, dtype=exact.dtype)
         if cross_entropies is not None:
-            exact = (1 - options.smoothing) * exact + options.smoothing * cross_entropies.sum(
-                1, dtype=exact.dtype
-            )
+            uniform = cross_entropies.sum(1, dtype=exact.dtype)
+            exact = (1 - options.smoothing) * exact + options.smoothing * uniform
         losses.copy_(exact)
         if options.zero_infinity:
             exact = exact.masked_fill(exact == torch.inf, 0)
@@ -66,7 +66,7 @@ class TritonJob(Job):
         weights, out = self._weigh(upstream.expand(count)).contiguous(), empty_gradient(scores)
         block = _power_of_two_for(classes, _LARGEST_BLOCK)
         with torch.cuda.device_of(scores):
-            kernels.gradient[frames * count, triton.cdiv(classes, block)](
+            gradient[frames * count, triton.cdiv(classes, block)](
                 scores,
                 self.device_items,
                 self._index_labels()[1],
@@ -96,12 +96,12 @@ class TritonJob(Job):
         return state[:count], state[count:start], state[start:].view(_FIXED_POINT[state.dtype][0])
 
     def _index_labels(self) -> tuple[Tensor, Tensor | None]:
-        """For each item NaN or 0, as its target is bad or good; and the slot of each class, if it is not its own."""
+        """NaN for each item with a bad label, else 0; and the slots of the classes, unless they are those."""
         _, count, classes = self.shape
         faults, table = self.labels.new_empty(count, dtype=torch.float64), None
         if not slots_are_classes(self.shape, len(self.labels)):
             table = self.labels.new_full((count, classes), len(self.labels) + 1)
-        kernels.index_labels[(count,)](
+        index_labels[(count,)](
             self.labels, self.device_items, faults, table, count, classes, self.options.blank, BLOCK=128
         )
         return faults, table
@@ -112,7 +112,7 @@ class TritonJob(Job):
         cross_entropies = normalizers.new_zeros(count, frames) if self.options.smoothing else None
         if self.options.from_logits or self.options.smoothing:
             block = _power_of_two_for(classes, _LARGEST_BLOCK)
-            kernels.summarize_frames[(frames * count,)](
+            summarize_frames[(frames * count,)](
                 scores,
                 self.device_items,
                 normalizers,
@@ -138,7 +138,7 @@ class TritonJob(Job):
         frames, count, _ = self.shape
         pairs = int(self.items[LABELS].max(initial=0)) + 1
         width = _power_of_two_for(pairs, LARGEST_TILE)
-        tiles, launch = triton.cdiv(pairs, width), {"TILE": width, "num_warps": max(width // _WARP, 1)}
+        tiles, launch = triton.cdiv(pairs, width), {"TILE": width, "num_warps": width // _WARP}
         _, normalizers, occupancies = self._split(state)
         edges = state.new_empty(tiles + 1, count, frames + 1, 2)
         shares = state.new_empty(count, frames + 1, 2, width) if for_gradient else None
@@ -147,7 +147,7 @@ class TritonJob(Job):
 
         def run_forward(tile: int) -> None:
             buffers = biases, normalizers, edges, shares, log_likelihoods
-            kernels.forward[(count,)](
+            forward[(count,)](
                 scores, *target, *buffers, tile, *sizes, *scores.stride(), self.options.from_logits, **launch
             )
 
@@ -158,7 +158,5 @@ class TritonJob(Job):
             for tile in reversed(range(tiles)):
                 if tile < tiles - 1:
                     run_forward(tile)
-                kernels.backward[(count,)](
-                    *target, *buffers, tile, *sizes, _FIXED_POINT[state.dtype][1], **launch
-                )
+                backward[(count,)](*target, *buffers, tile, *sizes, _FIXED_POINT[state.dtype][1], **launch)
         return log_likelihoods

@@ -1,41 +1,20 @@
-"""The Triton kernels of the CTC loss. The passes are those that `trellis.ctc_passes` describes.
+"""The forward and backward passes that `trellis.ctc_passes` describes.
 
-A program takes one tile of an item's pairs through all of its frames, in registers. Probability flows only from
-lower pairs to higher, so tiles run one launch after another and meet in `edges`.
-
-Nothing here can race. No launch reads memory that it writes, so none needs a barrier of ours; each address has
-one writer, except in integer atomics, whose result does not depend on their order. Every offset is 64-bit,
-since `item`, `frame` and `column` are. `scalar + 0 * vector` repeats a scalar in every lane.
+A program takes one tile of an item's pairs through all of its frames, in registers. Probability flows only
+from lower pairs to higher, so tiles run one launch after another and meet in `edges`.
 """
+
+# Triton reads annotations as argument types, so the kernels have none but `constexpr`.
+# mypy: disable-error-code="no-untyped-def"
 
 import triton
 import triton.language as tl
 
+from latticework.nn.gpu.batch import INFINITY, kernel, occupancy_place, read_item, read_labels
 from latticework.trellis import wide
 
 ZERO_EXPONENT, LN2 = tl.constexpr(wide.ZERO_EXPONENT), tl.constexpr(wide.LN2)
 LN2_HIGH, LN2_LOW = tl.constexpr(wide.LN2_HIGH), tl.constexpr(wide.LN2_LOW)
-NAN, INFINITY = tl.constexpr(float("nan")), tl.constexpr(float("inf"))
-
-# Triton would compile a kernel again for each of these that is 1, or a multiple of 16.
-_SIZES = ["frames", "count", "classes", "blank", "tile", "frame_stride", "item_stride", "class_stride"]
-_SIZES += ["out_frame_stride", "out_item_stride"]
-kernel = triton.jit(do_not_specialize=_SIZES, do_not_specialize_on_alignment=["normalizers", "occupancies"])
-
-
-@triton.jit
-def _lengths(items, item, count):
-    """The item's frames, its labels, and where they start in the targets."""
-    return tl.load(items + item), tl.load(items + count + item), tl.load(items + count + count + item)
-
-
-@triton.jit
-def _read_labels(target, pair, last, classes, blank):
-    """For each pair: its column, which is the blank's for a bad label; whether it repeats; whether it is bad."""
-    label = tl.load(target + pair, mask=pair < last, other=-1)
-    before = tl.load(target + pair - 1, mask=(pair > 0) & (pair < last), other=-2)
-    good = (label >= 0) & (label < classes) & (label != blank)
-    return tl.where(good, label, blank), label == before, (pair < last) & ~good
 
 
 @triton.jit
@@ -79,10 +58,9 @@ def _shift(values, lane, STEP: tl.constexpr, outside, TILE: tl.constexpr):
 def _read_frame(row, peaks, frame, length, columns, blank_column, frame_stride, dtype, LOGITS: tl.constexpr):
     """The scores of the labels and of the blank; 0 past the item's end."""
     inside = frame < length
-    labels = tl.load(row + frame * frame_stride + columns, mask=frame + 0 * columns < length, other=0).to(
-        dtype
-    )
-    blank = tl.load(row + frame * frame_stride + blank_column, mask=inside, other=0).to(dtype)
+    row += frame * frame_stride
+    labels = tl.load(row + columns, mask=frame + 0 * columns < length, other=0).to(dtype)
+    blank = tl.load(row + blank_column, mask=inside, other=0).to(dtype)
     if LOGITS:
         peak = tl.load(peaks + 2 * frame, mask=inside, other=0)
         labels, blank = labels - peak, blank - peak
@@ -121,12 +99,12 @@ def forward(
     """One step past the end, with probabilities of 1, gathers both final states in the last blank."""
     dtype: tl.constexpr = edges.dtype.element_ty
     item, lane = tl.program_id(0).to(tl.int64), tl.arange(0, TILE)
-    length, last, start = _lengths(items, item, count)
+    length, last, start = read_item(items, item, count)
     first = tile.to(tl.int64) * TILE
     if first > last:
         return
     pair = first + lane
-    column, repeats, _ = _read_labels(targets + start, pair, last, classes, blank)
+    column, repeats, _ = read_labels(targets + start, pair, last, classes, blank)
     columns, blank_column = column * class_stride, blank.to(tl.int64) * class_stride
     row, peaks = scores + item * item_stride, normalizers + item * frames * 2
     edge = edges + (tile.to(tl.int64) * count + item) * (frames + 1) * 2
@@ -144,12 +122,8 @@ def forward(
     )
     next_below, next_below_exponent = _read_edge(edge, zero, length, tile)
     for frame in range(zero, length + 1):
-        label_scores, blank_score, below, below_exponent = (
-            next_labels,
-            next_blank,
-            next_below,
-            next_below_exponent,
-        )
+        label_scores, blank_score = next_labels, next_blank
+        below, below_exponent = next_below, next_below_exponent
         next_labels, next_blank = _read_frame(
             row, peaks, frame + 1, length, columns, blank_column, frame_stride, dtype, LOGITS
         )
@@ -185,16 +159,6 @@ def _accumulate(places, occupancy, inside, UNIT: tl.constexpr):
     tl.atomic_add(places, amount, mask=inside & (amount > 0), sem="relaxed")
 
 
-@triton.jit
-def _occupancy_place(item, last, start, frames, classes, BY_CLASS: tl.constexpr):
-    """Where the item's occupancies start, and how many slots a frame has; see `trellis.ctc_state`."""
-    if BY_CLASS:
-        before, slots = item * classes, classes.to(tl.int64)
-    else:
-        before, slots = start + item, last + 1
-    return before * frames, slots
-
-
 @kernel
 def backward(
     targets,
@@ -211,18 +175,19 @@ def backward(
     UNIT: tl.constexpr,
     TILE: tl.constexpr,
 ):
+    """From the step past the end, where the last blank has all of the occupancy, back to the first."""
     dtype: tl.constexpr = shares.dtype.element_ty
     item, lane = tl.program_id(0).to(tl.int64), tl.arange(0, TILE)
-    length, last, start = _lengths(items, item, count)
+    length, last, start = read_item(items, item, count)
     first = tile.to(tl.int64) * TILE
     if first > last:
         return
     pair = first + lane
-    slot, repeats, _ = _read_labels(targets + start, pair, last, classes, blank)
+    slot, repeats, _ = read_labels(targets + start, pair, last, classes, blank)
     blank_slot = blank.to(tl.int64) + 0 * pair
     if slot_table is not None:
         slot, blank_slot = tl.load(slot_table + item * classes + slot), last + 0 * pair
-    offset, slots = _occupancy_place(item, last, start, frames, classes, slot_table is None)
+    offset, slots = occupancy_place(item, last, start, frames, classes, slot_table is None)
     edge = edges + (tile.to(tl.int64) * count + item) * (frames + 1)
     edge_above, has_above = edge + count.to(tl.int64) * (frames + 1), first + TILE <= last
     table = shares + item * (frames + 1) * 2 * TILE + lane
@@ -234,10 +199,8 @@ def backward(
         frame = length - step
         moved_share, stayed_share, above = next_moved, next_stayed, next_above
         earlier = tl.maximum(frame - 1, 0)
-        next_moved, next_stayed = (
-            tl.load(table + earlier * 2 * TILE),
-            tl.load(table + earlier * 2 * TILE + TILE),
-        )
+        place = table + earlier * 2 * TILE
+        next_moved, next_stayed = tl.load(place), tl.load(place + TILE)
         next_above = tl.load(edge_above + earlier, mask=has_above, other=0)
         sums = occupancies + offset + frame * slots
         inside = frame + 0 * pair < length
@@ -251,117 +214,3 @@ def backward(
         in_blank = arrived - moved + tl.where(repeats, entered, 0)
         in_label = stayed + _shift(moved, lane, 1, above, TILE)
         tl.store(edge + frame + 0 * lane, moved, mask=lane == 0)
-
-
-@kernel
-def index_labels(targets, items, faults, slot_table, count, classes, blank, BLOCK: tl.constexpr):
-    """Write NaN to `faults` [B] for an item with a bad label, else 0.
-
-    In `slot_table` [B, V], which starts out high, give each class its first position in the target. The blank
-    gets the position after the last, or that of a bad label.
-    """
-    item = tl.program_id(0).to(tl.int64)
-    _, last, start = _lengths(items, item, count)
-    faulty = tl.zeros([BLOCK], tl.int32)
-    for first in range(0 * last, last + 1, BLOCK):
-        pair = first + tl.arange(0, BLOCK)
-        column, _repeats, bad = _read_labels(targets + start, pair, last, classes, blank)
-        faulty |= bad.to(tl.int32)
-        if slot_table is not None:
-            tl.atomic_min(slot_table + item * classes + column, pair, mask=pair <= last, sem="relaxed")
-    tl.store(faults + item, tl.where(tl.max(faulty) > 0, NAN, 0.0))
-
-
-@kernel
-def summarize_frames(
-    scores,
-    items,
-    normalizers,  # [B, T, 2]
-    cross_entropies,  # [B, T], against the uniform distribution; or None
-    frames,
-    classes,
-    frame_stride,
-    item_stride,
-    class_stride,
-    LOGITS: tl.constexpr,
-    BLOCK: tl.constexpr,
-):
-    """One program for each frame. Those of the padding write nothing."""
-    dtype: tl.constexpr = normalizers.dtype.element_ty
-    index = tl.program_id(0).to(tl.int64)
-    item, frame = index // frames, index % frames
-    if frame >= tl.load(items + item):
-        return
-    row, lane = scores + frame * frame_stride + item * item_stride, tl.arange(0, BLOCK).to(tl.int64)
-    peak, log_total = tl.zeros([], dtype), tl.zeros([], dtype)
-    if LOGITS:
-        peaks = tl.full([BLOCK], -INFINITY, dtype)
-        for first in range(0, classes, BLOCK):
-            column = first + lane
-            peaks = tl.maximum(
-                peaks, tl.load(row + column * class_stride, column < classes, -INFINITY).to(dtype)
-            )
-        peak = tl.max(peaks)
-    totals, sums = tl.zeros([BLOCK], dtype), tl.zeros([BLOCK], dtype)
-    for first in range(0, classes, BLOCK):
-        column = first + lane
-        values = tl.load(row + column * class_stride, column < classes, 0).to(dtype) - peak
-        totals += tl.where(column < classes, tl.exp(values), 0)
-        sums += tl.where(column < classes, values, 0)
-    if LOGITS:
-        log_total = tl.log(tl.sum(totals))
-        tl.store(normalizers + 2 * index, peak)
-        tl.store(normalizers + 2 * index + 1, log_total)
-    if cross_entropies is not None:
-        tl.store(cross_entropies + index, log_total - tl.sum(sums) / classes)
-
-
-@kernel
-def gradient(
-    scores,
-    items,
-    slot_table,
-    losses,
-    normalizers,
-    occupancies,
-    weights,  # [B]: the gradient of each item's loss
-    smoothing,  # [1], or None
-    out,  # [T, B, V], with contiguous rows
-    frames,
-    count,
-    classes,
-    frame_stride,
-    item_stride,
-    class_stride,
-    out_frame_stride,
-    out_item_stride,
-    LOGITS: tl.constexpr,
-    UNIT: tl.constexpr,
-    BLOCK: tl.constexpr,
-):
-    """One program for each block of each frame."""
-    dtype: tl.constexpr = losses.dtype.element_ty
-    index = tl.program_id(0).to(tl.int64)
-    item, frame = index // frames, index % frames
-    column = tl.program_id(1).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
-    length, last, start = _lengths(items, item, count)
-    inside, loss = (column < classes) & (frame + 0 * column < length), tl.load(losses + item)
-
-    offset, slots = _occupancy_place(item, last, start, frames, classes, slot_table is None)
-    slot = column
-    if slot_table is not None:
-        slot = tl.load(slot_table + item * classes + column, mask=inside, other=0)
-    occupancy = tl.load(occupancies + offset + frame * slots + slot, mask=inside & (slot < slots), other=0)
-    value = occupancy.to(dtype) * (-1 / UNIT)
-    if smoothing is not None:
-        value -= tl.load(smoothing) * (value + 1 / classes.to(dtype))
-    if LOGITS:
-        logits = tl.load(
-            scores + frame * frame_stride + item * item_stride + column * class_stride, inside, 0
-        )
-        peak, log_total = tl.load(normalizers + 2 * index), tl.load(normalizers + 2 * index + 1)
-        value += tl.exp(logits.to(dtype) - peak - log_total)
-    value = tl.where(loss == loss, value * tl.load(weights + item), NAN)
-    value = tl.where(tl.abs(loss) == INFINITY, 0, tl.where(inside, value, 0))
-    place = out + frame * out_frame_stride + item * out_item_stride + column
-    tl.store(place, value.to(out.dtype.element_ty), mask=column < classes)
