@@ -9,6 +9,7 @@ _EXPORTS = {
     "vocabulary": ["Vocabulary"],
     "transcript": ["Emissions", "Gap", "Hypothesis", "Transcript", "Word"],
     "metrics": ["count_errors"],
+    "io.formats": ["render", "save"],
     "lm.ngram": ["NGramLM"],
     "trellis.forced": ["forced_align"],
     "search.greedy": ["greedy_decode"],

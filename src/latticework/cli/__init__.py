@@ -21,6 +21,9 @@ for _name in ("transcribe", "align", "score", "lm", "graph"):
     if find_spec(f"latticework.cli.{_name}"):
         app.command(_name, no_args_is_help=True)(getattr(import_module(f"latticework.cli.{_name}"), _name))
 
+if find_spec("latticework.cli.train"):
+    app.add_typer(import_module("latticework.cli.train").train, name="train")
+
 
 class _Messages(logging.Handler):
     """Looks up standard error for each message, since a progress bar takes it over while it shows."""
