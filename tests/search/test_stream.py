@@ -152,3 +152,12 @@ def test_threads_share_a_decoder_that_none_can_change(decoder):
 def test_a_decoder_can_be_sent_to_another_process(decoder):
     log_probs = mumbled(np.random.default_rng(0), TEXT)
     assert pickle.loads(pickle.dumps(decoder)).decode(log_probs) == decoder.decode(log_probs)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_words_of_every_alternative_follow_one_another(seed):
+    vocabulary = lw.Vocabulary(["<pad>", "▁a", "▁b", "c"])
+    log_probs = random_log_probs(np.random.default_rng(seed), 100, 4)
+    for each in lw.BeamDecoder(vocabulary).nbest(log_probs, 200):
+        assert all(word.start < word.end <= 100 for word in each.words)
+        assert all(before.end <= after.start for before, after in itertools.pairwise(each.words))

@@ -106,7 +106,7 @@ class History:
             cost, _, tip, tail = heapq.heappop(queue)
             head = _trace(spikes, links, tip, 0)
             path = np.concatenate([head, tail])
-            yield spikes.take(path), -cost
+            yield _without_overlaps(spikes.take(path)), -cost
             most -= 1
             # A further detour lies before all those taken so far, so that no path comes twice.
             rivals, losses = links["rival"][head], -spikes["score"][head]
@@ -115,6 +115,14 @@ class History:
                 heapq.heappush(
                     queue, (cost + float(losses[fork]), next(order), int(rivals[fork]), path[fork + 1 :])
                 )
+
+
+def _without_overlaps(spikes: np.ndarray) -> np.ndarray:
+    """The spike after a fork has the winner's frames, which may begin before the rival's past has ended."""
+    starts, ends = spikes["start"], spikes["end"]
+    starts[1:] = np.maximum(starts[1:], np.maximum.accumulate(ends[:-1]))
+    ends[:] = np.maximum(ends, starts + 1)
+    return spikes
 
 
 def _enlarged(array: np.ndarray, size: int) -> np.ndarray:

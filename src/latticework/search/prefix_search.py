@@ -80,7 +80,7 @@ def advance(
 def _pick_tokens(beam: Beam, row: np.ndarray, floor: float, blank: int) -> int:
     """List the tokens that reach the floor, or the best `beam.size` of them, with the very best first."""
     count, start, stop = 0, 0, len(row)
-    while True:
+    while True:  # from both ends inwards
         first, last = _outermost(row[start:stop], floor, blank - start)
         if last < 0:
             break
