@@ -4,6 +4,7 @@ import contextlib
 import functools
 import hashlib
 import logging
+import pickle
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -46,7 +47,12 @@ class _KernelCache(FunctionCache):
         self._cache_file._source_stamp = _source_digest(Path(function.__code__.co_filename))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        found = super().load_overload(signature, context)
+        try:
+            found = super().load_overload(signature, context)
+        except (AttributeError, ImportError, EOFError, pickle.UnpicklingError):
+            # Numba reads the index before it checks the stamp, and an old one can name types that are gone.
+            self.flush()
+            found = None
         if found is None:
             _announce_compilation()
         return found

@@ -142,3 +142,10 @@ def test_arrays_of_any_layout_type_and_rate():
 def test_bad_arrays(audio, rate, cause):
     with pytest.raises(lw.LatticeworkError, match=cause):
         as_source(audio, rate)
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.opus", "libopus"), ("a.flac", "flac")])
+def test_the_rate_of_the_recording(tmp_path, name, codec):
+    assert (
+        Recording(write_audio(tmp_path / name, tone_burst(), codec=codec, to_rate=8000)).stated_rate() == 8000
+    )

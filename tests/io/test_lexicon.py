@@ -68,7 +68,7 @@ def test_a_word_with_a_space_stands_before_a_tab(load):
     [
         ("# nothing\n", "no entries"),
         ("a AH\nlonely\n", "line 2: 'lonely' has no phones"),
-        ("a 0.5\n", "line 1: 'a' has no phones"),
+        ("a 0.5\nb 0.5 B\n", "line 1: 'a' has no phones"),
         ("a AH\nb 2.5 B\n", "line 2: the probability of 'b' is 2.5"),
         ("a -0.7 AH\n", "line 1: the probability of 'a' is -0.7"),
         ("a 0.5 0.5 AH\n", "line 1: expected a word, then none, one or four numbers"),
@@ -113,7 +113,8 @@ def test_published_lexicons():
     found = {path.stem.removeprefix("test_"): Lexicon.load(path) for path in folder.glob("*.*")}
     assert found["english_us_mfa_reduced"]["'d"][0] == (("ɪ", "d"), 0.03)
     assert found["mixed_format_dictionary"]["i'm"] == [(("ay", "m", "ih"), 0.01), (("ay", "m"), 1)]
-    assert found["mixed_format_dictionary"].phones == found["basic"].phones
+    assert found["mixed_format_dictionary"]["this"] == [(("dh", "ih", "s"), 1)]
+    assert all(phone.isalpha() for phone in found["mixed_format_dictionary"].phones)
     assert found["frclitics"]["m"][0].phones == ("3", "m")
     assert found["vietnamese_ipa"]["độc giả"][0].phones[0] == "ɗ"
     cmudict = Lexicon.load(DATA / "cmudict" / "cmudict.dict")

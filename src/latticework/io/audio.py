@@ -43,6 +43,14 @@ class Recording:
         with _open(self.path) as container:
             return container.duration / av.time_base - self.start if container.duration else None
 
+    def stated_rate(self) -> int:
+        """The sample rate, in Hz, at which the audio was recorded."""
+        with _open(self.path) as container:
+            codec = _track(container).codec_context
+            # Opus always decodes at 48 kHz, and keeps the rate of its input in its header.
+            original = (codec.extradata or b"")[12:16] if "opus" in codec.name else b""
+            return int.from_bytes(original, "little") or codec.sample_rate
+
     def blocks(self, sample_rate: int) -> Iterator[np.ndarray]:
         """Mono float32 samples at this rate, a few seconds at a time."""
         with _open(self.path) as container:
@@ -63,13 +71,8 @@ class Recording:
     def _check_length(self, container: InputContainer, seconds: float) -> None:
         if seconds <= self.start:
             raise FileError(self.path, "it holds no audio" + f" after {self.start:g} s" * (self.start > 0))
-        stream = container.streams.best("audio")
-        if (
-            container.format.name.startswith(_EXACT_LENGTH)
-            and stream
-            and stream.duration
-            and stream.time_base
-        ):
+        stream = _track(container)
+        if container.format.name.startswith(_EXACT_LENGTH) and stream.duration and stream.time_base:
             stated = float(stream.duration * stream.time_base)
             if seconds < stated - 0.5:
                 raise FileError(self.path, f"it is cut short: {seconds:.1f} s of {stated:.1f} s are there")
@@ -159,14 +162,18 @@ def _open(path: Path) -> Iterator[InputContainer]:
             raise FileError(path, f"it is not audio that can be read ({error.strerror})") from error
 
 
+def _track(container: InputContainer) -> av.AudioStream:
+    tracks = container.streams.audio
+    return next((track for track in tracks if track.disposition & track.disposition.default), tracks[0])
+
+
 def _origin(container: InputContainer) -> float:
     """The time stamp, in seconds, that a player shows as 0:00."""
     return (container.start_time or 0) / av.time_base
 
 
 def _decode(container: InputContainer, path: Path, seek_to: float) -> Iterator[av.AudioFrame]:
-    tracks = container.streams.audio
-    stream = next((track for track in tracks if track.disposition & track.disposition.default), tracks[0])
+    stream = _track(container)
     if seek_to and stream.time_base:
         container.seek(int((_origin(container) + seek_to) / stream.time_base), stream=stream)
     damaged = 0
