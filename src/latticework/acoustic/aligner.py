@@ -94,8 +94,10 @@ class Aligner(NamedTuple):
         units, states = np.empty((2, len(self.features)), np.int32)
         _backtrace(trellis, int(endings.argmax()), units, states)
         columns = self.columns[units, states]
-        scores = self.gmm.path_scores(self.features, columns)
-        return Alignment(columns, self.graph.contexts[units, CENTRE], states, self.graph.words[units], units, scores)
+        scores, _ = self.gmm.follow(self.features, columns)
+        return Alignment(
+            columns, self.graph.contexts[units, CENTRE], states, self.graph.words[units], units, scores
+        )
 
     def occupancy(self, beams: Sequence[float] = BEAMS) -> Occupancy | None:
         """Forward-backward, without the posteriors under 1%. None if no path fits the frames."""
@@ -221,7 +223,9 @@ def _copy_rows(target: np.ndarray, start: int, source: np.ndarray, low: int, hig
 @inline(_nrt=False)
 def _sources(units: _Units, unit: int, state: int) -> range:
     """The units that a state can be entered from, each by its state `(state - 1) % STATES`."""
-    low, high = (unit, unit + 1) if state else (np.int64(units.before[unit, 0]), np.int64(units.before[unit, 1]))
+    low, high = (
+        (unit, unit + 1) if state else (np.int64(units.before[unit, 0]), np.int64(units.before[unit, 1]))
+    )
     return range(low, high)
 
 

@@ -5,22 +5,22 @@ square part is A, one row at a time (Gales, "Maximum likelihood linear transform
 """
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from latticework._jit import SAFE_FASTMATH, inline, kernel
-from latticework.acoustic.gmm import Gmm, Tables, new_shares, share_frame
+from latticework.acoustic.gmm import Gmm
 from latticework.acoustic.projection import DIMS
 
 _BLOCK = 256  # rows whose products fit in the cache
 _SWEEPS = 30
 _RIDGE = 1e-6  # keeps a scatter invertible when a feature is constant
-_LEAST_SHARE = 0.01
 
 
-class MapStatistics(NamedTuple):
-    """Sums over frames, with each frame x extended by a 1, and over the Gaussians' posteriors.
+@dataclass(frozen=True)
+class MapStatistics:
+    """Sums over frames, with each frame x extended by a 1 and assigned to one Gaussian.
 
     Attributes:
         scatter: [DIMS, DIMS + 1, DIMS + 1], for each feature i the sum of x xᵀ / varianceᵢ.
@@ -32,14 +32,17 @@ class MapStatistics(NamedTuple):
     pull: np.ndarray
 
     @classmethod
-    def of_frames(
-        cls, gmm: Gmm, scored: np.ndarray, observed: np.ndarray, columns: np.ndarray
-    ) -> "MapStatistics":
-        """The Gaussians' posteriors come from `scored`, and the map will apply to `observed`. [T, DIMS]."""
-        precisions, targets = np.zeros_like(observed), np.zeros_like(observed)
-        _expect(gmm.tables, scored, columns, precisions, targets)
-        points = _extended(observed)
-        return cls(len(points), weighted_scatter(points, precisions), (targets.T @ points).astype(float))
+    def of_frames(cls, gmm: Gmm, features: np.ndarray, gaussians: np.ndarray) -> "MapStatistics":
+        """For fMLLR, from the features [T, DIMS] that the map will apply to, and their Gaussians [T]."""
+        points, precisions = _extended(features), 1 / gmm.variances[gaussians]
+        pull = (precisions * gmm.means[gaussians]).T @ points
+        return cls(len(points), weighted_scatter(points, precisions), pull.astype(float))
+
+    @classmethod
+    def of_residuals(cls, gmm: Gmm, features: np.ndarray, gaussians: np.ndarray) -> "MapStatistics":
+        """For MLLT, which maps the means too. So x is the frame less its mean, with no 1 and no pull."""
+        scatter = weighted_scatter(features - gmm.means[gaussians], 1 / gmm.variances[gaussians])
+        return cls(len(features), scatter, np.zeros((DIMS, DIMS)))
 
     @classmethod
     def expected(cls, gmm: Gmm, counts: np.ndarray) -> "MapStatistics":
@@ -49,7 +52,7 @@ class MapStatistics(NamedTuple):
         scatter[:, range(DIMS), range(DIMS)] += precisions.T @ gmm.variances
         return cls(counts.sum(), scatter, ((precisions * gmm.means).T @ points).astype(float))
 
-    def plus(self, other: "MapStatistics") -> "MapStatistics":
+    def __add__(self, other: "MapStatistics") -> "MapStatistics":
         return MapStatistics(self.frames + other.frames, self.scatter + other.scatter, self.pull + other.pull)
 
     def best_map(self, start: np.ndarray | None = None) -> np.ndarray:
@@ -78,22 +81,6 @@ def weighted_scatter(points: np.ndarray, weights: np.ndarray) -> np.ndarray:
     scatter = np.empty((weights.shape[1], size, size))
     scatter[:, rows, columns] = scatter[:, columns, rows] = sums.T
     return scatter
-
-
-@kernel(fastmath=SAFE_FASTMATH)
-def _expect(
-    tables: Tables, features: np.ndarray, columns: np.ndarray, precisions: np.ndarray, targets: np.ndarray
-) -> None:
-    """For each frame, the expected 1 / variance and mean / variance of its column's Gaussians."""
-    shares = new_shares(tables)
-    for frame, column in enumerate(columns):
-        share_frame(tables, column, features, frame, shares)
-        for k, gaussian in enumerate(range(tables.first[column], tables.first[column + 1])):
-            if shares[k] > _LEAST_SHARE:
-                for i in range(DIMS):
-                    scaled = np.float32(2) * shares[k] * tables.scales[gaussian, i]
-                    precisions[frame, i] += scaled * tables.scales[gaussian, i]
-                    targets[frame, i] += scaled * tables.centres[gaussian, i]
 
 
 @kernel(fastmath=SAFE_FASTMATH)

@@ -48,6 +48,12 @@ class Gmm:
 
     acoustic_scale = 1 / 14
 
+    @classmethod
+    def flat(cls, num_columns: int) -> "Gmm":
+        """One standard Gaussian for each column."""
+        ones = np.ones((num_columns, DIMS), np.float32)
+        return cls(np.arange(num_columns + 1, dtype=np.int32), ones[:, 0].copy(), np.zeros_like(ones), ones)
+
     @property
     def num_columns(self) -> int:
         return len(self.first) - 1
@@ -69,9 +75,11 @@ class Gmm:
         _score_all(self.tables, features, scores)
         return scores
 
-    def path_scores(self, features: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """Log-likelihoods, float32 [T], of each frame in its own column. `columns` is int32 [T]."""
-        return _score_path(self.tables, features, columns)
+    def follow(self, features: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each frame's log-likelihood in its own column, and its likeliest Gaussian. `columns` is int32."""
+        scores, gaussians = np.empty(len(columns), np.float32), np.empty(len(columns), np.int32)
+        _follow(self.tables, features, columns, scores, gaussians)
+        return scores, gaussians
 
     def is_sound(self, num_columns: int) -> bool:
         """Whether the arrays fit together, and give finite scores."""
@@ -115,7 +123,10 @@ def score_tile(tables: Tables, column: int, tile: Tile, scores: np.ndarray) -> N
         early, late = _score_gaussian(tables, first + k, tile.features)
         store(tile.gaussians, (k, 0), early)
         store(tile.gaussians, (k, WIDTH), late)
-        early_top, late_top = where(early > early_top, early, early_top), where(late > late_top, late, late_top)
+        early_top, late_top = (
+            where(early > early_top, early, early_top),
+            where(late > late_top, late, late_top),
+        )
     store(top, 0, early_top)
     store(top, WIDTH, late_top)
     for lane in range(TILE):
@@ -197,8 +208,12 @@ def _distance(tables: Tables, gaussian: int, features: np.ndarray, frame: int) -
 
 
 @kernel
-def _score_path(tables: Tables, features: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    shares, scores = new_shares(tables), np.empty(len(columns), np.float32)
+def _follow(
+    tables: Tables, features: np.ndarray, columns: np.ndarray, scores: np.ndarray, gaussians: np.ndarray
+) -> None:
+    shares = new_shares(tables)
     for frame, column in enumerate(columns):
-        scores[frame] = share_frame(tables, column, features, frame, shares)
-    return scores
+        scores[frame], best = share_frame(tables, column, features, frame, shares), 0
+        for k in range(tables.first[column + 1] - tables.first[column]):
+            best = k if shares[k] > shares[best] else best
+        gaussians[frame] = tables.first[column] + best

@@ -1,7 +1,8 @@
 """The folder of an HMM system.
 
 `hmm.bin` is an array store with the phones, the tree, the front end and the GMMs. `lexicon.txt` is plain
-text, and may be edited. A hybrid adds its network as `network.bin`.
+text, and may be edited. `lm.arpa` is a language model of the training transcripts. A hybrid
+adds its network as `network.bin`.
 """
 
 import functools
@@ -24,7 +25,7 @@ from latticework.io.files import blame
 from latticework.io.lexicon import Lexicon
 from latticework.io.store import load_arrays, save_arrays
 
-SYSTEM, LEXICON, NETWORK = FILES = "hmm.bin", "lexicon.txt", "network.bin"
+SYSTEM, LEXICON, LM, NETWORK = FILES = "hmm.bin", "lexicon.txt", "lm.arpa", "network.bin"
 SAMPLE_RATES = (8000, 16000)
 
 _KIND, _VERSION = "HMM system", 1
@@ -51,11 +52,14 @@ def load_hmm(folder: Path, device: str | None = None, exact: bool = False) -> Hm
 def load_gmm_system(folder: Path) -> HmmModel:
     arrays, meta = load_arrays(folder / SYSTEM, _KIND, _VERSION)
     model = unpack(arrays, meta, folder / SYSTEM)
-    model.make_pronouncer = functools.partial(_read_pronouncer, folder, model.phones, bool(meta.get("spells")))
+    model.make_pronouncer = functools.partial(
+        _read_pronouncer, folder, model.phones, bool(meta.get("spells"))
+    )
     digest = hashlib.sha256()
-    for path in (folder / name for name in FILES if name != NETWORK or (folder / name).exists()):
+    for path in (folder / SYSTEM, folder / LEXICON):
         with blame(path):
             digest.update(path.read_bytes())
+    model.default_lm = folder / LM if (folder / LM).exists() else None
     model.fingerprint = digest.hexdigest()[:16]
     return model
 

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from latticework.acoustic.features import CEPSTRA, FRAME_RATE, mfcc_of_blocks
 from latticework.acoustic.fmllr import MapStatistics
 from latticework.acoustic.gmm import Gmm
 from latticework.acoustic.model import AcousticModel
-from latticework.acoustic.projection import FrontEnd, Speaker, project
+from latticework.acoustic.projection import DIMS, FrontEnd, Speaker, project
 from latticework.errors import LatticeworkError
 from latticework.hmm.phones import NOISE, STATES, PhoneSet, Transitions
 from latticework.hmm.pronouncer import Pronouncer
@@ -36,7 +37,8 @@ class HmmModel(AcousticModel):
         unadapted: scores the plain features. It is `gmm` itself unless the model `is_adapted`.
         silence_probability: of a pause between two words.
         make_pronouncer: called at the first use of `pronouncer`, since a large lexicon is slow to read.
-        fingerprint: of the files that the model was loaded from.
+        fingerprint: of the files with the GMM system and its lexicon.
+        default_lm: a language model of the training transcripts, for when no other is named.
     """
 
     sample_rate: int
@@ -49,6 +51,7 @@ class HmmModel(AcousticModel):
     silence_probability: float
     make_pronouncer: Callable[[], Pronouncer]
     fingerprint: str = ""
+    default_lm: Path | None = None
 
     def __post_init__(self) -> None:
         self.stride = self.sample_rate // FRAME_RATE
@@ -129,25 +132,27 @@ class HmmModel(AcousticModel):
 
     def fit_transform(self, speaker: Speaker, aligned: Sequence[tuple[np.ndarray, np.ndarray]]) -> Speaker:
         """`adapt`, also for a model that was not trained for it."""
-        statistics = self.map_statistics(speaker, aligned).plus(self._prior)
-        return speaker._replace(transform=statistics.best_map(speaker.transform))
+        observed, columns = self.speech_sample(Speaker(speaker.mean), aligned, _ENOUGH_FRAMES)
+        transform = np.eye(DIMS, DIMS + 1) if speaker.transform is None else speaker.transform
+        if len(columns) >= _PRIOR_FRAMES:
+            adapted = (observed @ transform[:, :-1].T + transform[:, -1]).astype(np.float32)
+            statistics = MapStatistics.of_frames(self.gmm, observed, self.gmm.follow(adapted, columns)[1])
+            transform = (statistics + self._prior).best_map(transform)
+        return Speaker(speaker.mean, transform)
 
-    def map_statistics(
-        self, speaker: Speaker, aligned: Sequence[tuple[np.ndarray, np.ndarray]]
-    ) -> MapStatistics:
-        """Of an even sample of the speech."""
+    def speech_sample(
+        self, speaker: Speaker, aligned: Sequence[tuple[np.ndarray, np.ndarray]], most: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The features and columns of about `most` frames or fewer, spread evenly over the speech."""
         if any(len(c) != len(path) or np.max(path, initial=0) >= self.gmm.num_columns for c, path in aligned):
             raise LatticeworkError(f"adapting needs a column below {self.gmm.num_columns} for each frame")
         speech = [np.flatnonzero(np.asarray(path) >= FIRST_SPEECH_COLUMN) for _, path in aligned]
-        step = 1 + sum(map(len, speech)) // _ENOUGH_FRAMES
-        features, columns = [self.gmm.means[:0]], [np.empty(0, np.int32)]
+        step = 1 + sum(map(len, speech)) // most
+        features, columns = [np.empty((0, DIMS), np.float32)], [np.empty(0, np.int32)]
         for (cepstra, path), frames in zip(aligned, speech, strict=True):
-            features.append(self.features(cepstra, Speaker(speaker.mean))[frames[::step]])
+            features.append(self.features(cepstra, speaker)[frames[::step]])
             columns.append(np.asarray(path, np.int32)[frames[::step]])
-        observed = scored = np.concatenate(features)
-        if speaker.transform is not None:
-            scored = (observed @ speaker.transform[:, :-1].T + speaker.transform[:, -1]).astype(np.float32)
-        return MapStatistics.of_frames(self.gmm, scored, observed, np.concatenate(columns))
+        return np.concatenate(features), np.concatenate(columns)
 
     @functools.cached_property
     def _prior(self) -> MapStatistics:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 import string
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,9 +10,10 @@ from typing import NamedTuple
 from latticework.hmm.phones import NOISE, PhoneSet
 from latticework.hmm.spelling import spell
 from latticework.io.lexicon import Lexicon
-from latticework.text import plain_words, word_spans
+from latticework.text import plain_words
 
 _MOST_VARIANTS = 16  # of a compound; those of its parts multiply
+_SOUND_TAG = re.compile(r"<\S+>|\[\S+\]")  # as in "<unk>" and "[laughter]"
 _EDGE_MARKS = string.punctuation + "“”‘’«»…—–，。！？、；："
 
 
@@ -40,6 +42,8 @@ class Pronouncer:
         A word that the lexicon lacks as written is tried without its punctuation, and then as a compound
         of its plain words: "well-known," is "well-known", or else "well" and "known".
         """
+        if _SOUND_TAG.fullmatch(word):
+            return self._listed(word)
         if found := self._listed(word) or self._listed(word.strip(_EDGE_MARKS)):
             return found
         parts = [self._listed(part) or self._spelled(part) for part in plain_words(word)]
@@ -52,10 +56,11 @@ class Pronouncer:
         """The words of a transcript that are said, as the lexicon would list them."""
         words = []
         for chunk in text.split():
-            is_listed = any(map(str.isalnum, chunk)) and self.lexicon.lookup(chunk)
-            for start, end in [(0, len(chunk))] if is_listed else word_spans(chunk):
-                word = chunk[start:end] if is_listed else chunk[start:end].strip(_EDGE_MARKS)
-                words += [word] if self.lexicon.lookup(word) else plain_words(chunk[start:end])
+            bare = chunk.strip(_EDGE_MARKS)
+            if _SOUND_TAG.fullmatch(chunk) or (bare and self.lexicon.lookup(chunk)):
+                words.append(chunk)
+            else:
+                words += [bare] if self.lexicon.lookup(bare) else plain_words(chunk)
         return words
 
     def _listed(self, word: str) -> tuple[Variant, ...]:

@@ -45,7 +45,9 @@ def spelled_lexicon(sentences: Sequence[Sequence[str]]) -> tuple[Lexicon, list[s
     for characters in chinese:
         for character, reading in zip(characters, _readings(characters), strict=True):
             spoken[character].append(_syllable(reading))
-    lexicon = Lexicon({word: map(Pronunciation, filter(None, ways)) for word, ways in spoken.items() if any(ways)})
+    lexicon = Lexicon(
+        {word: map(Pronunciation, filter(None, ways)) for word, ways in spoken.items() if any(ways)}
+    )
     return lexicon, sorted({*lexicon.phones, *(_pinyin_phones() if chinese else ())})
 
 

@@ -87,4 +87,9 @@ def _phone_graph(words: Sequence[Sequence[Variant]], silence_probability: float)
     entries = allow_silence()
     arcs += [(source, len(nodes), entry) for source, entry in entries]
     sources, targets, scores = np.array(sorted(arcs)).T
-    return np.array([*nodes, silence], np.int32), sources.astype(int), targets.astype(int), scores.astype("f4")
+    return (
+        np.array([*nodes, silence], np.int32),
+        sources.astype(int),
+        targets.astype(int),
+        scores.astype("f4"),
+    )

@@ -1,0 +1,173 @@
+"""A corpus as training sees it: cepstra and texts in memory, and a list of what went wrong."""
+
+import hashlib
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from latticework._threads import core_count, parallel_map
+from latticework.acoustic.features import FRAME_RATE, mfcc
+from latticework.acoustic.hmm_folder import SAMPLE_RATES
+from latticework.errors import FileError, LatticeworkError
+from latticework.io.audio import Recording, _open
+from latticework.io.corpus import Utterance, read_corpus
+from latticework.io.files import StrPath
+from latticework.text import plain_words
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+log = logging.getLogger("latticework")
+
+_NARROW_SHARE = 0.1  # with this share of files below 16 kHz, all are heard at 8 kHz
+_REPORT_SECONDS = 10
+_MISSING_SHOWN = 20
+
+
+class Clip(NamedTuple):
+    """One utterance. `name` is for messages, and `cepstra` is float32 [T, 13]."""
+
+    name: str
+    speaker: str
+    text: str
+    cepstra: np.ndarray
+
+
+@dataclass
+class Report:
+    """What training could not use as it came.
+
+    Attributes:
+        skipped: the reason for each recording that was left out.
+        resampled: the sample rate of each recording that has another than most.
+        missing_words: how often each word with no pronunciation occurs. Such words are trained as noise.
+    """
+
+    skipped: dict[str, str] = field(default_factory=dict)
+    resampled: dict[str, int] = field(default_factory=dict)
+    missing_words: Counter[str] = field(default_factory=Counter)
+
+    def lines(self) -> list[str]:
+        lines = []
+        if missing := self.missing_words:
+            shown = ", ".join(f"{word} ({count})" for word, count in missing.most_common(_MISSING_SHOWN))
+            lines.append(
+                f"Words with no pronunciation: {len(missing):,}, said {missing.total():,} times and trained "
+                f"as noise: {shown}" + ", ..." * (len(missing) > _MISSING_SHOWN)
+            )
+        if self.resampled:
+            lines.append(f"Recordings with another sample rate than the rest: {len(self.resampled):,}")
+            lines += [f"  {name}: {rate} Hz" for name, rate in self.resampled.items()]
+        if self.skipped:
+            lines.append(f"Recordings left out: {len(self.skipped):,}")
+            lines += [f"  {name}: {reason}" for name, reason in sorted(self.skipped.items())]
+        return lines
+
+    def nothing_left(self) -> LatticeworkError:
+        name, reason = next(iter(self.skipped.items()))
+        return LatticeworkError(f"training needs speech with transcripts, and has none; {name}: {reason}")
+
+
+def read_clips(
+    corpus: StrPath, encoding: str, report: Report, sample_rate: int | None = None
+) -> tuple[list[Clip], int]:
+    """The usable utterances, and the rate that they were heard at: by default the one that suits them."""
+    utterances = read_corpus(corpus, encoding=encoding)
+
+    def each(what: str, action: Callable[[Utterance], Result]) -> dict[Utterance, Result]:
+        """Utterances at fault are reported, and take no further part."""
+        results = dict(zip(utterances, with_progress(what, _catching(action), utterances), strict=True))
+        for utterance, result in results.items():
+            if isinstance(result, FileError):
+                utterances.remove(utterance)
+                report.skipped[_name(utterance)] = (
+                    result.cause if result.path == utterance.audio.path else str(result)
+                )
+        if not utterances:
+            raise report.nothing_left()
+        return {item: result for item, result in results.items() if not isinstance(result, FileError)}
+
+    texts = each("Reading transcripts", lambda item: _text(item, encoding))
+    rates = each("Opening audio", lambda item: _stated_rate(item.audio))
+    narrow = np.mean([rate < max(SAMPLE_RATES) for rate in rates.values()]) >= _NARROW_SHARE
+    heard_at = sample_rate or (min if narrow else max)(SAMPLE_RATES)
+    cepstra = each("Computing features", lambda item: mfcc(item.audio, heard_at))
+
+    usual = Counter(rates.values()).most_common(1)[0][0]
+    report.resampled = {_name(item): rates[item] for item in utterances if rates[item] != usual}
+    clips = [Clip(_name(item), item.speaker, texts[item], cepstra[item]) for item in utterances]
+    speakers, minutes = len({clip.speaker for clip in clips}), count_frames(clips) / FRAME_RATE / 60
+    log.info("%d recordings, %d speakers, %.1f minutes at %d Hz", len(clips), speakers, minutes, heard_at)
+    return clips, heard_at
+
+
+def _name(utterance: Utterance) -> str:
+    path = utterance.audio.path
+    return str(path) if utterance.id == Path(path).stem else f"{path} ({utterance.id})"
+
+
+def _stated_rate(recording: Recording) -> int:
+    with _open(recording.path) as container:
+        codec = container.streams.audio[0].codec_context
+        original = int.from_bytes((codec.extradata or b"")[12:16], "little") if codec.name == "opus" else 0
+        return original or codec.sample_rate
+
+
+def _text(utterance: Utterance, encoding: str) -> str:
+    if utterance.fault:
+        raise utterance.fault
+    text = utterance.read_text(encoding)
+    if not plain_words(text):
+        raise FileError(utterance.audio.path, "its transcript has no words")
+    return text
+
+
+def _catching(action: Callable[[Item], Result]) -> Callable[[Item], Result | FileError]:
+    def attempt(item: Item) -> Result | FileError:
+        try:
+            return action(item)
+        except FileError as error:
+            return error
+
+    return attempt
+
+
+def with_progress(what: str, action: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Apply `action` to each item on all cores. If that takes long, say now and then how far it is."""
+    results: list[Result] = []
+    reported, step = time.monotonic(), 128 * core_count()
+    for start in range(0, len(items), step):
+        if time.monotonic() > reported + _REPORT_SECONDS:
+            log.info("%s: %d%%", what, 100 * start // len(items))
+            reported = time.monotonic()
+        results += in_shards(action, items[start : start + step])
+    return results
+
+
+def in_shards(action: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Apply `action` to each item, with a thread for each core and not for each item."""
+    results: list = [None] * len(items)
+    pending = iter(range(len(items)))
+
+    def work(_: int) -> None:
+        for index in pending:
+            results[index] = action(items[index])
+
+    parallel_map(work, range(core_count()))
+    return results
+
+
+def count_frames(clips: Sequence[Clip]) -> int:
+    return sum(len(clip.cepstra) for clip in clips)
+
+
+def digest(clips: Sequence[Clip], *settings: object) -> str:
+    """Tells one training job from another, wherever the corpus lies."""
+    described = [(clip.speaker, clip.text, len(clip.cepstra)) for clip in clips]
+    return hashlib.sha256(ascii([described, settings]).encode()).hexdigest()

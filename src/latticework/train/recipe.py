@@ -1,0 +1,135 @@
+"""The stages of GMM training, as a list of steps.
+
+Every step begins by aligning afresh. So the model and the speakers' transforms are all that passes from
+one step to the next, and training that resumes between two steps ends with the same model.
+"""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Literal, NamedTuple, get_args
+
+import numpy as np
+
+from latticework.acoustic.features import FRAME_RATE
+from latticework.train.data import log
+from latticework.train.flat_start import equal_alignment
+from latticework.train.trainer import Example, Trainer
+from latticework.train.transcripts import learn_pronunciations, reject_wrong_transcripts
+
+Stage = Literal["mono", "tri", "lda", "sat"]
+STAGES: tuple[Stage, ...] = get_args(Stage)
+
+_MINUTE = 60 * FRAME_RATE
+_LEAST_MINUTES = {"mono": 0, "tri": 1, "lda": 2, "sat": 2}
+_BOOTSTRAP_FRAMES = 30 * _MINUTE
+_BOOTSTRAP_ROUNDS = 16
+_PASSES = 5  # of EM, between two alignments
+
+
+class Step(NamedTuple):
+    stage: Stage
+    run: Callable[[Trainer], None]
+
+
+class Size(NamedTuple):
+    leaves: int
+    gaussians: int
+
+    @classmethod
+    def for_frames(cls, frames: int) -> "Size":
+        """2,500 and 20,000 for five hours. Both grow more slowly than the data."""
+        amount = frames / (300 * _MINUTE)
+        return cls(
+            min(round(2500 * amount**0.35), frames // 200), min(round(20_000 * amount**0.5), frames // 60)
+        )
+
+
+def plan(last: Stage, frames: int) -> list[Step]:
+    """The steps up to the stage `last`, or as far as this many frames can support."""
+    wanted = STAGES[: STAGES.index(last) + 1]
+    stages = [stage for stage in wanted if frames >= _LEAST_MINUTES[stage] * _MINUTE]
+    if len(stages) < len(wanted):
+        lacking = wanted[len(stages)]
+        log.warning(
+            "Training ends with the stage %s: %s needs %d s of speech, and the corpus has %d s",
+            *(stages[-1], lacking, _LEAST_MINUTES[lacking] * 60, frames // FRAME_RATE),
+        )
+    size = Size.for_frames(frames)
+    steps = [Step("mono", run) for run in _monophone_steps(size)]
+    return steps + [
+        Step(stage, run) for stage in stages[1:] for run in _tied_steps(stage, size, stage == stages[-1])
+    ]
+
+
+def finish(trainer: Trainer, stage: Stage) -> None:
+    """What only the final model needs."""
+    trainer.reject(trainer.align(trainer.examples))
+    learn_pronunciations(trainer)
+    if stage == "sat":
+        trainer.estimate_unadapted()
+
+
+def _monophone_steps(size: Size) -> Iterator[Callable[[Trainer], None]]:
+    most = min(size.gaussians // 2, 1000)
+    yield _flat_start
+    for share in np.linspace(0, 1, _BOOTSTRAP_ROUNDS).reshape(-1, 4):
+        yield functools.partial(_bootstrap, growth=most * share)
+    yield functools.partial(_screen, gaussians=most)
+
+
+def _tied_steps(stage: Stage, size: Size, is_last: bool) -> Iterator[Callable[[Trainer], None]]:
+    """An earlier stage only hands on its alignments and transforms, for which a small model will do."""
+    leaves, most, rounds = (
+        (size.leaves, size.gaussians, 5) if is_last else (size.leaves, size.gaussians // 3, 2)
+    )
+    growing = (rounds - 1) * _PASSES - 2 * is_last
+    growth = np.interp(range(rounds * _PASSES), (-1, growing - 1), (leaves, most))
+    growth[-3:] = 0
+    for index, targets in enumerate(growth.reshape(rounds, _PASSES)):
+        yield functools.partial(_tied_round, stage=stage, leaves=0 if index else leaves, growth=targets)
+
+
+def _shortest(examples: Sequence[Example]) -> list[Example]:
+    """In a short utterance, a poor model cannot stray far from the right path."""
+    ordered = sorted(examples, key=lambda example: len(example.clip.cepstra))
+    return ordered[
+        : np.searchsorted(np.cumsum([len(each.clip.cepstra) for each in ordered]), _BOOTSTRAP_FRAMES) + 1
+    ]
+
+
+def _flat_start(trainer: Trainer) -> None:
+    trainer.aligned = _shortest(trainer.examples)
+    for example in trainer.aligned:
+        example.take_path(equal_alignment(example, trainer.model))
+    trainer.start_afresh()
+    trainer.reestimate()
+
+
+def _bootstrap(trainer: Trainer, growth: np.ndarray) -> None:
+    for gaussians in growth.astype(int):
+        trainer.align(_shortest(trainer.examples))
+        trainer.reestimate(gaussians)
+        trainer.reestimate()
+
+
+def _screen(trainer: Trainer, gaussians: int) -> None:
+    """The first step on the whole corpus."""
+    trainer.align(trainer.examples)
+    for target in (gaussians, gaussians, 0, 0):
+        trainer.reestimate(target)
+    reject_wrong_transcripts(trainer)
+
+
+def _tied_round(trainer: Trainer, stage: Stage, leaves: int, growth: np.ndarray) -> None:
+    """The first round of a stage has `leaves`, and grows the tree."""
+    trainer.align(trainer.examples)
+    if stage == "sat":
+        trainer.adapt_speakers()
+    if leaves:
+        if stage == "lda":
+            trainer.estimate_lda()
+        trainer.tie_states(leaves)
+    for index, gaussians in enumerate(growth.astype(int)):
+        if stage == "lda" and index % 2:
+            trainer.estimate_mllt()
+        trainer.reestimate(gaussians)

@@ -1,0 +1,223 @@
+"""The operations that a recipe is made of. Each reads the aligned corpus, and improves the model."""
+
+import functools
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from latticework._threads import core_count, parallel_map
+from latticework.acoustic.aligner import Occupancy
+from latticework.acoustic.fmllr import MapStatistics
+from latticework.acoustic.gmm import Gmm
+from latticework.acoustic.hmm_model import FIRST_SPEECH_COLUMN, HmmModel
+from latticework.acoustic.projection import Speaker, project, windows
+from latticework.hmm.phones import STATES
+from latticework.hmm.utterance import UtteranceGraph
+from latticework.train import mixtures
+from latticework.train.data import Clip, Report, in_shards, with_progress
+from latticework.train.lda import Scatter
+from latticework.train.mixtures import MOMENTS, Statistics
+from latticework.train.tying import grow_tree
+
+Sum = TypeVar("Sum")
+
+_MLLT_FRAMES = 200_000
+
+
+@dataclass(eq=False)
+class Example:
+    """A clip with its words and their graph. Once aligned, it has the path's int32 [T] units and states."""
+
+    clip: Clip
+    words: list[str]
+    graph: UtteranceGraph
+    units: np.ndarray = field(init=False)
+    states: np.ndarray = field(init=False)
+    columns: np.ndarray = field(init=False)
+    occupancy: Occupancy = field(init=False)
+
+    def take_path(self, columns: np.ndarray) -> None:
+        """Put each frame wholly in one column."""
+        self.columns, self.occupancy = columns, path_occupancy(columns)
+
+
+def path_occupancy(columns: np.ndarray) -> Occupancy:
+    frames, arrived = np.arange(len(columns), dtype=np.int32), np.diff(columns, prepend=-1) != 0
+    return Occupancy(frames, columns, np.ones(len(columns), np.float32), arrived.astype(np.float32))
+
+
+def sum_over_shards(summarize: Callable[[Sequence[Any]], Sum], items: Sequence[Any]) -> Sum:
+    """Add up the statistics of a shard for each core. A shard needs only the model and its own items."""
+    count = min(core_count(), len(items))
+    return functools.reduce(operator.add, parallel_map(summarize, [items[i::count] for i in range(count)]))
+
+
+class Trainer:
+    """A model in training, with its corpus.
+
+    Attributes:
+        corpus: the examples as given.
+        rejected: the reason for each one that is left out, by its index in `corpus`.
+        examples: the others.
+        aligned: those that the last alignment covered. The other operations read only these.
+        score: the log-likelihood of a frame in the last pass.
+    """
+
+    def __init__(self, model: HmmModel, examples: list[Example], report: Report, baum_welch: bool) -> None:
+        self.model, self.examples, self.report, self.baum_welch = model, examples, report, baum_welch
+        self.corpus = tuple(examples)
+        self.aligned: list[Example] = []
+        self.rejected: dict[int, str] = {}
+        self.score = 0.0
+        self.speakers = {
+            name: model.speaker([example.clip.cepstra for example in spoken])
+            for name, spoken in _by_speaker(examples).items()
+        }
+
+    def features(self, example: Example) -> np.ndarray:
+        return self.model.features(example.clip.cepstra, self.speakers[example.clip.speaker])
+
+    def reject(self, reasons: Mapping[Example, str]) -> None:
+        self.rejected |= {index: reasons[each] for index, each in enumerate(self.corpus) if each in reasons}
+        self.report.skipped |= {example.clip.name: reason for example, reason in reasons.items()}
+        self.examples = [example for example in self.examples if example not in reasons]
+        self.aligned = [example for example in self.aligned if example not in reasons]
+        if not self.examples:
+            raise self.report.nothing_left()
+
+    def align(self, examples: Sequence[Example]) -> dict[Example, str]:
+        """Find each example's path. Returns those that have none, as `reject` takes them."""
+        found = with_progress("Aligning", self._align, examples)
+        self.aligned = [example for example, fits in zip(examples, found, strict=True) if fits]
+        reason = "its transcript could not be aligned with it"
+        failed = {example: reason for example, fits in zip(examples, found, strict=True) if not fits}
+        if not self.aligned:
+            self.reject(failed)
+            return self.align(self.examples)
+        return failed
+
+    def _align(self, example: Example) -> bool:
+        aligner = self.model.aligner(example.clip.cepstra, self.speakers[example.clip.speaker], example.graph)
+        if (path := aligner.best_path()) is None:
+            return False
+        example.units, example.states = path.units, path.states
+        example.take_path(path.columns)
+        if self.baum_welch:
+            example.occupancy = aligner.occupancy() or example.occupancy
+        return True
+
+    def reestimate(self, gaussians: int = 0, seed: int = 0) -> None:
+        """One step of EM. Then Gaussians are split, if there are fewer than `gaussians`."""
+        old = self.model.gmm
+        statistics = self._gather(old, operator.attrgetter("occupancy"))
+        frames = statistics.column_frames(old)
+        gmm = mixtures.estimate(old.columns, statistics.moments)
+        if gaussians > len(gmm.weights):
+            gmm = mixtures.split(gmm, frames, gaussians, np.random.default_rng(seed))
+        self.model = replace(self.model, gmm=gmm, unadapted=gmm, transitions=statistics.transitions(old))
+        self.score = statistics.score / sum(len(example.columns) for example in self.aligned)
+
+    def start_afresh(self) -> None:
+        """One Gaussian for each column, from the alignments alone."""
+        self.model = replace(self.model, gmm=Gmm.flat(self.model.tree.num_columns))
+        self.reestimate()
+
+    def tie_states(self, leaves: int) -> None:
+        """Grow a new tree, carry the alignments over to it, and start afresh."""
+        shape = (len(self.model.phones),) * 3
+        keys = {each: np.ravel_multi_index(each.graph.contexts.T, shape) for each in self.aligned}
+        seen = np.unique(np.concatenate([np.unique(keys[each][each.units]) for each in self.aligned]))
+        contexts = np.stack(np.unravel_index(seen, shape), axis=1).astype(np.int32)
+
+        def untied(example: Example) -> np.ndarray:
+            """Each frame's column if no two contexts shared any."""
+            return (
+                np.searchsorted(seen, keys[example]).astype(np.int32)[example.units] * STATES + example.states
+            )
+
+        moments = self._gather(
+            Gmm.flat(len(seen) * STATES), lambda each: path_occupancy(untied(each))
+        ).moments
+        tree = grow_tree(self.model.phones, contexts, moments.reshape(-1, STATES, MOMENTS), leaves)
+        tied = tree.columns(*contexts.T).ravel()
+        for example in self.aligned:
+            example.take_path(tied[untied(example)])
+        self.model = replace(self.model, tree=tree)
+        self.start_afresh()
+
+    def estimate_lda(self) -> None:
+        """Replace the projection. The GMM is void until training starts afresh."""
+
+        def summarize(shard: Sequence[Example]) -> Scatter:
+            scatter = Scatter.empty(self.model.tree.num_columns)
+            for example in shard:
+                centred = example.clip.cepstra - self.speakers[example.clip.speaker].mean.astype(np.float32)
+                speech = example.columns >= FIRST_SPEECH_COLUMN
+                scatter.gather(windows(centred)[speech], example.columns[speech])
+            return scatter
+
+        projection = sum_over_shards(summarize, self.aligned).projection()
+        self.model = replace(self.model, front_end=self.model.front_end._replace(projection=projection))
+
+    def estimate_mllt(self) -> None:
+        """Turn the features and the means so that diagonal Gaussians fit better."""
+        model = self.model
+        sample = self.aligned[:: 1 + sum(len(each.columns) for each in self.aligned) // _MLLT_FRAMES]
+
+        def summarize(shard: Sequence[Example]) -> MapStatistics:
+            columns = np.concatenate([example.columns for example in shard])
+            speech = columns >= FIRST_SPEECH_COLUMN
+            features = np.concatenate([*map(self.features, shard)])[speech]
+            return MapStatistics.of_residuals(
+                model.gmm, features, model.gmm.follow(features, columns[speech])[1]
+            )
+
+        turn = sum_over_shards(summarize, sample).best_map()
+        turn /= np.exp(np.linalg.slogdet(turn).logabsdet / len(turn))  # so that likelihoods stay comparable
+        gmm = replace(model.gmm, means=(model.gmm.means @ turn.T).astype(np.float32))
+        front_end = model.front_end._replace(projection=turn @ model.front_end.projection)
+        self.model = replace(model, gmm=gmm, unadapted=gmm, front_end=front_end)
+
+    def adapt_speakers(self) -> None:
+        """Estimate each speaker's fMLLR transform."""
+        spoken = _by_speaker(self.aligned)
+
+        def adapt(name: str) -> Speaker:
+            aligned = [(example.clip.cepstra, example.columns) for example in spoken.get(name, [])]
+            return self.model.fit_transform(self.speakers[name], aligned)
+
+        self.speakers = dict(zip(self.speakers, in_shards(adapt, list(self.speakers)), strict=True))
+
+    def estimate_unadapted(self) -> None:
+        """The model of the first pass: the same Gaussians' frames, in the features before adaptation."""
+        gmm = self.model.gmm
+        moments = self._gather(gmm, operator.attrgetter("occupancy"), unadapted=True).moments
+        self.model = replace(self.model, unadapted=mixtures.estimate(gmm.columns, moments))
+
+    def _gather(
+        self, gmm: Gmm, occupancy: Callable[[Example], Occupancy], unadapted: bool = False
+    ) -> Statistics:
+        matrices = {name: self.model.front_end.matrix(speaker) for name, speaker in self.speakers.items()}
+
+        def summarize(shard: Sequence[Example]) -> Statistics:
+            statistics = Statistics.empty(gmm)
+            for example in shard:
+                cepstra, name = example.clip.cepstra, example.clip.speaker
+                observed = scored = project(cepstra, matrices[name])
+                if unadapted:
+                    observed = self.model.features(cepstra, Speaker(self.speakers[name].mean))
+                statistics.gather(gmm, occupancy(example), scored, observed)
+            return statistics
+
+        return sum_over_shards(summarize, self.aligned)
+
+
+def _by_speaker(examples: Sequence[Example]) -> dict[str, list[Example]]:
+    spoken = defaultdict(list)
+    for example in examples:
+        spoken[example.clip.speaker].append(example)
+    return spoken
