@@ -11,7 +11,7 @@ from latticework.errors import LatticeworkError
 from latticework.fst.arrays import ARC, Arrays
 from latticework.fst.containers import check_size
 from latticework.fst.core import Fst
-from latticework.fst.semiring import Semiring
+from latticework.fst.semiring import Semiring, scores_of_costs
 from latticework.fst.symbols import SymbolTable
 
 MAGIC = struct.pack("<i", 2125659606)
@@ -88,8 +88,8 @@ def decode(data: bytes) -> Fst:
             reader, num_states, num_arcs, version == 1 or flags & _IS_ALIGNED
         )
     with np.errstate(invalid="ignore"):  # a NaN is reported with its state
-        arcs["score"] = 0 - arcs["score"]
-        return Fst(offsets, arcs, 0 - costs, start, inputs, outputs)
+        arcs["score"] = scores_of_costs(arcs["score"])
+        return Fst(offsets, arcs, scores_of_costs(costs), start, inputs, outputs)
 
 
 def _decode_vector(body: memoryview, num_states: int) -> Arrays:

@@ -44,7 +44,11 @@ class KeyTable(NamedTuple):
 
 
 def new_buffer(dtype: DTypeLike, capacity: int) -> Buffer:
-    return Buffer(np.empty(min(max(capacity, 64), MAX_SIZE), dtype), np.zeros(2, np.int64))
+    return Buffer(np.empty(_first_capacity(capacity), dtype), np.zeros(2, np.int64))
+
+
+def _first_capacity(wanted: int) -> int:
+    return min(max(wanted, 64), MAX_SIZE)
 
 
 def new_table(capacity: int) -> KeyTable:

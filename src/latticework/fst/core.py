@@ -7,15 +7,17 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from latticework._jit import kernel
+from latticework._jit import inline, kernel
 from latticework.errors import LatticeworkError
 from latticework.fst.arrays import ARC, Arrays, group, make_arcs
 from latticework.fst.containers import check_size
-from latticework.fst.semiring import Semiring
+from latticework.fst.semiring import MAX_SCORE, Semiring
 from latticework.fst.symbols import MAX_LABEL, SymbolTable
 from latticework.io.files import StrPath
 
 Label = int | str
+
+_RANGE = f"which is neither -inf nor within {MAX_SCORE:g} of 0"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,8 +90,8 @@ class Fst:
         `ilabels`, `olabels` and `scores` may each be one value for all arcs.
         """
         finals = np.array(finals, np.float32, ndmin=1)
-        sources, targets = _integers(sources, "state"), _integers(targets, "state")
-        columns = _integers(ilabels, "label"), _integers(olabels, "label"), np.asarray(scores)
+        sources, targets = as_integers(sources, "state"), as_integers(targets, "state")
+        columns = as_integers(ilabels, "label"), as_integers(olabels, "label"), np.asarray(scores)
         if sources.ndim != 1 or {column.shape for column in columns} - {()} | {targets.shape} != {
             sources.shape
         }:
@@ -124,7 +126,7 @@ class Fst:
         rows = [_five_fields(arc, one) for arc in arcs]
         sources, targets, inputs, outputs, weights = zip(*rows, strict=True) if rows else [()] * 5
         finals = finals if isinstance(finals, Mapping) else dict.fromkeys(finals, one)
-        num_states = int(_integers([start, *finals, *sources, *targets], "state").max()) + 1
+        num_states = int(as_integers([start, *finals, *sources, *targets], "state").max()) + 1
         check_size(num_states, "states")
         final_scores = np.full(num_states, -np.inf, np.float32)
         final_scores[list(finals)] = semiring.to_scores(list(finals.values()))
@@ -203,7 +205,7 @@ class Fst:
         return to_dot(self)
 
     def draw(self, path: StrPath) -> None:
-        """Draw into a file whose suffix names the format: .dot, or with Graphviz installed .svg, .pdf, .png."""
+        """Draw into a .dot file or, with Graphviz installed, an .svg, .pdf or .png file."""
         from latticework.fst.drawing import draw
 
         draw(self, path)
@@ -226,7 +228,7 @@ def _read_only(array: ArrayLike, dtype: DTypeLike) -> np.ndarray:
     return view
 
 
-def _integers(values: ArrayLike, what: str) -> np.ndarray:
+def as_integers(values: ArrayLike, what: str) -> np.ndarray:
     array = np.asarray(values)
     if array.size and (array.dtype.kind not in "iu" or array.min() < 0 or array.max() > MAX_LABEL):
         raise LatticeworkError(f"each {what} must be a whole number from 0 to {MAX_LABEL}")
@@ -264,25 +266,32 @@ def _validate(fst: Fst) -> None:
         if not 0 <= target < fst.num_states:
             fault = f"leads to state {target}, which does not exist"
         else:
-            fault = "has a negative label" if min(ilabel, olabel) < 0 else f"has the score {score}"
+            fault = (
+                "has a negative label" if min(ilabel, olabel) < 0 else f"has the score {score:g}, {_RANGE}"
+            )
         raise LatticeworkError(f"an arc of state {fst.sources[index]} {fault}")
     if state >= 0:
-        if fst.finals[state] < np.inf:
+        if _is_score(fst.finals[state]):
             raise LatticeworkError(f"the offsets fall at state {state}")
-        raise LatticeworkError(f"state {state} has the final score {fst.finals[state]}")
+        raise LatticeworkError(f"state {state} has the final score {fst.finals[state]:g}, {_RANGE}")
 
 
 @kernel(_nrt=False)
 def _find_fault(fst: Arrays) -> tuple[int, int]:
     """The first faulty state or else the first faulty arc, with -1 for none."""
     for state, final in enumerate(fst.finals):
-        if fst.offsets[state] > fst.offsets[state + 1] or not final < np.inf:
+        if fst.offsets[state] > fst.offsets[state + 1] or not _is_score(final):
             return state, -1
     for index, arc in enumerate(fst.arcs):
         if (
             arc.ilabel | arc.olabel | arc.target < 0
             or arc.target >= len(fst.finals)
-            or not arc.score < np.inf
+            or not _is_score(arc.score)
         ):
             return -1, index
     return -1, -1
+
+
+@inline
+def _is_score(score: float) -> bool:
+    return abs(score) <= MAX_SCORE or score == -np.inf

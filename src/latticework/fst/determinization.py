@@ -95,13 +95,15 @@ def _explain_clash(fst: Fst, work: Construction) -> str:
 
 
 def _explain_growth(fst: Fst, work: Construction, max_states: int) -> str:
-    message = f"determinization gave up, as the result outgrew max_states={max_states:,}"
+    message = f"determinization gave up at the limit set by max_states={max_states:,}"
     if is_acyclic(fst):
         return f"{message}: the FST has too many distinct paths; prune it, or raise max_states"
     elements = elements_of(work.subsets, work.result.states.size[0])
     owed = sorted((labels_of(work.strings, output) for output in elements["output"].tolist()), key=len)
     if len(owed[-1]) > 3:
-        cause = f"the output {_quote(owed[-1], fst.output_symbols)} is still undecided"
+        rival = next(string for string in owed if string[:1] != owed[-1][:1])
+        first, second = (_quote(string, fst.output_symbols) for string in (rival, owed[-1]))
+        cause = f"it is still undecided between the outputs {first} and {second}"
     elif (spread := np.ptp(elements["score"])) > 0:
         cause = f"the scores of rival paths are {spread:,.6g} apart"
     else:

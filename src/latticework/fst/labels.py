@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from latticework.errors import LatticeworkError
-from latticework.fst.core import Fst, Label
+from latticework.fst.core import Fst, Label, as_integers
 from latticework.fst.structure import Side, label_field
 from latticework.fst.symbols import SymbolTable
 
@@ -34,7 +34,7 @@ def relabel(fst: Fst, changes: Mapping[Label, Label], side: Side = "input") -> F
     ]
     if not pairs:
         return fst
-    old, new = np.array(sorted(pairs)).T
+    old, new = as_integers(sorted(pairs), "label").T
     arcs = fst.arcs.copy()
     labels = arcs[label_field(side)]
     places = np.searchsorted(old[:-1], labels)

@@ -52,10 +52,12 @@ class Relaxation(NamedTuple):
 
 
 def new_relaxation(fst: Fst) -> Relaxation:
-    """Room for any number of searches over `fst`. None of it ever grows."""
+    """Room for any number of searches over `fst`. Its buffers never have to grow."""
     cells, size = np.zeros(fst.num_states, _CELL), fst.num_states + 1
     if fst.num_arcs:
-        cells["component"] = components(fst)
+        # States with no arcs stay in component 0, the last, so that their cells take no memory yet.
+        active = np.flatnonzero(fst.offsets[1:] > fst.offsets[:-1])
+        cells["component"][active] = components(fst)[active] - size
     queue = np.empty(1 << size.bit_length(), np.int32)
     return Relaxation(
         cells, new_buffer(np.int32, size), new_buffer(ENTRY, size), queue, new_buffer(_ENTRANCE, size)
@@ -80,9 +82,9 @@ def seed(search: Relaxation, state: int, score: float) -> None:
 
 
 @inline(forceinline=False)
-def settle(search: Relaxation, fst: Arrays, sums: bool) -> None:
-    """Carry the seeds' scores along all paths, into the `total` of each reached state's cell."""
-    cells, queue, mask = search.cells, search.queue, len(search.queue) - 1
+def settle(search: Relaxation, fst: Arrays, sums: bool) -> int:
+    """Carry the seeds' scores along all paths, into each reached cell's `total`. Returns the visits made."""
+    cells, queue, mask, visits = search.cells, search.queue, len(search.queue) - 1, 0
     while search.later.size[0]:
         component = search.later.items[0].key
         head, tail = 0, _enter(search, component)
@@ -115,6 +117,8 @@ def settle(search: Relaxation, fst: Arrays, sums: bool) -> None:
                     _check_sum(search, head, visited)
                 else:
                     _check_best_path(cells, fst, state, visited)
+        visits += head
+    return visits
 
 
 @inline

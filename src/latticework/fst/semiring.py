@@ -10,6 +10,9 @@ from numpy.typing import ArrayLike
 from latticework._jit import inline
 from latticework.errors import LatticeworkError
 
+MAX_SCORE = 1e30
+"""The largest size of a finite score. Below it, no path's sum overflows float32."""
+
 
 class Semiring(StrEnum):
     """How the scores of alternative paths combine. Every operation also takes the name as a string.
@@ -56,6 +59,12 @@ def plus(a: float, b: float, sums: bool) -> float:
 def quantize(score: float, tolerance: float) -> int:
     """An integer that scores share when they round to the same multiple of `tolerance`."""
     return np.float64(np.floor(score / tolerance + 0.5)).view(np.int64)  # type: ignore[return-value]
+
+
+def scores_of_costs(costs: ArrayLike) -> np.ndarray:
+    """Files hold costs. Some tools write the largest float32 for no path."""
+    costs = np.asarray(costs)
+    return np.where(costs > MAX_SCORE, -np.inf, 0 - costs)
 
 
 def check_tolerance(tolerance: float) -> float:

@@ -57,6 +57,7 @@ class Subsets(NamedTuple):
     hashes: KeyTable
     offsets: Buffer
     elements: Buffer
+    singles: np.ndarray  # [states]: 1 + the number of the subset that holds only that state, or 0
 
 
 class Closure(NamedTuple):
@@ -72,14 +73,15 @@ class Construction(NamedTuple):
     order: Buffer  # an entry for each move, with the key (input label, state)
     strings: Strings
     result: Builder
-    effort: np.ndarray
+    effort: np.ndarray  # a count of steps, which ends a search whose states are few but ever more costly
     clash: np.ndarray
 
 
 def new_construction(fst: Fst, epsilons: Fst) -> Construction:
 
     size = fst.num_states + 1
-    subsets = Subsets(new_table(size), new_buffer(np.int32, 4 * size), new_buffer(_ELEMENT, 8 * size))
+    elements = new_buffer(_ELEMENT, 8 * size)
+    subsets = Subsets(new_table(size), new_buffer(np.int32, 4 * size), elements, np.zeros(size, np.int32))
     subsets.offsets.items[0] = 0
     closure = Closure(new_relaxation(epsilons), new_buffer(_ELEMENT, size), np.zeros(size, np.int32))
     moves, order = new_buffer(_ELEMENT, fst.num_arcs + size), new_buffer(ENTRY, fst.num_arcs + size)
@@ -102,7 +104,7 @@ def construct(work: Construction, fst: Arrays, epsilons: Arrays, start: int, set
             raise GrowthError
         members = elements_of(subsets, state)
         if len(epsilons.arcs) and _has_epsilons(members, epsilons):
-            _close(work.closure, work.strings, work.clash, members, epsilons, settings)
+            work.effort[0] += _close(work.closure, work.strings, work.clash, members, epsilons, settings)
             members = filled(work.closure.members)
         _gather_moves(work.moves, work.order, work.strings, members, fst)
         order, final = filled(work.order), -np.inf
@@ -148,13 +150,13 @@ def _close(
     elements: np.ndarray,
     epsilons: Arrays,
     settings: Settings,
-) -> None:
-    """Fill `closure.members` with all that epsilons lead to: first the scores, then the outputs."""
+) -> int:
+    """Fill `closure.members` with all that epsilons lead to: scores, then outputs. Returns the effort."""
     search, members, places = closure
     reset(search)
     for element in elements:
         seed(search, np.int64(element.state), element.score)
-    settle(search, epsilons, settings.sums)
+    effort = settle(search, epsilons, settings.sums)
     for state in filled(search.reached):
         places[state] = -1
     members.size[0] = 0
@@ -177,6 +179,7 @@ def _close(
             elif members.items[places[arc.target]].output != output:
                 clash[0], clash[1], clash[2] = 0, members.items[places[arc.target]].output, output
                 raise ClashError
+    return effort
 
 
 @inline
@@ -248,13 +251,18 @@ def _number_subset(subsets: Subsets, tolerance: float) -> int:
     count = subsets.hashes.keys.size[0]
     push(subsets.offsets, subsets.elements.size[0])
     fresh, key = elements_of(subsets, count), 0
+    if len(fresh) == 1 and subsets.singles[fresh[0].state]:  # most are, and this spares the hash table
+        return subsets.singles[fresh[0].state] - 1
     for element in fresh:
         key = mix(key ^ pair(element.output, element.state)) + quantize(element.score, tolerance)
     while True:
         number = intern(subsets.hashes, key)
         if number == count or _equal(elements_of(subsets, number), fresh, tolerance):
-            return number
+            break
         key += 1  # two subsets with one hash
+    if len(fresh) == 1:
+        subsets.singles[fresh[0].state] = number + 1
+    return number
 
 
 @inline

@@ -1,17 +1,16 @@
 """OpenFst's text format: `source target input output [cost]` for an arc, `state [cost]` for a final state."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from latticework.errors import FileError, LatticeworkError
 from latticework.fst.core import Fst
+from latticework.fst.semiring import MAX_SCORE, scores_of_costs
 from latticework.fst.symbols import EPSILON, SymbolTable, as_field, is_number, names_of, split_lines
 from latticework.io.files import StrPath
 
 _Line = tuple[int, list[str]]
-_LARGEST_COST = float(np.finfo(np.float32).max)
 
 
 def parse(
@@ -77,6 +76,9 @@ def _labels(
     if all(map(is_number, names)) and (table is None or not names.keys() <= table.labels.keys()):
         return list(map(int, column)), table
     if table is None:
+        if all(name.removeprefix("-").isdecimal() for name in names):
+            stray = next(name for name in names if not is_number(name))
+            raise FileError(origin, f"the label {stray[:40]} is out of range", lines[column.index(stray)][0])
         table = SymbolTable().extended(names)
     for name in names:
         try:
@@ -86,14 +88,14 @@ def _labels(
     return [names[name] for name in column], table  # type: ignore[misc]
 
 
-def _scores(lines: Sequence[_Line], field: int, origin: StrPath) -> list[float]:
-    scores = []
+def _scores(lines: Sequence[_Line], field: int, origin: StrPath) -> np.ndarray:
+    costs = []
     for number, fields in lines:
         cost = _cost(fields[field]) if len(fields) > field else 0.0
-        if cost is None or not cost >= -_LARGEST_COST:
+        if cost is None or not cost >= -MAX_SCORE:
             raise FileError(origin, f"{fields[field][:40]!r} is not a cost", number)
-        scores.append(0 - cost if cost <= _LARGEST_COST else -math.inf)
-    return scores
+        costs.append(cost)
+    return scores_of_costs(costs)
 
 
 def _cost(field: str) -> float | None:

@@ -52,7 +52,7 @@ def ngram_grammar(lm: NGramLM) -> Fst:
 
 
 def phrase_grammar(phrases: Iterable[str | Sequence[str]] | Mapping[str, float], repeat: bool = False) -> Fst:
-    """G that allows exactly one of the phrases, or with `repeat` any number of them in a row.
+    """G that allows one of the phrases, or with `repeat` any number of them in a row.
 
     A phrase is a list of words, or a string, which loses its punctuation. A mapping gives each a score.
     """
@@ -76,7 +76,7 @@ def phrase_grammar(phrases: Iterable[str | Sequence[str]] | Mapping[str, float],
 
 
 def custom_grammar(grammar: Fst) -> Fst:
-    """G from any FST that reads words. It writes what the FST writes, and may already use #0 as Kaldi does."""
+    """G from any FST that reads words, and perhaps #0 as Kaldi's do. It writes what the FST writes."""
     if grammar.input_symbols is None:
         raise LatticeworkError("the grammar's labels are bare numbers; load it with the table of its words")
     if grammar.output_symbols is None:

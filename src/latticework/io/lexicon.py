@@ -43,6 +43,7 @@ class Lexicon(Mapping[str, Sequence[Pronunciation]]):
         lines = _read_lines(path, encoding)
         if not lines:
             raise FileError(path, "the lexicon has no entries")
+        _refuse_tables(lines, path)
         weighted = _has_probabilities(lines)
         entries: dict[str, list[Pronunciation]] = {}
         for line in lines:
@@ -75,7 +76,7 @@ class Lexicon(Mapping[str, Sequence[Pronunciation]]):
         return sorted({phone for entry in self._entries.values() for each in entry for phone in each.phones})
 
     def lookup(self, word: str) -> Sequence[Pronunciation]:
-        """The pronunciations of the word as written, or else of the word in any case; none if it is missing."""
+        """The pronunciations of the word as written, or else in any case; none if it is missing."""
         if word in self._entries:
             return self._entries[word]
         folded = _normalized(word).casefold()
@@ -172,6 +173,15 @@ def _join_phrases(lines: list[_Line]) -> list[_Line]:
             number, word, fields, _ = lines[index]
             lines[index] = _Line(number, _normalized(" ".join([word, *middle])), fields[len(middle) :], 0)
     return lines
+
+
+def _refuse_tables(lines: list[_Line], path: StrPath) -> None:
+    """In a spreadsheet's export each word would silently swallow its first phone."""
+    for mark, name in (",", "commas"), (";", "semicolons"), ("|", "bars"):
+        marked = [line for line in lines if mark in line.word[1:]]
+        if 2 * len(marked) > len(lines):
+            cause = f"a word and its phones must have a space or a tab between them, and these have {name}"
+            raise FileError(path, cause, marked[0].number)
 
 
 def _has_probabilities(lines: list[_Line]) -> bool:
