@@ -50,14 +50,19 @@ def errors(problems):
     return total, f"{total:.4%} in sum; {items}; gradient off by {worst:.1e} at most"
 
 
+def milliseconds(functions, problems):
+    times = [step_times(functions, *arguments, seconds=0.05) for arguments in problems]
+    return [sum(column) * 1e3 for column in zip(*times, strict=True)]
+
+
 if __name__ == "__main__":
     random.seed(0)
-    functions = [torch_loss, ctc_loss, functools.partial(ctc_loss, sparse=True)]
+    functions = [ctc_loss, functools.partial(ctc_loss, sparse=True)]
     for model in MODELS:
         for subset in sys.argv[1:] or ["clean", "other"]:
             problems = list(batches(model, subset))
-            times = [step_times(functions, *arguments, seconds=0) for arguments in problems]
-            theirs, exact, sparse = (sum(column) * 1e3 for column in zip(*times, strict=True))
+            exact, sparse = milliseconds(functions, problems)
+            (theirs,) = milliseconds([torch_loss], problems)
             figure = (
                 f"torch {theirs:.0f} ms, exact {exact:.1f} ms, sparse {sparse:.1f} ms, {exact / sparse:.2f}×"
             )

@@ -140,7 +140,7 @@ def _item_loss(
     first, slots = _occupancy_place(batch, options, item)
     frames = batch.shape[0] if first < len(batch.state) else 0
     by_slot = batch.state[first : first + frames * slots].reshape(frames, slots)
-    if options.sparse:
+    if options.sparse and extent != KEY_FRAMES:
         fill(by_slot, 0)  # an earlier attempt may have written here
     # This stands for the frames that the passes skip.
     for frame in range(min(frames, count)):

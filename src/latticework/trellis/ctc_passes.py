@@ -216,10 +216,10 @@ def _uses_score_below(
     steps: Steps, step: int, pairs: Pairs, low: int, high: int, occupancy: np.ndarray, score: float
 ) -> bool:
     row, limit = steps.scores[steps.rows[step]], score + steps.shifts[step]
-    found = False
+    found, blank_is_low = False, row[pairs.columns[pairs.last]] < limit
     for pair in range(np.uintp(low), np.uintp(high + 1)):
         found |= (occupancy[LABEL, pair] > _WELL_OCCUPIED) & (row[np.uintp(pairs.columns[pair])] < limit)
-        found |= (occupancy[BLANK, pair] > _WELL_OCCUPIED) & (row[pairs.columns[pairs.last]] < limit)
+        found |= (occupancy[BLANK, pair] > _WELL_OCCUPIED) & blank_is_low
     return found
 
 
