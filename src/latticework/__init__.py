@@ -11,7 +11,7 @@ _EXPORTS = {
     "metrics": ["count_errors"],
     "io.formats": ["render", "save"],
     "lm.ngram": ["NGramLM"],
-    "trellis.forced": ["forced_align"],
+    "trellis.forced": ["Alignment", "forced_align"],
     "trellis.viterbi": ["viterbi"],
     "trellis.forward_backward": ["forward_backward"],
     "trellis.baum_welch": ["baum_welch", "Categorical", "Gaussian"],

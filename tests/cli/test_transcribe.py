@@ -77,10 +77,10 @@ def test_tiny_clips_and_silence_give_no_words(model, length):
 
 
 def test_hotwords_and_a_text_of_ones_own(transcribe, clip, tmp_path):
-    (tmp_path / "hot.txt").write_text("Stares 3\n")
-    assert "STARES" in transcribe(clip, "--hotwords", tmp_path / "hot.txt").out
-    (tmp_path / "notes.txt").write_text("The keeper climbed the stares before dark.\n" * 20)
-    assert "STARES" in transcribe(clip, "--lm-text", tmp_path / "notes.txt", "--lm-weight", 5).out
+    (tmp_path / "hot.txt").write_text("Stair is\t2\n")
+    assert "STAIR IS" in transcribe(clip, "--hotwords", tmp_path / "hot.txt").out
+    (tmp_path / "notes.txt").write_text("The keeper climbed the stair is before dark.\n" * 20)
+    assert "STAIR IS" in transcribe(clip, "--lm-text", tmp_path / "notes.txt", "--lm-weight", 5).out
 
 
 def test_nbest(transcribe, clip):

@@ -35,7 +35,8 @@ class PretrainedModel(AcousticModel):
 
         self._network.eval().requires_grad_(False)
         tune(self._network, Hardware.of(self._device, exact=precision == "float32"))
-        self._network.to(self._device)
+        # The weights that are left still map the model's file, which keeps all of it in memory.
+        self._network._apply(lambda tensor: tensor.to(self._device, copy=True))
         self.stride = self._measure_stride(name)
 
     def score(self, clips: Sequence[np.ndarray]) -> list[np.ndarray]:

@@ -133,7 +133,11 @@ class _TiledWaveEncoder(nn.Module):
     def __init__(self, layers: nn.ModuleList) -> None:
         super().__init__()
         first = layers[0]
-        self.filters, self.norm, self.activation = first.conv.weight[:, 0], first.layer_norm, first.activation
+        self.filters, self.norm, self.activation = (
+            first.conv.weight[:, 0].clone(),
+            first.layer_norm,
+            first.activation,
+        )
         self.patch, self.hop = first.conv.kernel_size[0], first.conv.stride[0]
         self.rest = nn.Sequential(*layers[1:])
         self.reach = self.stride = 1  # of one output frame, in patches
