@@ -37,61 +37,48 @@ def peak_megabytes():
     return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
-def run_ours(folder):
+def our_steps():
     from latticework import fst
 
     tiny = fst.Fst.linear([1])
-    fst.minimize(fst.determinize(fst.compose(tiny, tiny)))  # loads the kernels
-    lexicon, grammar = fst.Fst.load(folder / "L.fst"), fst.Fst.load(folder / "G.fst")
-    marks = [time.perf_counter()]
-    graph = fst.compose(lexicon, grammar)
-    del lexicon, grammar
-    marks.append(time.perf_counter())
-    graph = fst.determinize(graph)
-    marks.append(time.perf_counter())
-    graph = fst.minimize(graph)
-    marks.append(time.perf_counter())
-    peak = peak_megabytes()
-    graph.save(folder / "ours.fst")
-    return np.diff(marks), peak
+    fst.minimize(fst.determinize(fst.compose(tiny, tiny)))  # starts Numba
+    return fst.Fst.load, fst.compose, fst.determinize, fst.minimize, fst.Fst.save
 
 
-def run_kaldifst(folder):
+def kaldifst_steps(determinize="determinize", minimize="minimize"):
     import kaldifst
 
-    lexicon, grammar = (kaldifst.StdVectorFst.read(str(folder / name)) for name in ("L.fst", "G.fst"))
-    marks = [time.perf_counter()]
-    graph = kaldifst.compose(lexicon, grammar)
-    del lexicon, grammar
-    marks.append(time.perf_counter())
-    graph = kaldifst.determinize(graph)
-    marks.append(time.perf_counter())
-    kaldifst.minimize(graph)
-    marks.append(time.perf_counter())
-    peak = peak_megabytes()
-    graph.write(str(folder / "kaldifst.fst"))
-    return np.diff(marks), peak
+    def in_place(step):
+        return lambda graph: result if isinstance(result := step(graph), kaldifst.StdVectorFst) else graph
+
+    steps = in_place(getattr(kaldifst, determinize)), in_place(getattr(kaldifst, minimize))
+    return kaldifst.StdVectorFst.read, kaldifst.compose, *steps, kaldifst.StdVectorFst.write
 
 
-def run_kaldi_recipe(folder):
-    """What Kaldi's scripts run. It pushes no weights, so it does less than `minimize`."""
-    import kaldifst
+SIDES = {
+    "ours": our_steps,
+    "kaldifst": kaldifst_steps,
+    # What Kaldi's scripts run. It pushes no weights.
+    "kaldi-recipe": lambda: kaldifst_steps("determinize_star", "minimize_encoded"),
+}
 
-    lexicon, grammar = (kaldifst.StdVectorFst.read(str(folder / name)) for name in ("L.fst", "G.fst"))
-    marks = [time.perf_counter()]
-    graph = kaldifst.compose(lexicon, grammar)
-    del lexicon, grammar
-    for step in kaldifst.determinize_star, kaldifst.minimize_encoded:
+
+def run(side, folder):
+    load, *steps, save = SIDES[side]()
+    inputs, marks = [load(str(folder / name)) for name in ("L.fst", "G.fst")], [time.perf_counter()]
+    for step in steps:
+        inputs = [step(*inputs)]
         marks.append(time.perf_counter())
-        step(graph)
-    return np.diff([*marks, time.perf_counter()]), peak_megabytes()
+    peak = peak_megabytes()
+    save(inputs[0], str(folder / f"{side}.fst"))
+    return np.diff(marks), peak
 
 
-def measure(run, folder):
+def measure(side, folder):
     with multiprocessing.get_context("spawn").Pool(1) as pool:
-        seconds, peak = pool.apply(run, [folder])
+        seconds, peak = pool.apply(run, [side, folder])
     steps = " + ".join(f"{step:.2f}" for step in seconds)
-    print(f"{run.__name__[4:]}: {steps} = {seconds.sum():.2f} s, {peak:,.0f} MB", flush=True)
+    print(f"{side}: {steps} = {seconds.sum():.2f} s, {peak:,.0f} MB", flush=True)
     return seconds.sum(), peak
 
 
@@ -140,10 +127,10 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         arcs = write_inputs(lw.NGramLM.load(NOVELS_ARPA), folder)
-        seconds, peak = min(measure(run_ours, folder) for _ in range(2))
+        seconds, peak = min(measure("ours", folder) for _ in range(2))
         if tenfold:
             scale = write_inputs(lw.NGramLM.train_on_files(DATA / "novels.txt.gz", order=3), folder) / arcs
-            large_seconds, large_peak = measure(run_ours, folder)
+            large_seconds, large_peak = measure("ours", folder)
             for what, growth in ("time", large_seconds / seconds), ("memory", large_peak / peak):
                 report(
                     f"{what} for {scale:.1f}x the arcs in G",
@@ -152,8 +139,8 @@ def main():
                     growth < 1.25 * scale,
                 )
             return
-        peer_seconds, peer_peak = measure(run_kaldifst, folder)
-        measure(run_kaldi_recipe, folder)
+        peer_seconds, peer_peak = measure("kaldifst", folder)
+        measure("kaldi-recipe", folder)
         report("speed against kaldifst", f"{peer_seconds / seconds:.1f}x", "4x", peer_seconds >= 4 * seconds)
         report("memory against kaldifst's", f"{peak / peer_peak:.2f}x", "at most 0.5x", peak <= peer_peak / 2)
         compare(folder)

@@ -40,6 +40,8 @@ def after_word(text):
         after_word(" 1 "),
         after_word("\t1.0\t"),
         after_word("\t1,0\t"),
+        after_word("\t１．０\t"),
+        '"' + after_word('"\t"1.0"\t"').replace("\n", '"\n"')[:-1],
         after_word("\t1\t0.07\t1\t1.04\t"),
     ],
 )
@@ -72,6 +74,7 @@ def test_a_word_with_a_space_stands_before_a_tab(load):
         ("a AH\nb 2.5 B\n", "line 2: the probability of 'b' is 2.5"),
         ("a -0.7 AH\n", "line 1: the probability of 'a' is -0.7"),
         ("a 0.5 0.5 AH\n", "line 1: expected a word, then none, one or four numbers"),
+        ("at\t0.5\tAE T\nbe\tn/a\tB IY\nso\t1\tS OW\n", "line 2: 'n/a' stands where other lines have a"),
         ("word,phones\nread,R IY D\n", "line 1: .*commas"),
         ("red;R EH D\nread;R IY D\n", "line 1: .*semicolons"),
         (CLEAN.encode("cp1252"), "not UTF-8 text; name its encoding with --encoding"),

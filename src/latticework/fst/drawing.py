@@ -64,7 +64,7 @@ def _render(fst: Fst, format: str) -> bytes:
 
 
 def _name(label: int, table: SymbolTable | None) -> str:
-    return "ε" if label == 0 else (table or {}).get(label, str(label)).translate(_ESCAPES)
+    return "ε" if label == 0 else (table or SymbolTable()).get(label, str(label)).translate(_ESCAPES)
 
 
 def _score(score: float) -> str:

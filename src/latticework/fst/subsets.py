@@ -234,7 +234,7 @@ def _factor_out(elements: np.ndarray, strings: Strings, effort: np.ndarray, sums
     for element in elements:
         element.score -= score
         element.output = without_prefix(strings, np.int64(element.output), output)
-    return score, output
+    return score, int(output)
 
 
 @inline

@@ -68,6 +68,8 @@ class SymbolTable(Mapping[int, str]):
                 raise FileError(
                     path, f"label {fields[1]} already stands for {names[int(fields[1])]!r}", number
                 )
+        if not names:
+            raise FileError(path, "the file is empty")
         return cls(names)
 
     def save(self, path: StrPath) -> None:

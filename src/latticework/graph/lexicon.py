@@ -116,7 +116,7 @@ def spelling_fst(
 
 def erase_disambiguation(graph: Fst) -> Fst:
     """Make epsilons of the inputs #0, #1, and so on, once determinization is done with them."""
-    names = graph.input_symbols or {}
+    names = graph.input_symbols or SymbolTable()
     return fst.relabel(graph, {label: 0 for label, name in names.items() if _DISAMBIGUATION.fullmatch(name)})
 
 

@@ -12,7 +12,9 @@ from latticework.io.files import StrPath, atomic_write, read_text
 
 _VARIANT = re.compile(r"(?<=.)\(\d+\)$")
 _TRAILING_COMMENT = re.compile(r"\s(#|;;;).*")
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?(\d+[.,．]?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_DECIMAL_MARKS = str.maketrans(",．", "..")
+_QUOTED_CELL = re.compile(r'(?<![^\t])"([^"\t]+)"(?![^\t])')
 _STRESSED = re.compile(r"(?<=^[A-Z]{2})[012]$")
 _SILENCE_COLUMNS = 3  # MFA's: the probability of silence after the word, and two corrections
 
@@ -130,7 +132,7 @@ class _Line(NamedTuple):
 def _read_lines(path: StrPath, encoding: str) -> list[_Line]:
     lines = []
     for number, text in enumerate(read_text(path, encoding).split("\n"), 1):
-        text = text.strip()
+        text = _QUOTED_CELL.sub(r"\1", text.strip()) if '"' in text and "\t" in text else text.strip()
         if "#" in text or ";" in text:
             text = _TRAILING_COMMENT.sub("", text).rstrip()
         if text and not text.startswith(";;;"):
@@ -138,7 +140,7 @@ def _read_lines(path: StrPath, encoding: str) -> list[_Line]:
             before_tab = len(text.rpartition("\t")[0].split()[1:])
             word = word if word.isascii() else _normalized(word)
             lines.append(_Line(number, word, tuple(map(sys.intern, fields)), before_tab))
-    return _join_phrases(_drop_comments(lines))
+    return _join_phrases(_drop_comments(lines), path)
 
 
 def _drop_comments(lines: list[_Line]) -> list[_Line]:
@@ -154,7 +156,7 @@ def _drop_comments(lines: list[_Line]) -> list[_Line]:
     return [line for line in lines if line.word[0] != "#" or is_entry(line)]
 
 
-def _join_phrases(lines: list[_Line]) -> list[_Line]:
+def _join_phrases(lines: list[_Line], path: StrPath) -> list[_Line]:
     """Fields before the last tab are more of the word ("new york"), if most are not phones of the file."""
     middles = {
         index: middle
@@ -169,8 +171,11 @@ def _join_phrases(lines: list[_Line]) -> list[_Line]:
         return lines  # tabs part the phones too
     verdicts = [field in phones for middle in middles.values() for field in middle]
     if 2 * sum(verdicts) < len(verdicts):
+        numbered = sum(line.before_tab > len(middles.get(index, ())) for index, line in enumerate(lines))
         for index, middle in middles.items():
-            number, word, fields, _ = lines[index]
+            number, word, fields, before_tab = lines[index]
+            if before_tab == len(middle) and 2 * numbered > len(lines):
+                raise FileError(path, f"{middle[-1]!r} stands where other lines have a probability", number)
             lines[index] = _Line(number, _normalized(" ".join([word, *middle])), fields[len(middle) :], 0)
     return lines
 
@@ -198,7 +203,7 @@ def _is_fraction(field: str) -> bool:
 def _pronunciation(line: _Line, weighted: bool, path: StrPath) -> Pronunciation:
     phones, probability = line.fields, 1.0
     if weighted and phones and (phones[0] in ("0", "1") or _is_fraction(phones[0])):
-        probability, phones = float(phones[0].replace(",", ".")), phones[1:]
+        probability, phones = float(phones[0].translate(_DECIMAL_MARKS)), phones[1:]
         if len(phones) > _SILENCE_COLUMNS and all(map(_NUMBER.fullmatch, phones[:_SILENCE_COLUMNS])):
             phones = phones[_SILENCE_COLUMNS:]
     if not 0 <= probability <= 1:
