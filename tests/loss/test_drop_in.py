@@ -13,6 +13,7 @@ from torch.utils.checkpoint import checkpoint
 
 from latticework import LatticeworkError
 from latticework.nn import CTCLoss, LabelPriors, ctc_loss
+from latticework.trellis import ctc_cpu
 
 theirs = torch.nn.functional.ctc_loss
 
@@ -142,13 +143,23 @@ def test_compiles_whole_and_follows_changing_shapes(form):
     ("reduction", "from_logits", "for_gradient"), [("none", True, True), ("mean", False, False)]
 )
 def test_opcheck(reduction, from_logits, for_gradient):
-    scores, targets = problem(8, 2, 5, 3)
+    scores, targets = problem(8, 2, 9, 3)
     tensors = scores.requires_grad_(), targets, torch.tensor([8, 6]), torch.tensor([3, 2]), None
     settings = 0, reduction, False, from_logits, 0.0, False
     results = torch.library.opcheck(
         torch.ops.latticework.ctc_loss.default, (*tensors, for_gradient, *settings)
     )
     assert set(results.values()) == {"SUCCESS"}
+
+
+@pytest.mark.parametrize("classes", [3, 9])
+def test_nothing_of_recycled_memory_shows(monkeypatch, classes):
+    monkeypatch.setattr(ctc_cpu, "recycled_empty", lambda shape, dtype: np.full(shape, np.nan, dtype))
+    scores, targets = problem(8, 3, classes, 3)
+    tensors = scores.requires_grad_(), targets, torch.tensor([8, 1, 6]), torch.tensor([1, 3, 2]), None
+    loss, state = torch.ops.latticework.ctc_loss(*tensors, True, 0, "sum", True, True, 0.0, False)
+    assert not state.isnan().any()
+    assert torch.autograd.grad(loss, scores)[0].isfinite().all()
 
 
 def test_checkpointing_func_and_meta_tensors():

@@ -41,7 +41,6 @@ class CpuLoss:
         """The reduced loss, the state that `ctc_state` describes, and whether some item's loss is NaN."""
         shape, labels, options, dtype = self.shape, self.labels, self.options, scores.dtype
         state = recycled_empty((state_size(shape, len(labels), options.from_logits, for_gradient),), dtype)
-        state.fill(0)
         batch = shape, _contiguous(scores), batch_first, labels, self.items, state
         added = state[:0] if biases is None else biases.astype(dtype)
         cells = shape[0] * len(labels) + (scores.size if options.from_logits or options.smoothing else 0)

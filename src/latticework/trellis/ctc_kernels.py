@@ -82,6 +82,14 @@ def _occupancy_place(batch: Batch, options: Options, item: int) -> tuple[int, in
 
 
 @inline(_nrt=False)
+def _clear_occupancies(batch: Batch, options: Options, item: int) -> None:
+    """Up to those of the next item, so that no part of the state is left unwritten."""
+    is_last = item == batch.shape[1] - 1
+    end = len(batch.state) if is_last else _occupancy_place(batch, options, item + 1)[0]
+    fill(batch.state[_occupancy_place(batch, options, item)[0] : end], 0)
+
+
+@inline(_nrt=False)
 def _weight(batch: Batch, options: Options, item: int) -> float:
     """What an item's loss counts for in the reduced loss."""
     return 1 / (batch.shape[1] * max(batch.items[LABELS, item], 1)) if options.reduction == MEAN else 1.0
@@ -97,6 +105,8 @@ def _normalizer(batch: Batch, options: Options, item: int, frame: int) -> tuple[
 @inline(_nrt=False, forceinline=False)
 def _summarize_frames(batch: Batch, options: Options, item: int) -> float:
     """Record the normalisers of logits. With smoothing, returns the cross-entropy against uniform frames."""
+    if options.from_logits:
+        fill(batch.state[_normalizer_index(batch, item, 0) : _normalizer_index(batch, item + 1, 0)], 0)
     cross_entropy = 0.0
     for frame in range(batch.items[FRAMES, item]):
         row = batch.scores[_row(batch, item, frame)]
@@ -118,8 +128,9 @@ def _choose_steps(batch: Batch, options: Options, item: int, key_only: bool) -> 
     kept, unseen = 0, 0.0
     for frame in range(count):
         peak, log_total = _normalizer(batch, options, item, frame)
-        rows[kept], frames[kept], shifts[kept] = _row(batch, item, frame), frame, peak
-        blank_loss = log_total - (batch.scores[rows[kept], options.blank] - peak) if key_only else np.inf
+        row = _row(batch, item, frame)
+        rows[kept], frames[kept], shifts[kept] = row, frame, peak
+        blank_loss = log_total - (batch.scores[row, options.blank] - peak) if key_only else np.inf
         is_blank = abs(blank_loss) < SPEECH_THRESHOLD
         unseen += blank_loss if is_blank else log_total
         kept += not is_blank
@@ -133,6 +144,7 @@ def _item_loss(
     """The loss without smoothing, and the occupancies if the state has room. inf if `extent` is too small."""
     count, start = batch.items[FRAMES, item], batch.items[START, item]
     target = batch.labels[start : start + batch.items[LABELS, item]]
+    _clear_occupancies(batch, options, item)
     for label in target:
         if label == options.blank or not 0 <= label < batch.shape[2]:
             return np.nan
@@ -140,8 +152,6 @@ def _item_loss(
     first, slots = _occupancy_place(batch, options, item)
     frames = batch.shape[0] if first < len(batch.state) else 0
     by_slot = batch.state[first : first + frames * slots].reshape(frames, slots)
-    if options.sparse and extent != KEY_FRAMES:
-        fill(by_slot, 0)  # an earlier attempt may have written here
     # This stands for the frames that the passes skip.
     for frame in range(min(frames, count)):
         by_slot[frame, pairs.slots[pairs.last]] = 1

@@ -29,7 +29,7 @@ NEGLIGIBLE_OCCUPANCY = 1e-18
 _WELL_OCCUPIED = 0.05
 GAVE_UP = (-1, -1)
 # In rows of more scores than this, the processor cannot guess which are read next.
-_SHORT_ROW, _STEPS_AHEAD = 128, 2
+_SHORT_ROW, _STEPS_AHEAD = 128, 4
 
 
 class Steps(NamedTuple):
@@ -212,15 +212,30 @@ def _step_back(
 
 
 @inline(_nrt=False)
-def _uses_score_below(
-    steps: Steps, step: int, pairs: Pairs, low: int, high: int, occupancy: np.ndarray, score: float
+def _sum_by_slot(
+    steps: Steps,
+    step: int,
+    pairs: Pairs,
+    low: int,
+    high: int,
+    lowest_score: float,
+    occupancy: np.ndarray,
+    sums: np.ndarray,
 ) -> bool:
-    row, limit = steps.scores[steps.rows[step]], score + steps.shifts[step]
-    found, blank_is_low = False, row[pairs.columns[pairs.last]] < limit
+    """Returns whether a well-occupied state has a score below `lowest_score`."""
+    row, limit = steps.scores[steps.rows[step]], lowest_score + steps.shifts[step]
+    in_blanks, too_low = 0.0, False
     for pair in range(np.uintp(low), np.uintp(high + 1)):
-        found |= (occupancy[LABEL, pair] > _WELL_OCCUPIED) & (row[np.uintp(pairs.columns[pair])] < limit)
-        found |= (occupancy[BLANK, pair] > _WELL_OCCUPIED) & blank_is_low
-    return found
+        in_blanks += occupancy[BLANK, pair]
+        sums[np.uintp(pairs.slots[pair])] += occupancy[LABEL, pair]
+        if limit > -np.inf:
+            too_low |= (occupancy[LABEL, pair] > _WELL_OCCUPIED) & (
+                row[np.uintp(pairs.columns[pair])] < limit
+            )
+    sums[pairs.slots[pairs.last]] = in_blanks
+    return too_low or (
+        limit > -np.inf and row[pairs.columns[pairs.last]] < limit and in_blanks > _WELL_OCCUPIED
+    )
 
 
 @inline(_nrt=False)
@@ -241,16 +256,8 @@ def backward(
     """
     low, high = occupied
     for step in range(span[1] - 1, span[0] - 1, -1):
-        if lowest_score > -np.inf and _uses_score_below(
-            steps, step, pairs, low, high, occupancy, lowest_score
-        ):
+        if _sum_by_slot(steps, step, pairs, low, high, lowest_score, occupancy, by_slot[steps.frames[step]]):
             return GAVE_UP
-        sums = by_slot[steps.frames[step]]
-        in_blanks = 0.0
-        for pair in range(np.uintp(low), np.uintp(high + 1)):
-            in_blanks += occupancy[BLANK, pair]
-            sums[np.uintp(pairs.slots[pair])] += occupancy[LABEL, pair]
-        sums[pairs.slots[pairs.last]] = in_blanks
         low = max(low - 1, 0)
         _step_back(pairs, _follows_gap(steps, step), low, high, shares[step - span[0]], occupancy)
         while low < high and occupancy[BLANK, high] + occupancy[LABEL, high] == 0:
