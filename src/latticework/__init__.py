@@ -12,6 +12,7 @@ _EXPORTS = {
     "io.formats": ["render", "save"],
     "lm.ngram": ["NGramLM"],
     "trellis.forced": ["Alignment", "forced_align"],
+    "trellis.ctc": ["ctc_forward_backward", "ctc_trellis"],
     "trellis.viterbi": ["viterbi"],
     "trellis.forward_backward": ["forward_backward"],
     "trellis.baum_welch": ["baum_welch", "Categorical", "Gaussian"],
