@@ -24,11 +24,15 @@ class FrameWord:
 
 @dataclass(frozen=True, slots=True)
 class Hypothesis:
-    """A decoder's result. `score` is a natural log, and higher is better."""
+    """A decoder's result. `score` is a natural log, and higher is better.
+
+    `is_complete` is False if no path through a decoding graph read every frame and ended in a final state.
+    """
 
     text: str
     score: float
     words: tuple[FrameWord, ...]
+    is_complete: bool = True
 
 
 @dataclass(frozen=True, slots=True)

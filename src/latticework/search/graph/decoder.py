@@ -1,0 +1,141 @@
+"""The graph decoder and its settings."""
+
+import math
+import os
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from latticework.errors import LatticeworkError
+from latticework.graph.decoding import DecodingGraph
+from latticework.io.files import StrPath
+from latticework.search.graph.stream import GraphStream
+from latticework.search.graph.tokens import Rules
+from latticework.search.lattice import Lattice
+from latticework.search.options import checked_option, checked_weights
+from latticework.transcript import Hypothesis
+
+_MOST_ACTIVE = 1_000_000
+_MIN_ACTIVE = 200
+P = dict(share=0.6)
+
+
+@dataclass(frozen=True, init=False, eq=False)
+class GraphDecoder:
+    """Finds the path through a graph with the highest sum of these natural logs:
+
+    - `acoustic_scale` times the emissions along it;
+    - `lm_weight` times its score in the graph;
+    - `word_bonus` for each word.
+
+    Paths that fall `beam` behind the best are dropped, and at most `max_active` go on from each frame. With
+    `beam=math.inf` the search is exact while they number at most a million. A lattice keeps the paths that
+    end within `lattice_beam` of the best. Each default follows from the graph. A decoder may be shared between
+    threads.
+    """
+
+    graph: DecodingGraph
+    beam: float
+    max_active: int
+    lattice_beam: float
+    acoustic_scale: float
+    lm_weight: float
+    word_bonus: float
+    _rules: Rules = field(repr=False)
+
+    def __init__(
+        self,
+        graph: DecodingGraph | StrPath,
+        *,
+        beam: float | None = None,
+        max_active: int | None = None,
+        lattice_beam: float | None = None,
+        acoustic_scale: float | None = None,
+        lm_weight: float | None = None,
+        word_bonus: float | None = None,
+    ) -> None:
+        graph = _decoding_graph(graph)
+        is_ctc = graph.vocabulary is not None
+        beam = checked_option("beam", beam, 16 if is_ctc else 13, 0.1, math.inf)
+        most = checked_option("max_active", max_active, 7000 if beam < math.inf else math.inf, 1, math.inf)
+        lm_weight, word_bonus = _weights(graph, lm_weight, word_bonus)
+        vars(self).update(
+            graph=graph,
+            beam=beam,
+            max_active=int(min(most, _MOST_ACTIVE)),
+            lattice_beam=checked_option(
+                "lattice_beam", lattice_beam, beam * (10 / 16 if is_ctc else 6 / 13), 0, math.inf
+            ),
+            acoustic_scale=checked_option("acoustic_scale", acoustic_scale, graph.acoustic_scale, 1e-6, 1e6),
+            lm_weight=lm_weight,
+            word_bonus=word_bonus,
+        )
+        vars(self).update(_rules=_rules_of(self))
+
+    def stream(self) -> GraphStream:
+        """Begin a search that takes its emissions in chunks."""
+        return GraphStream(self.graph, self._rules)
+
+    def decode(self, log_probs: Any) -> Hypothesis:
+        """The best text for the emissions `log_probs` [T, V], an array or a tensor."""
+        # A CTC model's confidences come from its own probabilities, so they need no lattice.
+        rules = (
+            self._rules if self.graph.vocabulary is None else self._rules._replace(lattice_beam=np.float32(0))
+        )
+        return _searched(GraphStream(self.graph, rules), log_probs).finish()
+
+    def nbest(self, log_probs: Any, n: int) -> list[Hypothesis]:
+        """Up to `n` distinct texts within `lattice_beam` of the best, best first. The first is that of `decode`."""
+        return _searched(self.stream(), log_probs).nbest(n)
+
+    def lattice(self, log_probs: Any) -> Lattice:
+        """All paths within `lattice_beam` of the best, as arcs that are words."""
+        return _searched(self.stream(), log_probs).lattice()
+
+
+def _searched(stream: GraphStream, log_probs: Any) -> GraphStream:
+    stream.advance(log_probs)
+    return stream
+
+
+def _decoding_graph(graph: object) -> DecodingGraph:
+    if isinstance(graph, str | os.PathLike):
+        return DecodingGraph.load(graph)
+    if not isinstance(graph, DecodingGraph):
+        raise LatticeworkError(
+            f"the graph must come from compile_graph, or be the path of its file, not {type(graph).__name__}"
+        )
+    return graph
+
+
+def _weights(graph: DecodingGraph, lm_weight: float | None, word_bonus: float | None) -> tuple[float, float]:
+    """A CTC model weighs an n-gram model as in the beam search. Any other graph counts as it is."""
+    if graph.vocabulary is not None and graph.breadth is not None:
+        return checked_weights(graph.vocabulary, graph.breadth, lm_weight, word_bonus)
+    return checked_option("lm_weight", lm_weight, 1, 0, 1e6), checked_option(
+        "word_bonus", word_bonus, 0, -1e6, 1e6
+    )
+
+
+def _rules_of(decoder: GraphDecoder) -> Rules:
+    """With an n-gram model, some path fits whatever a CTC model heard, so its unlikely tokens need no trial.
+
+    Any other graph may have to be forced onto the emissions, and must keep enough paths alive for that.
+    """
+    graph = decoder.graph
+    is_open = graph.vocabulary is not None and graph.breadth is not None
+    column_beam = P["share"] * decoder.beam / decoder.acoustic_scale if is_open else math.inf
+    weights = decoder.acoustic_scale, decoder.lm_weight, decoder.word_bonus
+    return Rules(
+        graph.states,
+        graph.arcs,
+        graph.roles,
+        graph.loops,
+        graph.columns_after_epsilons if is_open else np.ones(graph.num_columns, bool),
+        graph.blank,
+        len(graph.words),
+        *np.array([*weights, decoder.beam, column_beam, decoder.lattice_beam], np.float32),
+        0 if is_open else min(_MIN_ACTIVE, decoder.max_active),
+        decoder.max_active,
+    )

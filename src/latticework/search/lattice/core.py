@@ -1,0 +1,157 @@
+"""The lattice that users hold."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Real
+
+import numpy as np
+
+from latticework.errors import LatticeworkError
+from latticework.fst import Fst, SymbolTable
+from latticework.fst.symbols import EPSILON
+from latticework.lm.ngram import NGramLM
+from latticework.search.lattice.arcs import NO_WORD, Weights, distances
+from latticework.search.lattice.mbr import least_risk
+from latticework.search.lattice.nbest import distinct_paths
+from latticework.search.lattice.oracle import Oracle, closest_path
+from latticework.search.lattice.rescoring import rescored
+from latticework.text import join_words
+from latticework.transcript import FrameWord, Hypothesis
+
+# Sums in another order differ by less than this, so pruning to a beam of 0 keeps the best path whole.
+_ROUNDING = 1e-6
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Lattice:
+    """The paths that a search found, as an acyclic graph of words from node 0 to the last. It is immutable.
+
+    Attributes:
+        arcs: records, sorted by `target`, which is above `source`. `word` indexes `words`, and is said over
+            the frames `start <= t < end`. `acoustic` and `graph` are the unweighted scores of the best
+            alignment between the two nodes, and `alignments` is what summing over all of them adds.
+            `is_spelled` marks a word outside the grammar, and `sentence_ends` counts those after the word.
+        frames: the frame of each node.
+        words: the words of this lattice. The first is "", for arcs with none.
+        weights: those of the search.
+        is_complete: as in `Hypothesis`.
+    """
+
+    arcs: np.ndarray
+    frames: np.ndarray
+    words: tuple[str, ...]
+    weights: Weights
+    is_complete: bool = True
+
+    @classmethod
+    def from_arcs(
+        cls, arcs: np.ndarray, frames: np.ndarray, words: tuple[str, ...], weights: Weights, is_complete: bool
+    ) -> "Lattice":
+        """Number the nodes by frame, and sort the arcs. Nodes of one frame must be in order already."""
+        order = np.argsort(frames, kind="stable")
+        numbers = np.argsort(order)
+        arcs = arcs.take(np.argsort(numbers[arcs["target"]], kind="stable"))
+        arcs["source"], arcs["target"] = numbers[arcs["source"]], numbers[arcs["target"]]
+        return cls(arcs, frames[order], words, weights, is_complete)
+
+    @cached_property
+    def scores(self) -> np.ndarray:
+        """float64 [arcs]: the weighted score of each arc's best alignment."""
+        arcs, (scale, weight, bonus) = self.arcs, self.weights
+        acoustic, graph = arcs["acoustic"].astype(np.float64), arcs["graph"].astype(np.float64)
+        return scale * acoustic + weight * graph + bonus * (arcs["word"] != NO_WORD)
+
+    @cached_property
+    def posteriors(self) -> np.ndarray:
+        """float64 [arcs]: the probability that the true path takes each arc."""
+        return np.exp(-self._losses(self._summed_scores, sums=True))
+
+    @cached_property
+    def confidences(self) -> np.ndarray:
+        """float64 [arcs]: the probability that each arc's word is being said at the middle of its frames."""
+        # With each word on a stretch of its own, that is what has begun less what has ended.
+        stretches = self.arcs["word"].astype(np.int64) << 32
+        starts, ends = stretches + self.arcs["start"], stretches + self.arcs["end"]
+        events = np.append(starts, ends)
+        order = np.argsort(events)
+        levels = np.append(self.posteriors, -self.posteriors)[order].cumsum()
+        return levels[events[order].searchsorted((starts + ends) >> 1, "right") - 1].clip(0, 1)
+
+    def best(self) -> Hypothesis:
+        """The best path, with word posteriors as its confidences."""
+        return self.nbest(1)[0]
+
+    def nbest(self, n: int, summed: bool = False) -> list[Hypothesis]:
+        """Up to `n` distinct texts, best first: by their best path, or with `summed` by all of their paths."""
+        if not isinstance(n, int | np.integer) or n < 1:
+            raise LatticeworkError(f"an n-best list needs a whole n of at least 1, not {n!r}")
+        # A prefix that trails at one node may still add to a text that leads.
+        width, scores = (4 * n + 60, self._summed_scores) if summed else (n, self.scores)
+        while True:
+            paths = distinct_paths(self.arcs, self.scores, scores, summed, int(width))
+            # Chinese words can join into one text in several ways.
+            texts: dict[str, tuple[np.ndarray, float]] = {}
+            for path, score in paths:
+                text = join_words([self.words[word] for word in self.arcs["word"][path].tolist()])
+                first, total = texts.get(text, (path, -math.inf))
+                texts[text] = first, float(np.logaddexp(total, score)) if summed else max(total, score)
+            if len(texts) >= n or len(paths) < width:
+                break
+            width *= 2
+        ranked = sorted(texts.values(), key=lambda each: -each[1])[:n]
+        return [self._hypothesis(self.arcs[path], self.confidences[path], score) for path, score in ranked]
+
+    def mbr(self) -> Hypothesis:
+        """The text with the fewest expected word errors (minimum Bayes risk). It need not be a path.
+
+        Its score is that of all paths together.
+        """
+        forward, _ = distances(self.arcs, self._summed_scores, True)
+        shares = np.exp(forward[self.arcs["source"]] + self._summed_scores - forward[self.arcs["target"]])
+        [(path, _)] = distinct_paths(self.arcs, self.scores, self.scores, False, 1)
+        return self._hypothesis(*least_risk(self.arcs, self.frames, shares, path), float(forward[-1]))
+
+    def oracle(self, reference: str) -> Oracle:
+        """The word errors of the path that is closest to the reference. Case and punctuation do not count."""
+        return closest_path(self.arcs, self.words, reference)
+
+    def prune(self, beam: float) -> "Lattice":
+        """Keep the arcs whose best path is within `beam` of the best of all."""
+        if not (isinstance(beam, Real) and beam >= 0):
+            raise LatticeworkError(f"the beam is {beam!r}, not a number from 0 up")
+        arcs = self.arcs[self._losses(self.scores, sums=False) < beam + _ROUNDING]
+        is_used = np.zeros(len(self.frames), bool)
+        is_used[0] = is_used[arcs["target"]] = is_used[arcs["source"]] = True
+        numbers = is_used.cumsum() - 1
+        arcs["source"], arcs["target"] = numbers[arcs["source"]], numbers[arcs["target"]]
+        return replace(self, arcs=arcs, frames=self.frames[is_used])
+
+    def rescore(self, lm: NGramLM, *, old: NGramLM) -> "Lattice":
+        """Trade the scores of `old`, the model that the graph was compiled from, for those of `lm`."""
+        arcs, frames = rescored(self.arcs, self.frames, self.words, old, lm, self.is_complete)
+        return replace(self, arcs=arcs, frames=frames)
+
+    def to_fst(self) -> Fst:
+        """An acceptor of the words, with `scores` on its arcs. Its states are the nodes."""
+        names, arcs = SymbolTable([EPSILON, *self.words[1:]]), self.arcs
+        finals = np.append(np.full(len(self.frames) - 1, -np.inf), 0)
+        columns = arcs["source"], arcs["target"], arcs["word"], arcs["word"], self.scores
+        return Fst.from_arrays(*columns, finals, 0, names, names)
+
+    def __repr__(self) -> str:
+        return f"<Lattice of {len(self.frames):,} nodes and {len(self.arcs):,} arcs>"
+
+    @cached_property
+    def _summed_scores(self) -> np.ndarray:
+        return self.scores + self.arcs["alignments"]
+
+    def _losses(self, scores: np.ndarray, sums: bool) -> np.ndarray:
+        """How far the paths through each arc are behind all paths."""
+        forward, backward = distances(self.arcs, scores, sums)
+        return forward[-1] - forward[self.arcs["source"]] - scores - backward[self.arcs["target"]]
+
+    def _hypothesis(self, arcs: np.ndarray, confidences: np.ndarray, score: float) -> Hypothesis:
+        texts = [self.words[word] for word in arcs["word"].tolist()]
+        words = map(FrameWord, texts, arcs["start"].tolist(), arcs["end"].tolist(), confidences.tolist())
+        return Hypothesis(join_words(texts), score, tuple(words), self.is_complete)

@@ -1,0 +1,71 @@
+"""The fewest word errors of any path in a lattice."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from latticework._jit import inline, kernel
+from latticework.errors import LatticeworkError
+from latticework.text import plain_words
+
+
+class Oracle(NamedTuple):
+    """`errors` against a reference of `words` words. A Chinese character is a word."""
+
+    errors: int
+    words: int
+
+    @property
+    def wer(self) -> float:
+        return self.errors / max(self.words, 1)
+
+
+def closest_path(arcs: np.ndarray, words: Sequence[str], reference: str) -> Oracle:
+    if not isinstance(reference, str):
+        raise LatticeworkError(f"the reference must be a string, not {type(reference).__name__}")
+    numbers: dict[str, int] = {}
+    truth = np.array([numbers.setdefault(word, len(numbers)) for word in _plain(reference)], np.int32)
+    parts = [[numbers.get(part, -1) for part in _plain(word)] for word in words]
+    offsets = np.cumsum([0, *map(len, parts)])
+    # No arc spans more nodes than there are rows, so the rows can be used in turn.
+    rows = np.empty(((arcs["target"] - arcs["source"]).max() + 1, len(truth) + 1), np.int32)
+    rows[0] = np.arange(len(truth) + 1)
+    flat = np.array([part for word in parts for part in word], np.int32)
+    return Oracle(_edit(arcs, offsets, flat, truth, rows, np.empty_like(rows[0])), len(truth))
+
+
+def _plain(text: str) -> list[str]:
+    return plain_words(text.casefold())
+
+
+@kernel(_nrt=False)
+def _edit(
+    arcs: np.ndarray,
+    offsets: np.ndarray,
+    parts: np.ndarray,
+    truth: np.ndarray,
+    rows: np.ndarray,
+    row: np.ndarray,
+) -> int:
+    """A node's row holds its fewest errors against each beginning of the truth."""
+    node = 0
+    for arc in arcs:
+        source, target = rows[arc.source % len(rows)], rows[arc.target % len(rows)]
+        for i in range(len(row)):
+            row[i] = source[i]
+        for index in range(offsets[arc.word], offsets[arc.word + 1]):
+            _say(row, truth, parts[index])
+        for i in range(len(row)):
+            target[i] = min(target[i], row[i]) if arc.target == node else row[i]
+        node = arc.target
+    return rows[node % len(rows), len(truth)]
+
+
+@inline
+def _say(row: np.ndarray, truth: np.ndarray, word: int) -> None:
+    diagonal = row[0]
+    row[0] += 1
+    for i in range(len(truth)):
+        best = min(diagonal + (truth[i] != word), row[i + 1] + 1, row[i] + 1)
+        diagonal, row[i + 1] = row[i + 1], best
