@@ -38,7 +38,11 @@ def _load(name: str, modified: int, device: str | None, precision: Precision) ->
         from latticework.acoustic.hmm_folder import load_hmm
 
         return load_hmm(Path(name), device, exact=precision == "float32")
-    if Path(name, "checkpoint.bin").exists():
+    if Path(name, "conformer.safetensors").exists():
+        with needs_extra("models"):
+            from latticework.acoustic.conformer import ConformerModel
+        return ConformerModel(Path(name), device, exact=precision == "float32")
+    if Path(name, "checkpoint.bin").exists() or Path(name, "checkpoint.safetensors").exists():
         raise FileError(name, "its training has not finished; run the same train command again to resume it")
     with needs_extra("models"):
         from latticework.acoustic.pretrained import PretrainedModel
