@@ -20,9 +20,11 @@ from latticework.hmm.utterance import UtteranceGraph
 BEAMS = (160.0, 640.0, 2560.0)
 """In log-likelihood. Each is tried if the one before lets no path reach the end."""
 
-_GRAPH_WEIGHT = 10  # of the choices among pronunciations and pauses, against the log-likelihoods
+GRAPH_WEIGHT = 10
+"""Of the choices among pronunciations and pauses, against the log-likelihoods."""
+
 _MOST_CELLS = 1 << 25  # units over all frames, at 12 bytes each
-_LEAST_POSTERIOR = 0.01
+_LEAST_POSTERIOR = 0.001
 _LAST = STATES - 1
 _LOW, _HIGH, _OFFSET = range(3)
 _NEVER = np.float32(-np.inf)
@@ -100,7 +102,7 @@ class Aligner(NamedTuple):
         )
 
     def occupancy(self, beams: Sequence[float] = BEAMS) -> Occupancy | None:
-        """Forward-backward, without the posteriors under 1%. None if no path fits the frames."""
+        """Forward-backward, without the posteriors under 0.1%. None if no path fits the frames."""
         if (found := self._forward(beams, summing=True)) is None:
             return None
         trellis, endings = found
@@ -118,13 +120,13 @@ class Aligner(NamedTuple):
         """The trellis, and the score [U] of ending in each unit."""
         graph, columns = self.graph, self.columns
         stay, leave = (scores[columns] for scores in self.transitions)
-        units = _Units(columns, stay, leave, graph.before, graph.reach, _GRAPH_WEIGHT * graph.entry)
+        units = _Units(columns, stay, leave, graph.before, graph.reach, GRAPH_WEIGHT * graph.entry)
         for beam in beams if len(self.features) else ():
             bands, last = np.empty((len(self.features), 3), np.int64), np.full(columns.shape, _NEVER)
             cells = _forward(units, self.gmm.tables, self.features, np.float32(beam), summing, bands, last)
             if not len(cells):
                 break
-            endings = last[:, _LAST] + leave[:, _LAST] + _GRAPH_WEIGHT * graph.exit
+            endings = last[:, _LAST] + leave[:, _LAST] + GRAPH_WEIGHT * graph.exit
             if endings.max() > _NEVER:
                 return _Trellis(units, bands, cells), endings
         return None
@@ -140,7 +142,7 @@ def _forward(
     bands: np.ndarray,
     now: np.ndarray,
 ) -> np.ndarray:
-    """Fill `bands`, leave the last frame's scores in `now`, and return the cells: none if they are too many."""
+    """Fill `bands`, leave the last frame's scores in `now`, and return the cells, or none if too many."""
     tile = new_tile(tables)
     emissions = np.empty((len(tables.first), TILE), np.float32)
     scored_from = np.full(len(tables.first), -1, np.int64)  # the frame at which each row of emissions starts

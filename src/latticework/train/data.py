@@ -15,7 +15,6 @@ from latticework._threads import core_count, parallel_map
 from latticework.acoustic.features import FRAME_RATE, mfcc
 from latticework.acoustic.hmm_folder import SAMPLE_RATES
 from latticework.errors import FileError, LatticeworkError
-from latticework.io.audio import Recording, _open
 from latticework.io.corpus import Utterance, read_corpus
 from latticework.io.files import StrPath
 from latticework.text import plain_words
@@ -94,7 +93,7 @@ def read_clips(
         return {item: result for item, result in results.items() if not isinstance(result, FileError)}
 
     texts = each("Reading transcripts", lambda item: _text(item, encoding))
-    rates = each("Opening audio", lambda item: _stated_rate(item.audio))
+    rates = each("Opening audio", lambda item: item.audio.stated_rate())
     narrow = np.mean([rate < max(SAMPLE_RATES) for rate in rates.values()]) >= _NARROW_SHARE
     heard_at = sample_rate or (min if narrow else max)(SAMPLE_RATES)
     cepstra = each("Computing features", lambda item: mfcc(item.audio, heard_at))
@@ -110,13 +109,6 @@ def read_clips(
 def _name(utterance: Utterance) -> str:
     path = utterance.audio.path
     return str(path) if utterance.id == Path(path).stem else f"{path} ({utterance.id})"
-
-
-def _stated_rate(recording: Recording) -> int:
-    with _open(recording.path) as container:
-        codec = container.streams.audio[0].codec_context
-        original = int.from_bytes((codec.extradata or b"")[12:16], "little") if codec.name == "opus" else 0
-        return original or codec.sample_rate
 
 
 def _text(utterance: Utterance, encoding: str) -> str:

@@ -5,15 +5,15 @@ one step to the next, and training that resumes between two steps ends with the 
 """
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
 from latticework.acoustic.features import FRAME_RATE
-from latticework.train.data import log
-from latticework.train.flat_start import equal_alignment
-from latticework.train.trainer import Example, Trainer
+from latticework.train.data import count_frames, log
+from latticework.train.flat_start import easy_examples, flat_start
+from latticework.train.trainer import Trainer
 from latticework.train.transcripts import learn_pronunciations, reject_wrong_transcripts
 
 Stage = Literal["mono", "tri", "lda", "sat"]
@@ -21,8 +21,8 @@ STAGES: tuple[Stage, ...] = get_args(Stage)
 
 _MINUTE = 60 * FRAME_RATE
 _LEAST_MINUTES = {"mono": 0, "tri": 1, "lda": 2, "sat": 2}
-_BOOTSTRAP_FRAMES = 30 * _MINUTE
-_BOOTSTRAP_ROUNDS = 16
+_LESSONS = 20
+_BOOTSTRAP_FRAMES = 150  # for each Gaussian; with fewer, a model learns its own mistakes by heart
 _PASSES = 5  # of EM, between two alignments
 
 
@@ -71,9 +71,9 @@ def finish(trainer: Trainer, stage: Stage) -> None:
 
 def _monophone_steps(size: Size) -> Iterator[Callable[[Trainer], None]]:
     most = min(size.gaussians // 2, 1000)
-    yield _flat_start
-    for share in np.linspace(0, 1, _BOOTSTRAP_ROUNDS).reshape(-1, 4):
-        yield functools.partial(_bootstrap, growth=most * share)
+    yield flat_start
+    for first in range(0, _LESSONS, 5):
+        yield functools.partial(_bootstrap, lessons=range(first, first + 5), most=most)
     yield functools.partial(_screen, gaussians=most)
 
 
@@ -89,26 +89,11 @@ def _tied_steps(stage: Stage, size: Size, is_last: bool) -> Iterator[Callable[[T
         yield functools.partial(_tied_round, stage=stage, leaves=0 if index else leaves, growth=targets)
 
 
-def _shortest(examples: Sequence[Example]) -> list[Example]:
-    """In a short utterance, a poor model cannot stray far from the right path."""
-    ordered = sorted(examples, key=lambda example: len(example.clip.cepstra))
-    return ordered[
-        : np.searchsorted(np.cumsum([len(each.clip.cepstra) for each in ordered]), _BOOTSTRAP_FRAMES) + 1
-    ]
-
-
-def _flat_start(trainer: Trainer) -> None:
-    trainer.aligned = _shortest(trainer.examples)
-    for example in trainer.aligned:
-        example.take_path(equal_alignment(example, trainer.model))
-    trainer.start_afresh()
-    trainer.reestimate()
-
-
-def _bootstrap(trainer: Trainer, growth: np.ndarray) -> None:
-    for gaussians in growth.astype(int):
-        trainer.align(_shortest(trainer.examples))
-        trainer.reestimate(gaussians)
+def _bootstrap(trainer: Trainer, lessons: range, most: int) -> None:
+    for lesson in lessons:
+        trainer.align(easy_examples(trainer.examples, trainer.model, lesson))
+        affordable = count_frames([example.clip for example in trainer.aligned]) // _BOOTSTRAP_FRAMES
+        trainer.reestimate(min(most * lesson // _LESSONS, affordable))
         trainer.reestimate()
 
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from latticework._threads import core_count, parallel_map
-from latticework.acoustic.aligner import Occupancy
+from latticework.acoustic.aligner import BEAMS, Occupancy
 from latticework.acoustic.fmllr import MapStatistics
 from latticework.acoustic.gmm import Gmm
 from latticework.acoustic.hmm_model import FIRST_SPEECH_COLUMN, HmmModel
@@ -91,7 +91,7 @@ class Trainer:
 
     def align(self, examples: Sequence[Example]) -> dict[Example, str]:
         """Find each example's path. Returns those that have none, as `reject` takes them."""
-        found = with_progress("Aligning", self._align, examples)
+        found = with_progress("Aligning", self.find_path, examples)
         self.aligned = [example for example, fits in zip(examples, found, strict=True) if fits]
         reason = "its transcript could not be aligned with it"
         failed = {example: reason for example, fits in zip(examples, found, strict=True) if not fits}
@@ -100,14 +100,14 @@ class Trainer:
             return self.align(self.examples)
         return failed
 
-    def _align(self, example: Example) -> bool:
+    def find_path(self, example: Example, beams: Sequence[float] = BEAMS) -> bool:
         aligner = self.model.aligner(example.clip.cepstra, self.speakers[example.clip.speaker], example.graph)
-        if (path := aligner.best_path()) is None:
+        if (path := aligner.best_path(beams)) is None:
             return False
         example.units, example.states = path.units, path.states
         example.take_path(path.columns)
         if self.baum_welch:
-            example.occupancy = aligner.occupancy() or example.occupancy
+            example.occupancy = aligner.occupancy(beams) or example.occupancy
         return True
 
     def reestimate(self, gaussians: int = 0, seed: int = 0) -> None:

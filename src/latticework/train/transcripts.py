@@ -7,8 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from latticework.acoustic.aligner import BEAMS
 from latticework.errors import LatticeworkError
-from latticework.hmm.phones import NOISE, STATES, PhoneSet
+from latticework.hmm.phones import NOISE, SILENCE, STATES, PhoneSet
 from latticework.hmm.pronouncer import UNKNOWN, Pronouncer
 from latticework.hmm.spelling import spelled_lexicon
 from latticework.hmm.utterance import NO_WORD, utterance_graph
@@ -19,8 +20,9 @@ from latticework.train.trainer import Example, Trainer
 
 _MOST_MISSING = 0.5
 _PAUSE_PROBABILITIES = (0.05, 0.95)
-_MISFIT_DEVIATIONS = 6  # median absolute deviations above the median
-_MISFIT_RATIO = 1.6
+_MISFIT_MARGIN, _MISFIT_RATIO = 3.5, 2.5  # another utterance's transcript misfits by about 5 more
+_MISFIT_STEP, _MISFIT_FRAMES = 4, 2000  # every fourth frame is checked, and fewer of a long recording
+_MISFIT_DOUBT = 5  # frames that are taken to fit, so that a single short word is not lightly condemned
 
 
 def new_pronouncer(lexicon: Lexicon | None, clips: Sequence[Clip]) -> Pronouncer:
@@ -56,29 +58,29 @@ def make_examples(clips: Sequence[Clip], pronouncer: Pronouncer, report: Report)
     return examples
 
 
-def misfits(trainer: Trainer) -> np.ndarray:
-    """For each aligned example, how far its frames of speech score below their best columns, on average.
-
-    Unlike the likelihood itself, this does not depend much on the voice or the noise.
-    """
-
-    def misfit(example: Example) -> float:
-        scores = trainer.model.gmm.scores(trainer.features(example)[::4])
-        columns = example.columns[::4]
-        losses = scores.max(axis=1) - scores[np.arange(len(scores)), columns]
-        counted = (np.minimum(columns, scores.argmax(axis=1)) > 2) | (losses > 0)
-        counted &= columns // STATES != NOISE
-        return float(losses[counted].sum() / (counted.sum() + 5))
-
-    return np.array(with_progress("Checking transcripts", misfit, trainer.aligned))
-
-
 def reject_wrong_transcripts(trainer: Trainer) -> None:
-    found = misfits(trainer)
-    usual = np.median(found)
-    limit = max(usual + _MISFIT_DEVIATIONS * np.median(abs(found - usual)), _MISFIT_RATIO * usual)
-    wrong = [example for example, misfit in zip(trainer.aligned, found, strict=True) if misfit > limit]
+    """Leave out the aligned examples that fit their transcripts far worse than most do."""
+    misfit = functools.partial(_misfit, trainer)
+    misfits = with_progress("Checking transcripts", misfit, trainer.aligned)
+    usual = float(np.median(misfits))
+    limit = max(usual + _MISFIT_MARGIN, usual * _MISFIT_RATIO)
+    # A path that an earlier model found, or a narrow beam, may be all that is wrong.
+    suspects = [example for example, found in zip(trainer.aligned, misfits, strict=True) if found > limit]
+    wrong = [each for each in suspects if not trainer.find_path(each, BEAMS[1:]) or misfit(each) > limit]
     trainer.reject(dict.fromkeys(wrong, "its transcript does not seem to match it"))
+
+
+def _misfit(trainer: Trainer, example: Example) -> float:
+    """How far the frames of speech score below their best columns, on average.
+
+    Unlike the likelihood itself, this hardly depends on the voice or the noise.
+    """
+    step = max(_MISFIT_STEP, len(example.columns) // _MISFIT_FRAMES)
+    scores = trainer.model.gmm.scores(np.ascontiguousarray(trainer.features(example)[::step]))
+    columns, best = example.columns[::step], scores.argmax(axis=1)
+    losses = scores.max(axis=1) - scores[np.arange(len(scores)), columns]
+    counted = (columns // STATES != NOISE) & (np.maximum(columns, best) // STATES != SILENCE)
+    return float(losses[counted].sum() / (counted.sum() + _MISFIT_DOUBT))
 
 
 def learn_pronunciations(trainer: Trainer) -> None:

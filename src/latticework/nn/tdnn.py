@@ -1,0 +1,59 @@
+"""A small time-delay network that tells HMM states from features."""
+
+import torch
+from torch import Tensor, nn
+
+STEP = 3
+"""Each layer looks this many frames to both sides. So every third frame forms a sequence of its own."""
+
+_INPUT_REACH = 2
+_BOTTLENECK = 256
+
+
+class Tdnn(nn.Module):
+    """Residual layers over a stack of neighbouring frames.
+
+    Attributes:
+        reach: how many frames on each side of its own an output depends on.
+    """
+
+    shift: Tensor
+    scale: Tensor
+    log_prior: Tensor
+
+    def __init__(self, dims: int, columns: int, width: int, depth: int, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.width, self.depth, self.dropout = width, depth, dropout
+        self.reach = _INPUT_REACH + depth * STEP
+        self.register_buffer("shift", torch.zeros(dims))
+        self.register_buffer("scale", torch.ones(dims))
+        self.register_buffer("log_prior", torch.zeros(columns))
+        self.first = _layer((2 * _INPUT_REACH + 1) * dims, width)
+        self.layers = nn.ModuleList(_layer(3 * width, width) for _ in range(depth))
+        self.last = nn.Sequential(
+            nn.Linear(width, _BOTTLENECK), nn.LayerNorm(_BOTTLENECK), nn.Linear(_BOTTLENECK, columns)
+        )
+
+    def forward(self, features: Tensor, step: int = 1) -> Tensor:
+        """Logits for every `step`-th frame of features [B, reach + T + reach, dims]. `step` is 1 or STEP.
+
+        Neighbouring frames teach much the same, so training takes every third, at a third of the cost.
+        """
+        stacked = ((features - self.shift) * self.scale).unfold(1, 2 * _INPUT_REACH + 1, step).flatten(2)
+        hidden, gap = self._drop(self.first(stacked)), STEP // step
+        for layer in self.layers:
+            before, here, after = hidden[:, : -2 * gap], hidden[:, gap:-gap], hidden[:, 2 * gap :]
+            hidden = here + self._drop(layer(torch.cat([before, here, after], dim=2)))
+        return self.last(hidden)
+
+    def scores(self, features: Tensor) -> Tensor:
+        """float32 [T, columns] for [reach + T + reach, dims]: the log posterior less the log prior."""
+        return self(features[None])[0].float().log_softmax(dim=1) - self.log_prior
+
+    def _drop(self, hidden: Tensor) -> Tensor:
+        """One mask for all frames of a sequence, since the next frame would make up for a dropped one."""
+        return hidden * nn.functional.dropout(torch.ones_like(hidden[:, :1]), self.dropout, self.training)
+
+
+def _layer(inputs: int, outputs: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(inputs, outputs), nn.ReLU(inplace=True), nn.LayerNorm(outputs))
