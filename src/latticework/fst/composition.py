@@ -76,15 +76,19 @@ def _compose(work: _Product, left: Arrays, right: Arrays, left_start: int, right
     while begin_state(result) < pairs.keys.size[0]:
         here, rest = unpair(pairs.keys.items[result.states.size[0]])
         there, blocked = rest >> 1, rest & 1
-        left_arcs, right_arcs = leaving(left, here), leaving(right, there)
-        left_silent, right_silent = _count_below(left_arcs, 1, True), _count_below(right_arcs, 1, False)
+        left_arcs = leaving(left, here)
+        left_silent = _count_below(left_arcs, 1, True)
         for arc in left_arcs[: 0 if blocked else left_silent]:
             add_arc(result, arc.ilabel, 0, arc.score, _number(pairs, arc.target, there, False))
-        if left_silent < len(left_arcs) or left.finals[here] > -np.inf:  # else blocking is a dead end
-            for arc in right_arcs[:right_silent]:
-                add_arc(result, 0, arc.olabel, arc.score, _number(pairs, here, arc.target, left_silent > 0))
+        if left_silent == len(left_arcs) and left.finals[here] == -np.inf:
+            end_state(result, -np.inf)  # only the left FST can move, as inside a word of a lexicon
+            continue
+        right_arcs = leaving(right, there)
+        right_silent = _count_below(right_arcs, 1, False)
+        for arc in right_arcs[:right_silent]:
+            add_arc(result, 0, arc.olabel, arc.score, _number(pairs, here, arc.target, left_silent > 0))
         _match(work, left_arcs[left_silent:], right_arcs[right_silent:])
-        end_state(result, left.finals[here] + right.finals[there])
+        end_state(result, np.float64(left.finals[here] + right.finals[there]))
 
 
 @inline

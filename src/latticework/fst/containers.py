@@ -168,10 +168,12 @@ def intern(table: KeyTable, key: int) -> int:
 
 @kernel(_nrt=False)
 def _rehash(table: KeyTable) -> None:
-    count = table.keys.size[0]
-    table.keys.size[0] = 0
-    for number in range(count):
-        intern(table, table.keys.items[number])
+    mask = len(table.slots) - 1
+    for number, key in enumerate(filled(table.keys)):
+        slot = mix(key) & mask
+        while table.slots[slot]:
+            slot = (slot + 1) & mask
+        table.slots[slot] = number + 1
 
 
 @inline

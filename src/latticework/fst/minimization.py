@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from latticework._jit import inline, kernel
+from latticework._simd import prefetch
 from latticework.fst.arrays import Arrays, leaving
 from latticework.fst.containers import ENTRY, Buffer, append, filled, mix, new_buffer, pair, pop, sort_entries
 from latticework.fst.containers import push as push_item
@@ -19,7 +20,7 @@ from latticework.fst.distance import shortest_distance
 from latticework.fst.pushing import push_labels, reweight
 from latticework.fst.relaxation import DivergenceError
 from latticework.fst.semiring import Semiring, check_tolerance, quantize
-from latticework.fst.structure import connect, keep_states, known_connected, transpose
+from latticework.fst.structure import connect, is_acyclic, keep_states, known_connected, transpose
 
 _STATE = np.dtype([("signature", np.int64), ("block", np.int32), ("place", np.int32)])
 # A block is members[first:end]. The first `changed` of those have new signatures, and the rest share one.
@@ -42,18 +43,20 @@ def minimize(
     grows.
 
     Args:
-        semiring: the one that weights are pushed in. If cycles rule that out, they stay in place.
+        semiring: the one that weights are pushed in. Around cycles, where sums are slow to settle, the
+            tropical one stands in: it merges the same states. A cycle with a positive score leaves
+            the weights in place.
         push: first move weights and outputs toward the start, so that more states agree. Without it,
             (input, output, weight) counts as one label, and every arc stays as it is.
         tolerance: scores that differ by less may count as equal.
     """
-    semiring = Semiring.LOG if Semiring(semiring).sums else Semiring.TROPICAL
-    tolerance = check_tolerance(tolerance)
+    sums, tolerance = Semiring(semiring).sums, check_tolerance(tolerance)
     fst, total = connect(fst), 0.0
     if fst.start < 0:
         return fst
     if push:
         fst = push_labels(fst)
+        semiring = Semiring.LOG if sums and is_acyclic(fst) else Semiring.TROPICAL
         with suppress(DivergenceError):
             potentials = shortest_distance(fst, semiring, reverse=True)
             fst, total = reweight(fst, potentials), potentials[fst.start]
@@ -73,7 +76,8 @@ def _find_blocks(fst: Fst, tolerance: float) -> np.ndarray:
     partition = _Partition(states, members, new_buffer(_BLOCK, size), new_buffer(np.int32, size))
     partition.blocks.items[0], partition.blocks.size[0] = (0, size, size), 1
     push_item(partition.unsettled, 0)
-    _refine(partition, transpose(fst)[0].arrays, np.empty(size, ENTRY), new_buffer(np.int32, size), tolerance)
+    scratch = np.empty(size, ENTRY), new_buffer(np.int32, size)
+    _refine(partition, fst.arrays, transpose(fst)[0].arrays, *scratch, tolerance)
     return states["block"].copy()
 
 
@@ -94,30 +98,46 @@ def _hash_arc(arc: np.record, block: int, tolerance: float) -> int:
 
 @kernel(_nrt=False)
 def _sign(fst: Arrays, states: np.ndarray, tolerance: float) -> None:
-    """The signatures while all states are in block 0."""
     for state, final in enumerate(fst.finals):
         signature = mix(quantize(final, tolerance))
-        for arc in leaving(fst, state):
-            signature += _hash_arc(arc, 0, tolerance)
+        for index in range(fst.offsets[state], fst.offsets[state + 1]):
+            prefetch(states, fst.arcs[min(index + 16, len(fst.arcs) - 1)].target)
+            signature += _hash_arc(fst.arcs[index], states[fst.arcs[index].target].block, tolerance)
         states[state].signature = signature
 
 
 @kernel(_nrt=False)
 def _refine(
-    partition: _Partition, incoming: Arrays, entries: np.ndarray, moved: Buffer, tolerance: float
+    partition: _Partition, fst: Arrays, incoming: Arrays, entries: np.ndarray, moved: Buffer, tolerance: float
 ) -> None:
     states = partition.states
     while partition.unsettled.size[0]:
         old = pop(partition.unsettled)
         moved.size[0] = 0
         _split(partition, old, entries, moved)
+        if 4 * moved.size[0] > len(states):  # one sweep in order beats so many scattered updates
+            _sign(fst, states, tolerance)
+            _mark_all_changed(partition)
+            continue
+        for state in filled(moved):
+            prefetch(incoming.arcs, incoming.offsets[state])
+        for state in filled(moved):
+            for arc in leaving(incoming, state):
+                prefetch(states, arc.target)
         for state in filled(moved):
             new = states[state].block
             for arc in leaving(incoming, state):
-                states[arc.target].signature += _hash_arc(arc, new, tolerance) - _hash_arc(
-                    arc, old, tolerance
-                )
+                change = _hash_arc(arc, new, tolerance) - _hash_arc(arc, old, tolerance)
+                states[arc.target].signature += change
                 _mark_changed(partition, arc.target)
+
+
+@inline
+def _mark_all_changed(partition: _Partition) -> None:
+    for number, block in enumerate(filled(partition.blocks)):
+        if block.changed == 0 and block.end - block.first > 1:
+            push_item(partition.unsettled, number)
+        block.changed = block.end - block.first
 
 
 @inline

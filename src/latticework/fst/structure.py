@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from latticework._jit import inline, kernel
+from latticework._simd import prefetch
 from latticework.errors import LatticeworkError
 from latticework.fst.arrays import ARC, Arrays, group, leaving, make_arcs
 from latticework.fst.containers import ENTRY, pair, sort_entries
@@ -202,6 +203,9 @@ def _tarjan(fst: Arrays, visits: np.ndarray, stack: np.ndarray, component: np.nd
                 stack[height] = state
                 height += 1
                 visit.rank, visit.low, visit.next_arc = height, height, fst.offsets[state]
+                for arc in leaving(fst, state):
+                    prefetch(visits, arc.target)
+                    prefetch(fst.offsets, arc.target)
             if visit.next_arc < fst.offsets[state + 1]:
                 target = fst.arcs[visit.next_arc].target
                 if visits[target].rank:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from latticework._jit import inline, kernel
+from latticework._simd import prefetch
 from latticework.fst.arrays import Arrays, Builder, add_arc, begin_state, end_state, leaving, new_builder
 from latticework.fst.containers import (
     ENTRY,
@@ -102,6 +103,7 @@ def construct(work: Construction, fst: Arrays, epsilons: Arrays, start: int, set
         state = result.states.size[0]
         if state >= settings.max_states or work.effort[0] > _EFFORT_PER_STATE * settings.max_states:
             raise GrowthError
+        _look_ahead(subsets, state, fst, epsilons)
         members = elements_of(subsets, state)
         if len(epsilons.arcs) and _has_epsilons(members, epsilons):
             work.effort[0] += _close(work.closure, work.strings, work.clash, members, epsilons, settings)
@@ -126,6 +128,20 @@ def construct(work: Construction, fst: Arrays, epsilons: Arrays, start: int, set
 @slicer
 def elements_of(subsets: Subsets, number: int) -> np.ndarray:
     return subsets.elements.items[subsets.offsets.items[number] : subsets.offsets.items[number + 1]]
+
+
+@inline
+def _look_ahead(subsets: Subsets, number: int, fst: Arrays, epsilons: Arrays) -> None:
+    """Fetch what the coming subsets will read, one link of the chain at each distance."""
+    if number + 12 < subsets.hashes.keys.size[0]:
+        for element in elements_of(subsets, number + 12):
+            prefetch(fst.offsets, element.state)
+            prefetch(fst.finals, element.state)
+            prefetch(epsilons.offsets, element.state)
+        for element in elements_of(subsets, number + 6):
+            prefetch(fst.arcs, fst.offsets[element.state])
+        for arc in leaving(fst, elements_of(subsets, number + 2)[0].state)[:8]:
+            prefetch(subsets.singles, arc.target)
 
 
 @inline
@@ -251,18 +267,18 @@ def _number_subset(subsets: Subsets, tolerance: float) -> int:
     count = subsets.hashes.keys.size[0]
     push(subsets.offsets, subsets.elements.size[0])
     fresh, key = elements_of(subsets, count), 0
-    if len(fresh) == 1 and subsets.singles[fresh[0].state]:  # most are, and this spares the hash table
-        return subsets.singles[fresh[0].state] - 1
     for element in fresh:
         key = mix(key ^ pair(element.output, element.state)) + quantize(element.score, tolerance)
+    if len(fresh) == 1:  # most are, and they take a number without a search of the table
+        if not subsets.singles[fresh[0].state]:
+            push(subsets.hashes.keys, key)
+            subsets.singles[fresh[0].state] = count + 1
+        return subsets.singles[fresh[0].state] - 1
     while True:
         number = intern(subsets.hashes, key)
         if number == count or _equal(elements_of(subsets, number), fresh, tolerance):
-            break
+            return number
         key += 1  # two subsets with one hash
-    if len(fresh) == 1:
-        subsets.singles[fresh[0].state] = number + 1
-    return number
 
 
 @inline
