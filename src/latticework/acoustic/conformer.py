@@ -37,11 +37,16 @@ class Hearing(NamedTuple):
 
 
 class ConformerModel(NetworkModel):
-    """`decoder` is the attention decoder, or None if the network was trained without one."""
+    """A Conformer, ready for use.
+
+    Attributes:
+        decoder: the attention decoder, or None if the network was trained without one.
+        longest_seconds: of any utterance in training. The decoder is not to be trusted with more.
+    """
 
     def __init__(self, folder: Path, device: str | None = None, exact: bool = False) -> None:
         self._device, self._exact = choose_device(device), exact
-        self._network, self.vocabulary, self.sample_rate = _load_conformer(folder / WEIGHTS)
+        self._network, self.vocabulary, self.sample_rate, self.longest_seconds = _load(folder / WEIGHTS)
         self._network.to(self._device, torch.float32).eval().requires_grad_(False)
         self.stride = self._network.shape.subsampling * self.sample_rate // FRAME_RATE
         self.decoder = self._network.decoder
@@ -79,12 +84,14 @@ def normalized(bands: np.ndarray) -> np.ndarray:
     return (np.maximum(bands - bands.max(), -_RANGE) + _RANGE / 2) / _SPREAD
 
 
-def save_conformer(network: Conformer, vocabulary: Vocabulary, sample_rate: int, folder: Path) -> None:
+def save_conformer(
+    network: Conformer, vocabulary: Vocabulary, sample_rate: int, folder: Path, longest_seconds: float = 20.0
+) -> None:
     meta = {"shape": asdict(network.shape), "tokens": vocabulary.tokens, "sample_rate": sample_rate}
-    save_tensors(folder / WEIGHTS, _KIND, _VERSION, network.state_dict(), meta)
+    save_tensors(folder / WEIGHTS, _KIND, _VERSION, network.state_dict(), meta | {"longest": longest_seconds})
 
 
-def _load_conformer(path: Path) -> tuple[Conformer, Vocabulary, int]:
+def _load(path: Path) -> tuple[Conformer, Vocabulary, int, float]:
     weights, meta = load_tensors(path, _KIND, _VERSION)
     try:
         shape, vocabulary = Shape(**meta["shape"]), Vocabulary(meta["tokens"], BOUNDARY)
@@ -98,7 +105,7 @@ def _load_conformer(path: Path) -> tuple[Conformer, Vocabulary, int]:
             with torch.device("meta"):  # so that damaged sizes allocate nothing
                 network = Conformer(shape)
             network.load_state_dict(weights, assign=True)
-            return network, vocabulary, meta["sample_rate"]
+            return network, vocabulary, meta["sample_rate"], float(meta.get("longest", 20))
     except (KeyError, TypeError, ValueError, RuntimeError, LatticeworkError):
         pass
     raise FileError(path, "the model is damaged: its parts do not fit together")
