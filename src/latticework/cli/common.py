@@ -1,10 +1,15 @@
 """The options that several commands share."""
 
 import logging
+from collections.abc import Callable
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from latticework.errors import FileError
+from latticework.io.files import open_bytes
 
 log = logging.getLogger("latticework")
 
@@ -36,3 +41,20 @@ EncodingOption = Annotated[
 DeviceOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="cpu, cuda, cuda:1, mps. By default, CUDA when present.")
 ]
+
+
+def check_output(
+    output: str, inputs: list[str], overwrite: bool, kind: str, is_of_kind: Callable[[bytes], bool]
+) -> None:
+    """An earlier file of the same kind, by its first bytes, may be replaced. Any other is someone's work."""
+    path = Path(output)
+    if path.is_dir():
+        raise FileError(path, "it is a folder; -o takes the name of a file")
+    if not path.is_file() or not path.stat().st_size:
+        return
+    if any(Path(name).exists() and path.samefile(name) for name in inputs):
+        raise FileError(path, "it is an input, and would be overwritten")
+    if not overwrite:
+        with open_bytes(path) as file:
+            if not is_of_kind(file.read(64)):
+                raise FileError(path, f"it exists and is not {kind}; --overwrite replaces it")

@@ -1,13 +1,12 @@
 """`latticework lm`: train an n-gram model, or measure one."""
 
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from latticework.cli.common import EncodingOption, OverwriteOption, log
-from latticework.errors import FileError, LatticeworkError
+from latticework.cli.common import EncodingOption, OverwriteOption, check_output, log
+from latticework.errors import LatticeworkError
 
 Units = StrEnum("Units", ["words", "characters", "verbatim"])
 
@@ -51,7 +50,7 @@ def lm(
         raise typer.BadParameter("give either --vocab or --vocab-size")
     if not all(count.strip().isdecimal() for count in prune.split(",")):
         raise typer.BadParameter("--prune takes whole numbers with commas between, such as 0,1,1")
-    _check_output(output, [*texts, vocab] if vocab else texts, overwrite)
+    check_output(output, [*texts, vocab] if vocab else texts, overwrite, "a language model", _is_arpa)
 
     from latticework.io.files import read_text
     from latticework.lm.arpa_writer import write_arpa
@@ -69,21 +68,8 @@ def lm(
     log.info("Wrote %s: %s", output, sizes)
 
 
-def _check_output(output: str, inputs: list[str], overwrite: bool) -> None:
-    """An earlier model may be replaced. Any other file is someone's work."""
-    from latticework.io.files import open_bytes
-
-    path = Path(output)
-    if path.is_dir():
-        raise FileError(path, "it is a folder; -o takes the name of a file")
-    if not path.is_file() or not path.stat().st_size:
-        return
-    if any(Path(name).exists() and path.samefile(name) for name in inputs):
-        raise FileError(path, "it is an input, and would be overwritten")
-    if not overwrite:
-        with open_bytes(path) as file:
-            if not file.read(64).lstrip().startswith(b"\\data\\"):
-                raise FileError(path, "it exists and is not a language model; --overwrite replaces it")
+def _is_arpa(head: bytes) -> bool:
+    return head.lstrip().startswith(b"\\data\\")
 
 
 def _print_perplexity(model: str, texts: list[str], encoding: str, units: Any) -> None:

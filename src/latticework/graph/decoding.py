@@ -19,6 +19,9 @@ from latticework.vocabulary import Vocabulary
 ARC = np.dtype([("column", "i4"), ("word", "i4"), ("score", "f4"), ("target", "i4")], align=True)
 STATE = np.dtype([("first", "i4"), ("epsilons", "i4"), ("depth", "i4"), ("final", "f4")], align=True)
 
+SPELLED = "<spelled>"
+"""In a CTC graph, the word that stands for whatever its tokens write."""
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DecodingGraph:
@@ -27,8 +30,7 @@ class DecodingGraph:
     Attributes:
         states: `STATE` [states + 1]. A state's arcs run from its `first` to the next state's: those that read
             a frame, by column, and then from `epsilons` on the rest. `depth` rises along every epsilon.
-        arcs: `ARC` [arcs]. `word` is 0 or a label of `words`. Higher labels add to the word before them:
-            `len(words)` ends a sentence, and `len(words) + 1 + token` spells a word that has no name.
+        arcs: `ARC` [arcs]. `word` is 0, a label of `words`, or `len(words)` for the end of a sentence.
         roles: uint8 [arcs], each arc's place in a word.
         words: the word of each label.
         model, loops, acoustic_scale, vocabulary: as in `Topology`. Its exits are part of the arcs' scores.
@@ -62,7 +64,7 @@ class DecodingGraph:
         names = graph.output_symbols
         words = ("", *(names.get(label, "") for label in range(1, max(names) + 1)))
         if repeat:
-            graph = _repeating(graph, sentence_end=len(words))
+            graph = repeating(graph)
         loops = np.array(topology.loops, np.float32)
         about = topology.model, loops, topology.acoustic_scale, topology.vocabulary, breadth
         decoding = cls(*_laid_out(graph, topology), graph.start, words, *about)
@@ -117,15 +119,14 @@ class DecodingGraph:
 
     def validate(self) -> None:
         """Raise unless a search can neither read out of bounds nor run forever."""
-        pieces = 0 if self.vocabulary is None else len(self.vocabulary)
         sound = (
             (self.states.dtype, self.arcs.dtype, self.roles.dtype) == (STATE, ARC, np.uint8)
             and self.roles.shape == self.arcs.shape
             and 0 <= self.start < self.num_states
             and (self.states["first"][0], self.states["first"][-1]) == (0, self.num_arcs)
-            and pieces in (0, self.num_columns)
+            and (self.vocabulary is None or len(self.vocabulary) == self.num_columns)
             and (self.loops < np.inf).all()
-            and _is_sound(self.states, self.arcs, self.num_columns, len(self.words) + 1 + pieces)
+            and _is_sound(self.states, self.arcs, self.num_columns, len(self.words) + 1)
         )
         if not sound:
             raise LatticeworkError("the graph has a state, a label or a score that is out of range")
@@ -134,8 +135,8 @@ class DecodingGraph:
         return f"<DecodingGraph of {self.num_states:,} states and {self.num_arcs:,} arcs>"
 
 
-def _repeating(graph: Fst, sentence_end: int) -> Fst:
-    """Lead each final state back to the start.
+def repeating(graph: Fst) -> Fst:
+    """Lead each final state back to the start, with the label that ends a sentence.
 
     It enters copies, which are not final, of the states that the start reaches without a frame. The
     originals could close a cycle of epsilons.
@@ -148,7 +149,7 @@ def _repeating(graph: Fst, sentence_end: int) -> Fst:
     arcs = graph.arcs[copied]
     arcs["target"] = np.where(is_epsilon[copied], copies[arcs["target"]], arcs["target"])
     ends, returns = final_arcs(graph, copies[graph.start])
-    returns["olabel"] = sentence_end
+    returns["olabel"] = max(graph.output_symbols or [0]) + 1
     finals = np.append(graph.finals, np.full(opening.sum(), -np.inf, np.float32))
     new_sources = np.append(copies[sources[copied]], ends).astype(np.int32)
     return add_arcs(graph, new_sources, np.append(arcs, returns), finals, graph.start)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from latticework.errors import LatticeworkError
-from latticework.graph.decoding import DecodingGraph
+from latticework.graph.decoding import SPELLED, DecodingGraph
 from latticework.io.files import StrPath
 from latticework.search.graph.stream import GraphStream
 from latticework.search.graph.tokens import Rules
@@ -135,6 +135,7 @@ def _rules_of(decoder: GraphDecoder) -> Rules:
         graph.columns_after_epsilons if is_open else np.ones(graph.num_columns, bool),
         graph.blank,
         len(graph.words),
+        graph.words.index(SPELLED) if is_open and SPELLED in graph.words else 0,
         *np.array([*weights, decoder.beam, column_beam, decoder.lattice_beam], np.float32),
         0 if is_open else min(_MIN_ACTIVE, decoder.max_active),
         decoder.max_active,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from latticework.fst.containers import filled, unpair
-from latticework.graph.decoding import DecodingGraph
+from latticework.graph.decoding import SPELLED, DecodingGraph
 from latticework.search.graph.tokens import Rules
 from latticework.search.graph.word_arcs import EMPTY, NONE, WordArcs
 from latticework.search.lattice import ARC, Lattice, Weights
@@ -112,4 +112,4 @@ def _read_labels(graph: DecodingGraph, labels: list[int]) -> _Meaning:
         word = "".join([graph.vocabulary.pieces[token] for token in tokens])
     else:
         word = graph.words[labels[0]] if labels and labels[0] < sentence_end else ""
-    return _Meaning(word, bool(tokens), labels.count(sentence_end))
+    return _Meaning("" if word == SPELLED else word, bool(tokens), labels.count(sentence_end))

@@ -67,6 +67,7 @@ class Rules(NamedTuple):
     after_epsilon: np.ndarray  # bool [columns]: some arc that follows an epsilon reads the column
     blank: int
     num_words: int
+    spelled: int  # the label of the word that its tokens write, or 0
     acoustic_scale: float
     lm_weight: float
     word_bonus: float

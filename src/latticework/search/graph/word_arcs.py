@@ -3,6 +3,9 @@
 Each token has a list of drafts: the paths into it since the last word began, of which those with the same
 origin and the same labels count as one. Where a word begins on the input side, the drafts become arcs. A graph
 may write a word's label before that word or after it, so labels and spans wait in queues until they meet.
+
+Labels from `num_words` on add to the word before them. The first ends a sentence, and the rest are the tokens of
+a spelled word.
 """
 
 from typing import NamedTuple
@@ -153,12 +156,21 @@ def _extend(words: WordArcs, rules: Rules, draft: np.record, link: np.record, st
         draft.sounding = arc.column != NO_COLUMN and rules.roles[link.arc] != BETWEEN_WORDS
         if draft.sounding:
             draft.support, draft.peak, draft.end = draft.support + draft.peak, link.acoustic, link.frame + 1
+            if rules.spelled and _is_spelling(words.strings, rules, draft.labels):
+                draft.labels = intern(words.strings, pair(draft.labels, rules.num_words + 1 + arc.column))
     elif link.arc == END:
         draft.graph += rules.states[state].final
     elif link.column != rules.blank and link.column != NO_COLUMN:
         draft.graph += rules.loops[link.column]
         if draft.sounding:
             draft.peak, draft.end = max(draft.peak, link.acoustic), link.frame + 1
+
+
+@inline
+def _is_spelling(strings: KeyTable, rules: Rules, labels: int) -> bool:
+    return labels != EMPTY and (
+        _last(strings, labels) == rules.spelled or _last(strings, labels) > rules.num_words
+    )
 
 
 @inline

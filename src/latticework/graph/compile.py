@@ -1,0 +1,57 @@
+"""From an acoustic model and a grammar to a decoding graph."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from latticework.errors import LatticeworkError
+from latticework.graph.ctc import compile_ctc
+from latticework.graph.decoding import DecodingGraph
+from latticework.graph.sources import Source, read_grammar
+from latticework.io.files import StrPath
+from latticework.io.lexicon import Lexicon
+from latticework.vocabulary import Vocabulary
+
+
+def compile_graph(
+    model: Any,
+    lm: Source,
+    lexicon: Lexicon | Mapping[str, Any] | StrPath | None = None,
+    *,
+    closed: bool = False,
+    progress: Callable[[str], object] = lambda stage: None,
+) -> DecodingGraph:
+    """Compile what may be said into a graph for `GraphDecoder`. A recording may hold many sentences of it.
+
+    Args:
+        model: a CTC model or its `Vocabulary`, or an HMM model.
+        lm: an `NGramLM` or an ARPA file; a list of phrases, or a mapping of them to natural-log scores; or an
+            `Fst` of words or its .fst file.
+        lexicon: each word's pronunciations, in the model's tokens or phones. By default a CTC model's tokens
+            spell the words, and an HMM model uses its own lexicon.
+        closed: write only the grammar's words. Otherwise a CTC model may spell, at a penalty, words that an
+            n-gram model lacks. Phrase lists and FSTs are always closed.
+        progress: called with the name of each stage as it begins.
+    """
+    vocabulary = getattr(model, "vocabulary", model)
+    if not (hasattr(model, "compile_graph") or isinstance(vocabulary, Vocabulary)):
+        raise LatticeworkError(
+            f"the model must be a Vocabulary or come from load_model, not {type(model).__name__}"
+        )
+    progress("Reading the grammar")
+    grammar, pronunciations = read_grammar(lm), _read_lexicon(lexicon)
+    if hasattr(model, "compile_graph"):
+        return model.compile_graph(grammar, pronunciations, progress)
+    return compile_ctc(vocabulary, grammar, pronunciations, closed, progress)
+
+
+def _read_lexicon(lexicon: object) -> Lexicon | None:
+    if lexicon is None or isinstance(lexicon, Lexicon):
+        return lexicon
+    if isinstance(lexicon, str | os.PathLike):
+        return Lexicon.load(lexicon)
+    if not isinstance(lexicon, Mapping):
+        raise LatticeworkError(
+            f"the lexicon must be a Lexicon, a mapping or a path, not {type(lexicon).__name__}"
+        )
+    return Lexicon(lexicon)

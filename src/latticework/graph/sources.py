@@ -1,0 +1,91 @@
+"""The grammars that users give: an n-gram model, a list of phrases, or an FST."""
+
+import logging
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from latticework import fst
+from latticework.errors import FileError, LatticeworkError
+from latticework.fst import Fst
+from latticework.fst.labels import adopt_symbols
+from latticework.graph.grammar import custom_grammar, ngram_grammar, phrase_grammar
+from latticework.io.files import StrPath, read_text
+from latticework.lm.fitting import SPACE_WORDS
+from latticework.lm.ngram import NGramLM
+from latticework.text import plain_words
+
+Source = NGramLM | Fst | Iterable[str] | Mapping[str, float] | StrPath
+
+MAX_NGRAMS = 12_000_000
+"""The largest n-gram model that is compiled. It takes about 1 GB of memory for each million."""
+
+
+class Grammar(NamedTuple):
+    """G, which writes the words that it reads, and the n-gram model that it came from, if any."""
+
+    fst: Fst
+    lm: NGramLM | None = None
+
+
+def read_grammar(source: Source) -> Grammar:
+    if isinstance(source, str | os.PathLike):
+        source = load_source(source)
+    if isinstance(source, NGramLM):
+        return Grammar(ngram_grammar(_checked(source)), source)
+    if isinstance(source, Fst):
+        return Grammar(custom_grammar(_acceptor(source)))
+    phrases = source if isinstance(source, Mapping) or not isinstance(source, Iterable) else list(source)
+    if not isinstance(phrases, Iterable) or not all(isinstance(phrase, str) for phrase in phrases):
+        raise LatticeworkError("lm must be an NGramLM, an Fst, the path of either, or a list of phrases")
+    # Silence must not be forced into a phrase.
+    grammar = phrase_grammar(phrases)
+    finals = np.where(np.arange(grammar.num_states) == grammar.start, 0, grammar.finals)
+    return Grammar(replace(grammar, finals=finals))
+
+
+def load_source(path: StrPath, symbols: StrPath | None = None, encoding: str = "utf-8") -> Fst | NGramLM:
+    """An FST if the file has the suffix .fst or a table of `symbols`, and else an ARPA file."""
+    if symbols is None and ".fst" not in Path(path).suffixes:
+        return NGramLM.load(path, encoding)
+    return Fst.load(path, input_symbols=symbols, output_symbols=symbols, encoding=encoding)
+
+
+def read_phrases(path: StrPath, encoding: str = "utf-8") -> list[str]:
+    """One phrase a line. Blank lines and lines that begin with # are skipped."""
+    lines = (line.strip() for line in read_text(path, encoding).split("\n"))
+    phrases = [line for line in lines if not line.startswith("#") and plain_words(line)]
+    if not phrases:
+        raise FileError(path, "it holds no phrases")
+    return phrases
+
+
+def _checked(lm: NGramLM) -> NGramLM:
+    size = np.count_nonzero(lm.scorer.slots["symbol"] >= 0)
+    if size > MAX_NGRAMS:
+        raise LatticeworkError(
+            f"the language model has {size:,} n-grams, and a graph takes at most {MAX_NGRAMS:,}; "
+            "compile a pruned one, and rescore its lattices with this one"
+        )
+    if any(word in lm.ids for word in SPACE_WORDS) and all(
+        len(word) == 1 or word[0] == "<" for word in lm.words
+    ):
+        raise LatticeworkError(
+            "a graph needs a model of words, and this one is of letters; the beam search takes it"
+        )
+    return lm
+
+
+def _acceptor(grammar: Fst) -> Fst:
+    """Only the words that are said have times, so those are what a graph writes."""
+    if grammar.input_symbols is not None:
+        arcs = adopt_symbols(grammar, "output", grammar.input_symbols).arcs
+        if ((arcs["olabel"] != arcs["ilabel"]) & (arcs["olabel"] != 0)).any():
+            logging.getLogger("latticework").warning(
+                "The grammar writes other words than it reads. Transcripts will hold those that it reads."
+            )
+    return fst.project(grammar)
