@@ -8,7 +8,7 @@ import typer
 from latticework.cli.common import DeviceOption, EncodingOption, log
 
 if TYPE_CHECKING:
-    from latticework.train.hmm import Trained
+    from latticework.train.data import Report
 
 train = typer.Typer(help="Train an acoustic model on a corpus.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -42,7 +42,7 @@ def hmm(
     trained = train_hmm(
         corpus, output, lexicon, stage=last, baum_welch=baum_welch, encoding=encoding, overwrite=overwrite
     )
-    _conclude(trained, output)
+    conclude(trained.report, output)
 
 
 @train.command(no_args_is_help=True)
@@ -63,12 +63,12 @@ def hybrid(
     trained = train_hybrid(
         corpus, output, source, epochs=epochs, device=device, encoding=encoding, overwrite=overwrite
     )
-    _conclude(trained, output)
+    conclude(trained.report, output)
 
 
-def _conclude(trained: "Trained", output: str) -> None:
-    for line in trained.report.lines():
+def conclude(report: "Report", output: str) -> None:
+    for line in report.lines():
         log.warning("%s", line)
     log.info("Wrote %s", output)
-    if trained.report.skipped:
+    if report.skipped:
         raise typer.Exit(1)

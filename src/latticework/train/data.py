@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from latticework._threads import core_count, parallel_map
 from latticework.acoustic.features import FRAME_RATE, mfcc
 from latticework.acoustic.hmm_folder import SAMPLE_RATES
 from latticework.errors import FileError, LatticeworkError
+from latticework.io.audio import Recording
 from latticework.io.corpus import Utterance, read_corpus
 from latticework.io.files import StrPath
 from latticework.text import plain_words
@@ -27,6 +28,13 @@ log = logging.getLogger("latticework")
 _NARROW_SHARE = 0.1  # with this share of files below 16 kHz, all are heard at 8 kHz
 _REPORT_SECONDS = 10
 _MISSING_SHOWN = 20
+
+
+class Usable(NamedTuple, Generic[Result]):
+    name: str
+    utterance: Utterance
+    text: str
+    heard: Result
 
 
 class Clip(NamedTuple):
@@ -77,9 +85,24 @@ def read_clips(
     corpus: StrPath, encoding: str, report: Report, sample_rate: int | None = None
 ) -> tuple[list[Clip], int]:
     """The usable utterances, and the rate that they were heard at: by default the one that suits them."""
+    usable, heard_at = read_usable(corpus, encoding, report, mfcc, sample_rate)
+    clips = [Clip(name, utterance.speaker, text, cepstra) for name, utterance, text, cepstra in usable]
+    speakers, minutes = len({clip.speaker for clip in clips}), count_frames(clips) / FRAME_RATE / 60
+    log.info("%d recordings, %d speakers, %.1f minutes at %d Hz", len(clips), speakers, minutes, heard_at)
+    return clips, heard_at
+
+
+def read_usable(
+    corpus: StrPath,
+    encoding: str,
+    report: Report,
+    hear: Callable[[Recording, int], Result],
+    sample_rate: int | None,
+) -> tuple[list[Usable[Result]], int]:
+    """`read_clips` with any way to `hear` a recording at a rate. A FileError leaves the recording out."""
     utterances = read_corpus(corpus, encoding=encoding)
 
-    def each(what: str, action: Callable[[Utterance], Result]) -> dict[Utterance, Result]:
+    def each(what: str, action: Callable[[Utterance], Item]) -> dict[Utterance, Item]:
         """Utterances at fault are reported, and take no further part."""
         results = dict(zip(utterances, with_progress(what, _catching(action), utterances), strict=True))
         for utterance, result in results.items():
@@ -96,14 +119,11 @@ def read_clips(
     rates = each("Opening audio", lambda item: item.audio.stated_rate())
     narrow = np.mean([rate < max(SAMPLE_RATES) for rate in rates.values()]) >= _NARROW_SHARE
     heard_at = sample_rate or (min if narrow else max)(SAMPLE_RATES)
-    cepstra = each("Computing features", lambda item: mfcc(item.audio, heard_at))
+    heard = each("Reading audio", lambda item: hear(item.audio, heard_at))
 
     usual = Counter(rates.values()).most_common(1)[0][0]
     report.resampled = {_name(item): rates[item] for item in utterances if rates[item] != usual}
-    clips = [Clip(_name(item), item.speaker, texts[item], cepstra[item]) for item in utterances]
-    speakers, minutes = len({clip.speaker for clip in clips}), count_frames(clips) / FRAME_RATE / 60
-    log.info("%d recordings, %d speakers, %.1f minutes at %d Hz", len(clips), speakers, minutes, heard_at)
-    return clips, heard_at
+    return [Usable(_name(item), item, texts[item], heard[item]) for item in utterances], heard_at
 
 
 def _name(utterance: Utterance) -> str:

@@ -1,6 +1,6 @@
 """The folder that training writes to, and the checkpoint that it keeps there until it is done."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +20,13 @@ class Output:
     With `overwrite`, an earlier model stays whole until the new one is ready, and other files stay for good.
     """
 
+    files: Sequence[str] = FILES
+    checkpoint_name = "checkpoint.bin"
+
     def __init__(self, folder: StrPath, overwrite: bool, inputs: Iterable[StrPath] = ()) -> None:
         self.folder, self._overwrite = Path(folder), overwrite
-        self.checkpoint = self.folder / "checkpoint.bin"
-        written = {(self.folder / name).resolve() for name in FILES}
+        self.checkpoint = self.folder / self.checkpoint_name
+        written = {(self.folder / name).resolve() for name in self.files}
         for path in inputs:
             if Path(path).resolve() in written:
                 raise FileError(path, "it is an input, and would be overwritten; choose another folder")
@@ -37,18 +40,22 @@ class Output:
                 )
             self.folder.mkdir(parents=True, exist_ok=True)
 
-    def resume(self, job: str) -> tuple[dict[str, np.ndarray], dict[str, Any]] | None:
+    def resume(self, job: str) -> tuple[dict[str, Any], dict[str, Any]] | None:
         """What `save` last stored for this job, if anything."""
         if not self.checkpoint.exists():
             return None
         try:
-            arrays, meta = load_arrays(self.checkpoint, _KIND, _VERSION)
+            arrays, meta = self._load()
             if meta.get("job") != job:
                 raise FileError(self.checkpoint, "it is from unfinished training with other data or options")
         except FileError as error:
             if self._overwrite:
                 return None
             raise FileError(error.path, f"{error.cause}; --overwrite starts again") from error
+        return arrays, meta
+
+    def _load(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        arrays, meta = load_arrays(self.checkpoint, _KIND, _VERSION)
         # Copies, because Windows cannot replace a file that is mapped.
         return {name: array.copy() for name, array in arrays.items()}, meta
 
@@ -58,7 +65,7 @@ class Output:
     def clear_model(self) -> None:
         """Remove an earlier model, main file first, so that a kill cannot leave a mix of two."""
         with blame(self.folder):
-            for name in FILES:
+            for name in self.files:
                 (self.folder / name).unlink(missing_ok=True)
 
     def close(self) -> None:
