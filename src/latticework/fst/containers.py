@@ -21,8 +21,9 @@ ENTRY = np.dtype([("key", np.int64), ("value", np.int64)])
 SCORED_ENTRY = np.dtype([("key", np.float64), ("value", np.int64)])
 
 
-# Without reference counting, Numba lets a helper return a slice only if it is pasted into its caller.
-slicer = inline(inline="always", _nrt=True)
+# Numba lets a helper return a slice only if it is compiled with reference counting. Pasting it into its
+# caller (inline="always") is no way around: that runs a pass which can drop stores through aliases.
+slicer = inline(_nrt=True)
 
 
 class FullError(Exception):
