@@ -1,0 +1,143 @@
+"""Fine-tuning a CTC model from Hugging Face."""
+
+import json
+import math
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+import transformers
+from torch import Tensor, nn
+
+from latticework.acoustic.hub import load_parts, no_reports
+from latticework.acoustic.pretrained import measure_stride, read_vocabulary
+from latticework.train.ctc.augment import spec_augment
+from latticework.train.ctc.corpus import Example
+from latticework.train.ctc.learner import Batch, Learner, Recipe, batch_seconds
+from latticework.train.ctc.tokens import BLANK, SPACE, character_vocabulary
+from latticework.vocabulary import Vocabulary
+
+_SHORTEST_SECONDS = 0.25
+# The peak learning rate, and the fewest epochs and steps.
+_ADAPTING, _RELEARNING = (5e-5, 2, 60), (1e-4, 10, 1500)
+_FAMILIAR_SHARE = 0.9  # of the transcripts' characters
+
+
+class PretrainedLearner(Learner):
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.origin = name
+        self.network, self._features, self._tokenizer = load_parts(
+            name, "CTC", transformers.MODEL_FOR_CTC_MAPPING, transformers.AutoModelForCTC
+        )
+        self.vocabulary = read_vocabulary(self.network.config, self._tokenizer)
+        self.sample_rate = self._features.sampling_rate
+        self.stride = measure_stride(name, self._count_frames, self.sample_rate)
+        self._effort = _ADAPTING
+
+        self.network.requires_grad_(True)
+        # The first layers know sound and not language, and take much of the time.
+        if hasattr(self.network, "freeze_feature_encoder"):
+            self.network.freeze_feature_encoder()
+        # Its own masks would need a weight that many published models lack, and fail on short clips.
+        self.network.config.apply_spec_augment = False
+
+    def _count_frames(self, clip: np.ndarray) -> int:
+        return self.logits(self.batch([clip], [[]], None)).shape[1]
+
+    def train(self, mode: bool = True) -> "PretrainedLearner":
+        """Batch norm keeps its statistics: those of a few clips would be worse."""
+        super().train(mode)
+        for layer in self.modules():
+            if isinstance(layer, nn.BatchNorm1d):
+                layer.eval()
+        return self
+
+    def fit_alphabet(self, examples: Sequence[Example]) -> None:
+        """If the model cannot spell the transcripts, give it a new output layer, with their characters."""
+        if all(self._can_spell(example.words) for example in examples):
+            return
+        old, new = self.vocabulary, character_vocabulary(examples)
+        columns = self._columns | {BLANK: old.blank}
+        sources = {
+            row: columns[old.match_case(token)]
+            for row, token in enumerate(new.tokens[1:], 1)
+            if old.match_case(token) in columns
+        }
+        characters = old.match_case("".join(word for example in examples for word in example.words))
+        if sum(character in columns for character in characters) < _FAMILIAR_SHARE * len(characters):
+            self._effort = _RELEARNING
+        self._replace_output(len(new), sources | {new.blank: old.blank})
+        self.vocabulary, self._tokenizer = new, _character_tokenizer(new)
+        del self._columns
+
+    def _can_spell(self, words: Sequence[str]) -> bool:
+        try:
+            spelled = self.vocabulary.words(self.labels(words))
+        except KeyError:
+            return False
+        return [word for word, _, _ in spelled] == [*map(self.vocabulary.match_case, words)]
+
+    def _replace_output(self, size: int, sources: dict[int, int]) -> None:
+        """Row i starts as the old row `sources[i]`, and a new token starts as unlikely as most are."""
+        config = self.network.config
+        layer = [each for each in self.network.children() if isinstance(each, nn.Linear | nn.Conv1d)][-1]
+        for name, old in list(layer.named_parameters()):
+            new = old.detach().mean(0) + 0.02 * torch.randn(size, *old.shape[1:])
+            new[list(sources)] = old.detach()[list(sources.values())]
+            setattr(layer, name, nn.Parameter(new))
+        config.update({"vocab_size": size, "pad_token_id": 0, "bos_token_id": None, "eos_token_id": None})
+        if hasattr(config, "blank_token_id"):
+            config.blank_token_id = 0
+
+    def labels(self, words: Sequence[str]) -> list[int]:
+        if not hasattr(self._tokenizer, "backend_tokenizer"):
+            return super().labels(words)
+        # Word pieces must be the very ones that the model learned.
+        return self._tokenizer.encode(self.vocabulary.match_case(" ".join(words)), add_special_tokens=False)
+
+    def recipe(self, hours: float) -> Recipe:
+        rate, fewest_epochs, fewest_steps = self._effort
+        seconds = batch_seconds(hours)
+        epochs = max(fewest_epochs, math.ceil(fewest_steps * min(seconds / (hours * 3600), 1)))
+        return Recipe(epochs, rate, seconds)
+
+    def batch(
+        self, clips: Sequence[np.ndarray], labels: list[list[int]], rng: np.random.Generator | None
+    ) -> Batch:
+        """Many of these networks cannot mask padding. So it is added as silence, which they do hear."""
+        length = max(round(_SHORTEST_SECONDS * self.sample_rate), *map(len, clips))
+        rows = [
+            self._features(
+                np.pad(clip, (0, length - len(clip))), sampling_rate=self.sample_rate, return_tensors="np"
+            )[self.network.main_input_name][0]
+            for clip in clips
+        ]
+        if rng:
+            rows = [spec_augment(row, length / self.sample_rate, rng) for row in rows]
+        inputs = torch.from_numpy(np.stack(rows)).to(self.device)
+        return Batch(inputs, torch.full((len(rows),), inputs.shape[1]), labels)
+
+    def logits(self, batch: Batch) -> Tensor:
+        return self.network(batch.inputs).logits
+
+    def forward(self, batch: Batch) -> Tensor:
+        logits = self.logits(batch)
+        return self.ctc_loss(logits, torch.full((len(logits),), logits.shape[1]), batch.labels)
+
+    def save(self, folder: Path) -> None:
+        with no_reports():
+            for part in (self._features, self._tokenizer, self.network):
+                part.save_pretrained(folder)
+
+
+def _character_tokenizer(vocabulary: Vocabulary) -> "transformers.Wav2Vec2CTCTokenizer":
+    """Its constructor takes nothing but a file."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "vocab.json")
+        path.write_text(json.dumps({token: column for column, token in enumerate(vocabulary.tokens)}))
+        return transformers.Wav2Vec2CTCTokenizer(
+            path, pad_token=BLANK, word_delimiter_token=SPACE, bos_token=None, eos_token=None
+        )

@@ -1,0 +1,99 @@
+"""What the training loop needs of a network, whether it is new or pretrained."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from latticework.nn import ctc_loss
+from latticework.train.ctc.tokens import spell
+from latticework.vocabulary import Vocabulary
+
+_SMOOTHING = 0.01  # of each frame: far less than suits a decoder, since there are many frames to a token
+
+
+class Batch(NamedTuple):
+    """Padded inputs [B, T, ...], the length [B] of each, and its labels."""
+
+    inputs: Tensor
+    lengths: Tensor
+    labels: list[list[int]]
+
+
+class Recipe(NamedTuple):
+    """How long and how boldly to train. `batch_seconds` is the audio of one step, over all processes."""
+
+    epochs: int
+    learning_rate: float
+    batch_seconds: float
+
+
+class Learner(nn.Module, ABC):
+    """A network with its way of taking audio and text.
+
+    Attributes:
+        origin: the name of the pretrained model that it began as, if any.
+        stride: samples per frame.
+    """
+
+    origin: str | None = None
+    vocabulary: Vocabulary
+    sample_rate: int
+    stride: int
+
+    @abstractmethod
+    def recipe(self, hours: float) -> Recipe:
+        """The defaults for a corpus of this size."""
+
+    @abstractmethod
+    def batch(
+        self, clips: Sequence[np.ndarray], labels: list[list[int]], rng: np.random.Generator | None
+    ) -> Batch:
+        """With `rng`, the inputs are augmented."""
+
+    @abstractmethod
+    def logits(self, batch: Batch) -> Tensor:
+        """[B, T, V]."""
+
+    @abstractmethod
+    def forward(self, batch: Batch) -> Tensor:
+        """The loss, summed over the batch."""
+
+    @abstractmethod
+    def save(self, folder: Path) -> None:
+        """Write what `load_model` reads."""
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def labels(self, words: Sequence[str]) -> list[int]:
+        """Raises KeyError if the vocabulary cannot spell the words."""
+        return [self._columns[token] for token in self.vocabulary.match_case(spell(words))]
+
+    @cached_property
+    def _columns(self) -> dict[str, int]:
+        return {token: column for column, token in enumerate(self.vocabulary.tokens)}
+
+    def ctc_loss(self, logits: Tensor, frames: Tensor, labels: list[list[int]]) -> Tensor:
+        """For logits [B, T, V], of which each item has so many `frames`."""
+        return ctc_loss(
+            logits.transpose(0, 1),
+            torch.tensor([label for row in labels for label in row], dtype=torch.long),
+            frames,
+            [len(row) for row in labels],
+            self.vocabulary.blank,
+            reduction="sum",
+            from_logits=True,
+            label_smoothing=_SMOOTHING,
+        )
+
+
+def batch_seconds(hours: float) -> float:
+    """16 s for ten minutes of speech, a minute for five hours, and eight minutes for a thousand."""
+    return float(np.clip(32 * hours**0.4, 8, 600))

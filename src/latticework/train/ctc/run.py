@@ -1,0 +1,155 @@
+"""Setting training up: the corpus, the network, the recipe and the folder."""
+
+import math
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+from latticework.errors import LatticeworkError
+from latticework.io.files import StrPath, blame
+from latticework.train.ctc.batches import Batches
+from latticework.train.ctc.corpus import Example, digest, hold_out, read_examples
+from latticework.train.ctc.folder import Folder
+from latticework.train.ctc.learner import Learner, Recipe
+from latticework.train.ctc.loop import History, Training
+from latticework.train.ctc.scratch import ConformerLearner
+from latticework.train.ctc.team import Team, join_team
+from latticework.train.ctc.tokens import frames_needed
+from latticework.train.data import Report, log
+
+_PART_SECONDS = 60  # of audio in the network at once, which bounds the memory that training takes
+
+
+class TrainedNetwork(NamedTuple):
+    """The model's folder, how training went, and what was wrong with the corpus."""
+
+    folder: Path
+    history: History
+    report: Report
+
+
+def train_ctc(
+    corpus: StrPath,
+    output: StrPath,
+    init: StrPath | None = None,
+    *,
+    attention_weight: float = 0.0,
+    epochs: int | None = None,
+    learning_rate: float | None = None,
+    batch_seconds: float | None = None,
+    held_out: StrPath | None = None,
+    device: str | None = None,
+    encoding: str = "utf-8",
+    overwrite: bool = False,
+) -> TrainedNetwork:
+    """Train a CTC network into the folder `output`. The same call resumes training that was killed.
+
+    Under torchrun, every process makes the same call. Settings left at None follow from the corpus's size.
+
+    Args:
+        init: a Hugging Face CTC model to fine-tune, by id or folder. Without it, a Conformer is made.
+        attention_weight: the share of the loss that a Transformer decoder gets; 0 trains none.
+        learning_rate: at its peak.
+        batch_seconds: the audio of one step, over all processes.
+        held_out: a corpus for the error rate of each epoch. By default, a few utterances are set aside.
+        device: a torch device; by default CUDA when there is one, else the CPU.
+        overwrite: replace a model that the folder holds.
+    """
+    chosen = _checked(epochs=epochs, learning_rate=learning_rate, batch_seconds=batch_seconds)
+    if not 0 <= attention_weight < 1:
+        raise LatticeworkError(f"the attention weight must be at least 0 and below 1, not {attention_weight}")
+    if init is not None and attention_weight:
+        raise LatticeworkError("a Hugging Face CTC model has no place for an attention decoder")
+    inputs = [] if init is None else [Path(init, "config.json")]
+    with join_team(device) as team, torch.random.fork_rng([team.device] * (team.device.type == "cuda")):
+        folder, report = team.from_leader(lambda: Folder(output, overwrite, inputs)), Report()
+        torch.manual_seed(0)
+        learner, examples = _new_learner(corpus, init, attention_weight, encoding, report)
+        if held_out is None:
+            examples, tests = hold_out(examples)
+        else:
+            tests, _ = read_examples(held_out, encoding, report, learner.sample_rate)
+        recipe, batches = _plan(learner, examples, chosen, team)
+        if team.leads:
+            _introduce(learner, batches, tests, report)
+        # The rate is left out, so that a run that diverged can go on with a lower one.
+        job = digest(
+            examples, learner.origin, attention_weight, recipe.epochs, batches.seconds, batches.parts
+        )
+        if team.sum([job != team.from_leader(lambda: job)]) != [0]:
+            raise LatticeworkError("the processes were given different corpora or options")
+        training = Training(learner, batches, recipe, team, folder if team.leads else None, job)
+        training.run(tests or examples)
+        team.from_leader(lambda: _write(learner, folder))
+    return TrainedNetwork(Path(output), training.history, report)
+
+
+def _checked(**settings: float | None) -> dict[str, float]:
+    chosen = {name: value for name, value in settings.items() if value is not None}
+    for name, value in chosen.items():
+        if not 0 < value < math.inf or (name == "epochs" and not isinstance(value, int)):
+            kind = "a whole number" if name == "epochs" else "a number"
+            raise LatticeworkError(f"the {name.replace('_', ' ')} must be {kind} above 0, not {value}")
+    return chosen
+
+
+def _new_learner(
+    corpus: StrPath, init: StrPath | None, attention_weight: float, encoding: str, report: Report
+) -> tuple[Learner, list[Example]]:
+    """The network for a corpus, and the examples that have room for their texts in its frames."""
+    learner: Learner
+    if init is None:
+        examples, sample_rate = read_examples(corpus, encoding, report, None)
+        learner = ConformerLearner(examples, sample_rate, attention_weight)
+    else:
+        from latticework.train.ctc.finetune import PretrainedLearner  # transformers is slow to import
+
+        learner = PretrainedLearner(os.fspath(init))
+        examples, _ = read_examples(corpus, encoding, report, learner.sample_rate)
+        learner.fit_alphabet(examples)
+    fitting = []
+    for example in examples:
+        if frames_needed(learner.labels(example.words)) <= -(-example.length // learner.stride):
+            fitting.append(example)
+        else:
+            report.skipped[example.name] = "it is too short for its transcript"
+    if not fitting:
+        raise report.nothing_left()
+    return learner, fitting
+
+
+def _plan(
+    learner: Learner, examples: Sequence[Example], chosen: dict[str, float], team: Team
+) -> tuple[Recipe, Batches]:
+    hours = sum(example.length for example in examples) / learner.sample_rate / 3600
+    recipe = learner.recipe(hours)._replace(**chosen)  # type: ignore[arg-type]
+    # The parts come in pairs, so that one process and two take the very same steps.
+    unit = math.lcm(2, team.size)
+    parts = unit * math.ceil(min(recipe.batch_seconds, hours * 3600) / _PART_SECONDS / unit)
+    return recipe, Batches(examples, learner.sample_rate, min(recipe.batch_seconds, hours * 3600), parts)
+
+
+def _introduce(learner: Learner, batches: Batches, tests: Sequence[Example], report: Report) -> None:
+    minutes = sum(example.length for example in batches.examples) / learner.sample_rate / 60
+    log.info(
+        "%d recordings, %.1f minutes at %d Hz; %d more held out, and %d left out",
+        *(len(batches.examples), minutes, learner.sample_rate, len(tests), len(report.skipped)),
+    )
+    if not tests:
+        log.warning("With so few recordings, the error rates below are measured on the training data")
+    log.info(
+        "%.1f M weights, %d tokens, frames of %.0f ms",
+        sum(weight.numel() for weight in learner.parameters()) / 1e6,
+        *(len(learner.vocabulary), 1000 * learner.stride / learner.sample_rate),
+    )
+
+
+def _write(learner: Learner, folder: Folder) -> None:
+    """`load_model` takes no half-written model, since the checkpoint stays until this one is whole."""
+    folder.clear_model()
+    with blame(folder.folder):
+        learner.save(folder.folder)
+    folder.close()
