@@ -36,14 +36,27 @@ class Hypothesis:
 
 
 @dataclass(frozen=True, slots=True)
+class Phone:
+    """A phone with times in seconds."""
+
+    phone: str
+    start: float
+    end: float
+
+
+@dataclass(frozen=True, slots=True)
 class Word:
-    """A word with times in seconds, which are None if it is `unspoken`."""
+    """A word with times in seconds, which are None if it is `unspoken`.
+
+    `phones` is None unless an HMM model aligned the text. They cover the word, if it is `aligned`.
+    """
 
     word: str
     start: float | None
     end: float | None
     confidence: float
     status: Status = "aligned"
+    phones: tuple[Phone, ...] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +117,7 @@ class Emissions:
         samples: the length of the audio.
         stride: samples per frame.
         sample_rate: samples per second.
+        spiky: whether a sound shows in a frame or two, as with CTC, and not for as long as it lasts.
     """
 
     log_probs: "np.ndarray"
@@ -111,10 +125,16 @@ class Emissions:
     samples: int
     stride: int
     sample_rate: int
+    spiky: bool = True
 
     @property
     def duration(self) -> float:
         return self.samples / self.sample_rate
+
+    def without_scores(self) -> "Emissions":
+        """What is left to keep of a stretch that has been searched."""
+        no_frames = self.log_probs[:0].copy()
+        return Emissions(no_frames, self.loudness, self.samples, self.stride, self.sample_rate, self.spiky)
 
     def seconds(self, frames: "np.ndarray") -> "np.ndarray":
         """The times at which these frames begin, within the recording. Frames may be fractional."""

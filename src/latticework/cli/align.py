@@ -42,7 +42,7 @@ def align(
     """Time each word of a text, and find where text and recording differ."""
     from latticework.acoustic.load import load_model
     from latticework.cli.batch import Batch
-    from latticework.pipeline.alignment import align_chunks, trust
+    from latticework.pipeline.alignment import align_chunks, for_alignment, trust
 
     utterances = _utterances(source, text_file, encoding)
     batch = Batch(
@@ -54,12 +54,10 @@ def align(
         inputs=[source, text_file, *(item.text_file for item in utterances)],
         overwrite=overwrite,
     )
-    acoustic = load_model(model, device=device)
+    acoustic = for_alignment(load_model(model, device=device))
     results = batch.run(
         acoustic,
-        lambda item, chunks: align_chunks(
-            item.id, chunks, item.read_text(encoding).strip(), acoustic.vocabulary
-        ),
+        lambda item, chunks: align_chunks(item.id, chunks, item.read_text(encoding).strip(), acoustic),
     )
     findings = {item.id: (trust(result), _differences(result)) for item, result in results}
     if text_file is None:

@@ -27,6 +27,7 @@ def transcribe(
     model: ModelOption = TRANSCRIPTION_MODEL,
     lm: Annotated[Path | None, _file("An n-gram model: ARPA or ARPA.gz.")] = None,
     lm_text: Annotated[Path | None, _file("A text to train an n-gram model on.")] = None,
+    graph: Annotated[Path | None, _file("A graph that `latticework graph` made for this model.")] = None,
     hotwords: Annotated[Path | None, _file("Phrases to favour: one a line, with an optional weight.")] = None,
     nbest: Annotated[int, typer.Option(min=1, metavar="N", help="Give the N best texts (txt and json).")] = 1,
     format: FormatOption = None,
@@ -39,15 +40,15 @@ def transcribe(
     word_bonus: Annotated[float | None, typer.Option(help="Added to the score for each word.")] = None,
 ) -> None:
     """Turn speech into words with times."""
-    if lm and lm_text:
-        raise typer.BadParameter("give only one of --lm and --lm-text")
+    if sum(map(bool, (lm, lm_text, graph))) > 1:
+        raise typer.BadParameter("give only one of --lm, --lm-text and --graph")
 
     from latticework.acoustic.load import load_model
     from latticework.cli.batch import Batch
     from latticework.io.corpus import is_corpus, read_corpus
     from latticework.lm.ngram import NGramLM
+    from latticework.pipeline.decoders import OptionsError, prepare_search
     from latticework.pipeline.transcription import decode_chunks
-    from latticework.search.beam import BeamDecoder
     from latticework.search.hotwords import read_hotwords
 
     batch = Batch(
@@ -56,7 +57,7 @@ def transcribe(
         output=output,
         format=format,
         default_format="txt",
-        inputs=[*inputs, lm, lm_text, hotwords],
+        inputs=[*inputs, lm, lm_text, graph, hotwords],
         overwrite=overwrite,
     )
     # The small files come first, so that a fault in one shows before the model has loaded.
@@ -65,7 +66,10 @@ def transcribe(
     if lm_text:
         ngrams = NGramLM.train_on_files(lm_text, encoding=encoding)
     acoustic = load_model(model, device=device)
-    decoder = BeamDecoder(acoustic.vocabulary, ngrams, phrases, beam, lm_weight, word_bonus)
+    try:
+        acoustic, decoder = prepare_search(acoustic, ngrams, phrases, graph, beam, lm_weight, word_bonus)
+    except OptionsError as error:
+        raise typer.BadParameter(str(error)) from None
     for _ in batch.run(acoustic, lambda item, chunks: decode_chunks(item.id, chunks, decoder, nbest)):
         pass
     batch.finish()

@@ -43,8 +43,13 @@ def _json(transcript: Transcript) -> str:
     def rounded(fields: dict[str, object]) -> dict[str, object]:
         return {key: round(value, 3) if isinstance(value, float) else value for key, value in fields.items()}
 
+    def described(word: Word) -> dict[str, object]:
+        fields = asdict(word)
+        phones = fields.pop("phones")
+        return rounded(fields) | ({} if phones is None else {"phones": [*map(rounded, phones)]})
+
     document = rounded({"id": transcript.id, "duration": transcript.duration, "text": transcript.text})
-    document["words"] = [rounded(asdict(word)) for word in transcript.words]
+    document["words"] = [described(word) for word in transcript.words]
     document["gaps"] = [rounded(asdict(gap)) for gap in transcript.gaps]
     if transcript.alternatives:
         document["nbest"] = [
@@ -71,6 +76,9 @@ def _ctm(transcript: Transcript) -> str:
 def _textgrid(transcript: Transcript) -> str:
     end = max(transcript.duration, 0.001)  # Praat refuses a grid of no length
     tiers = {"words": [(start, stop, word.word) for start, stop, word in _timed(transcript.words)]}
+    if any(word.phones is not None for word in transcript.words):
+        phones = (phone for word in transcript.words for phone in word.phones or ())
+        tiers["phones"] = [(phone.start, phone.end, phone.phone) for phone in phones]
     if transcript.gaps:
         tiers["gaps"] = [(gap.start, gap.end, gap.text) for gap in transcript.gaps]
     grid = textgrid.Textgrid(0, end)

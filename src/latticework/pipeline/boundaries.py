@@ -51,7 +51,7 @@ def timed_words(words: Sequence[FrameWord], emissions: Emissions) -> list[Word]:
 
 def sound_spans(spikes: np.ndarray, emissions: Emissions) -> np.ndarray:
     """Widen consecutive words [N, 2] from their first and last spikes to their sound. Times are seconds."""
-    if not len(spikes):
+    if not len(spikes) or not emissions.spiky:
         return spikes
     habits = _COARSE if emissions.stride > 0.05 * emissions.sample_rate else _FINE
     first, last = spikes.T

@@ -2,14 +2,20 @@
 
 `hearing` turns emissions into slots of likely letters, and `spelling` turns the text into the same letters.
 `matching` pairs the two at the prices in `costs`, and `placing` finds the times. `checks` refuses bad input.
+
+With an HMM model the letters are phones. `recognition` does the hearing, and `forcing` then finds the
+exact bounds of the words that matched, and of their phones.
 """
 
 import math
 import os
 from collections.abc import Iterable
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
+from latticework.acoustic.hmm_model import HmmModel
 from latticework.acoustic.load import load_model
 from latticework.acoustic.model import AcousticModel
 from latticework.io.audio import Audio, Recording, as_source
@@ -17,11 +23,14 @@ from latticework.io.files import StrPath, read_text
 from latticework.io.subtitles import parse_subtitles
 from latticework.pipeline import ALIGNMENT_MODEL
 from latticework.pipeline.alignment.checks import check_agreement, check_arguments, check_speech, check_text
-from latticework.pipeline.alignment.hearing import hear
+from latticework.pipeline.alignment.forcing import force
+from latticework.pipeline.alignment.hearing import Heard, hear
 from latticework.pipeline.alignment.matching import Match, match_text
 from latticework.pipeline.alignment.placing import place
-from latticework.pipeline.alignment.spelling import Script, alphabet_of, spell
-from latticework.transcript import Emissions, Gap, Transcript, Word
+from latticework.pipeline.alignment.recognition import Phones, listener, recognize
+from latticework.pipeline.alignment.spelling import Script, letters_of, spell
+from latticework.pipeline.voices import AdaptingModel
+from latticework.transcript import Emissions, Gap, Phone, Transcript, Word
 from latticework.vocabulary import Vocabulary
 
 
@@ -40,27 +49,50 @@ def align(
     check_arguments(audio, text)
     source = as_source(audio, sample_rate)
     content = text if isinstance(text, str) else read_text(text).strip()
-    model = load_model(model or ALIGNMENT_MODEL)
+    model = for_alignment(load_model(model or ALIGNMENT_MODEL))
     name = source.path.stem if isinstance(source, Recording) else "audio"
-    return align_chunks(name, model.emission_chunks(source), content, model.vocabulary)
+    return align_chunks(name, model.emission_chunks(source), content, model)
 
 
-def align_chunks(name: str, chunks: Iterable[Emissions], text: str, vocabulary: Vocabulary) -> Transcript:
-    """Align a text with the emissions of consecutive stretches. A bad text is refused before any is read."""
+def for_alignment(model: AcousticModel) -> AcousticModel:
+    """The model whose emissions `align_chunks` takes."""
+    return listener(model) if isinstance(model, HmmModel) else model
+
+
+def align_chunks(
+    name: str, chunks: Iterable[Emissions], text: str, model: AcousticModel | Vocabulary
+) -> Transcript:
+    """Align a text with the emissions of consecutive stretches. A bad text is refused before any is read.
+
+    Of a CTC model, its vocabulary is enough.
+    """
     subtitles = parse_subtitles(text)
     text = subtitles.text if subtitles else text.removeprefix("\ufeff")
     check_text(text)
-    script = spell(text, alphabet_of(vocabulary))
-    heard = hear(chunks, script.alphabet)
-    check_speech(heard)
-    match = match_text(heard, script)
-    check_agreement(match, script, heard)
+    if isinstance(model, AdaptingModel):
+        phones = Phones(model.model, text)
+        script = spell(text, phones)
+        heard, sound = recognize(chunks, script, phones)
+        match = force(_checked_match(heard, script), script, phones, sound)
+    else:
+        script = spell(text, letters_of(model if isinstance(model, Vocabulary) else model.vocabulary))
+        heard = hear(chunks, script.alphabet)
+        match = _checked_match(heard, script)
     word_spans, gap_spans = place(match, script, heard.emissions)
     gaps = (
         Gap(start, end, said) for (start, end), said in zip(gap_spans.tolist(), match.gap_texts, strict=True)
     )
     words = _words(match, script, word_spans)
+    if match.phones is not None:
+        words = tuple(_with_phones(word, match.phones.get(index, [])) for index, word in enumerate(words))
     return Transcript(name, heard.emissions.duration, text, words, tuple(gaps), subtitles=subtitles)
+
+
+def _checked_match(heard: Heard, script: Script) -> Match:
+    check_speech(heard)
+    match = match_text(heard, script)
+    check_agreement(match, script, heard)
+    return match
 
 
 def _words(match: Match, script: Script, spans: np.ndarray) -> tuple[Word, ...]:
@@ -74,6 +106,20 @@ def _words(match: Match, script: Script, spans: np.ndarray) -> tuple[Word, ...]:
         else Word(word, start, end, confidence, "aligned" if aligned else "estimated")
         for word, (start, end), confidence, aligned in rows
     )
+
+
+def _with_phones(word: Word, phones: list[Phone]) -> Word:
+    """A word gives a moment to each punctuation mark beside it, and its phones must then shrink too."""
+    if (
+        phones
+        and word.start is not None
+        and word.end is not None
+        and (phones[0].start, phones[-1].end) != (word.start, word.end)
+    ):
+        old = [phones[0].start, *(phone.end for phone in phones)]
+        edges = np.interp(old, [old[0], old[-1]], [word.start, word.end]).tolist()
+        phones = [Phone(each.phone, *span) for each, span in zip(phones, pairwise(edges), strict=True)]
+    return replace(word, phones=tuple(phones))
 
 
 def trust(transcript: Transcript) -> float:

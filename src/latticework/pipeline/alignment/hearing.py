@@ -5,7 +5,7 @@ tokens. Silence takes no slots, so no length of it can mislead a search.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -87,12 +87,12 @@ class Heard:
     def cost_of(self, slots: np.ndarray | slice, letters: np.ndarray | int) -> np.ndarray:
         """What it costs to read each of these slots as its letter."""
         costs = np.full(self.certainty[slots].shape, UNHEARD, np.float32)
-        for rank in reversed(range(_CANDIDATES)):
+        for rank in reversed(range(self.letters.shape[1])):
             np.copyto(costs, self.costs[slots, rank], where=self.letters[slots, rank] == letters)
         return costs
 
 
-class _Spikes(NamedTuple):
+class Spikes(NamedTuple):
     """N stretches of frames, each with its K best tokens. The fields are as in `Heard`."""
 
     starts: np.ndarray
@@ -103,12 +103,14 @@ class _Spikes(NamedTuple):
 
 
 def hear(chunks: Iterable[Emissions], alphabet: Alphabet) -> Heard:
-    """Take in consecutive stretches of a recording, at least one."""
-    vocabulary = alphabet.vocabulary
-    emissions, spikes = _lively_frames(chunks, vocabulary)
-    spikes = _merge_repeats(spikes, vocabulary.blank)
-    best = spikes.tokens[:, 0]
+    """Take in a CTC model's emissions for consecutive stretches of a recording, at least one."""
+    emissions, frames = _lively_frames(chunks, alphabet.vocabulary)
+    return as_slots(_merge_repeats(frames, alphabet.vocabulary.blank), emissions, alphabet)
 
+
+def as_slots(spikes: Spikes, emissions: Emissions, alphabet: Alphabet) -> Heard:
+    """Spell out the tokens that were heard."""
+    vocabulary, best = alphabet.vocabulary, spikes.tokens[:, 0]
     lengths = np.count_nonzero(alphabet.spellings, axis=1).astype(np.int32)[spikes.tokens]
     counts = np.maximum(lengths.max(axis=1), alphabet.is_mark[best])
     spike = np.repeat(np.arange(len(counts)), counts)  # of each slot
@@ -133,7 +135,7 @@ def hear(chunks: Iterable[Emissions], alphabet: Alphabet) -> Heard:
     )
 
 
-def _lively_frames(chunks: Iterable[Emissions], vocabulary: Vocabulary) -> tuple[Emissions, _Spikes]:
+def _lively_frames(chunks: Iterable[Emissions], vocabulary: Vocabulary) -> tuple[Emissions, Spikes]:
     """The emissions without their scores, and each frame that may be more than a blank."""
     past, kept, offset = [], [], 0
     for chunk in chunks:
@@ -143,13 +145,13 @@ def _lively_frames(chunks: Iterable[Emissions], vocabulary: Vocabulary) -> tuple
         _best_tokens(frames.scores, frames.peaks, tokens, costs)
         lively = np.flatnonzero((tokens[:, 0] != vocabulary.blank) | (costs[:, 1] < UNHEARD))
         certainty = np.exp(frames.peaks - frames.normalizers)[lively]
-        kept.append(_Spikes(offset + lively, np.ones_like(lively), tokens[lively], costs[lively], certainty))
-        past.append(replace(chunk, log_probs=chunk.log_probs[:0].copy()))
+        kept.append(Spikes(offset + lively, np.ones_like(lively), tokens[lively], costs[lively], certainty))
+        past.append(chunk.without_scores())
         offset += len(tokens)
-    return join_emissions(past), _Spikes(*map(np.concatenate, zip(*kept, strict=True)))
+    return join_emissions(past), Spikes(*map(np.concatenate, zip(*kept, strict=True)))
 
 
-def _merge_repeats(frames: _Spikes, blank: int) -> _Spikes:
+def _merge_repeats(frames: Spikes, blank: int) -> Spikes:
     """Adjacent frames with one best token are one spike, and the surest of them speaks for it."""
     best = frames.tokens[:, 0]
     is_first = (np.diff(frames.starts, prepend=-2) > 1) | (np.diff(best, prepend=-1) != 0) | (best == blank)
@@ -157,7 +159,7 @@ def _merge_repeats(frames: _Spikes, blank: int) -> _Spikes:
     surest = np.flatnonzero(frames.certainty == np.maximum.reduceat(frames.certainty, first)[spike])
     surest = surest[np.diff(spike[surest], prepend=-1) > 0]
     widths = np.diff(first, append=len(best))
-    return _Spikes(
+    return Spikes(
         frames.starts[first], widths, frames.tokens[surest], frames.costs[surest], frames.certainty[surest]
     )
 

@@ -7,6 +7,7 @@ import numpy as np
 from latticework.pipeline.alignment.costs import point_costs, slot_costs
 from latticework.pipeline.alignment.hearing import UNHEARD, Heard
 from latticework.pipeline.alignment.spelling import Script
+from latticework.transcript import Phone
 from latticework.trellis.anchors import band_around, find_anchors
 from latticework.trellis.edits import PASSED, WORD_START, cheapest_edits
 
@@ -28,6 +29,7 @@ class Match:
         heard_letters: [W], the length of what was heard in its place.
         gap_spikes: [G, 2], as for words.
         gap_texts: [G].
+        phones: from an HMM model, those of each word that has any.
     """
 
     word_spikes: np.ndarray
@@ -36,6 +38,7 @@ class Match:
     heard_letters: np.ndarray
     gap_spikes: np.ndarray
     gap_texts: list[str]
+    phones: dict[int, list[Phone]] | None = None
 
     @property
     def is_heard(self) -> np.ndarray:

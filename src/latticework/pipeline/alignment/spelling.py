@@ -2,7 +2,9 @@
 
 import functools
 import unicodedata
+from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,30 +27,73 @@ _MODEL_ADVICE = {
 }
 
 
-class Alphabet:
-    """The letters that a model can write, without case and accents, numbered from 1.
+Position = tuple[int, int, bool]
+"""A letter, its bond and whether it is optional, as in `Script`."""
+
+
+class Alphabet(ABC):
+    """The letters in which a text meets what a model heard, numbered from 1.
 
     Attributes:
+        vocabulary: the tokens that can be heard.
         wildcard: the number of a letter that stands for any other; it is the highest.
         spellings: int32 [V, L], each token's letters, padded with `NOTHING`.
         is_mark: bool [V], whether the token writes something other than letters, such as an apostrophe.
+        scripts: the names of the scripts that the model can write.
         weight: about how many Latin letters one of these is worth in speech.
     """
 
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        spellings: Sequence[Sequence[int]],
+        wildcard: int,
+        characters: Iterable[str],
+    ) -> None:
+        self.vocabulary, self.wildcard, self.weight = vocabulary, wildcard, 1
+        self.spellings = np.full((len(spellings), max(map(len, spellings)) + 1), NOTHING, np.int32)
+        for row, letters in zip(self.spellings, spellings, strict=True):
+            row[: len(letters)] = letters
+        self.is_mark = np.array([piece != "" for piece in vocabulary.pieces]) & ~self.spellings.any(axis=1)
+        self.scripts = {_script(character) for character in characters if character.isalpha()}
+
+    @abstractmethod
+    def spell(self, word: str) -> tuple[list[Position], bool]:
+        """The positions of a word as written, and whether the model knows all that is said of it."""
+
+    def wildcards(self, least: int, most: int, bond: int) -> list[Position]:
+        """A row of them, of which the first has this bond."""
+        return [(self.wildcard, LOOSE if index else bond, index >= least) for index in range(most)]
+
+
+class Letters(Alphabet):
+    """The letters that a CTC model can write, without case and accents."""
+
     def __init__(self, vocabulary: Vocabulary) -> None:
-        self.vocabulary = vocabulary
         pieces = ["".join(filter(str.isalnum, _fold(piece))) for piece in vocabulary.pieces]
         self.numbers = {letter: number for number, letter in enumerate(sorted(set("".join(pieces))), 1)}
-        self.wildcard = len(self.numbers) + 1
-        self.spellings = np.full((len(pieces), max(map(len, pieces)) + 1), NOTHING, np.int32)
-        for row, piece in zip(self.spellings, pieces, strict=True):
-            row[: len(piece)] = [self.numbers[letter] for letter in piece]
-        self.is_mark = np.array([piece != "" for piece in vocabulary.pieces]) & ~self.spellings.any(axis=1)
-        self.scripts = {_script(letter) for letter in self.numbers if letter.isalpha()}
+        spellings = [[self.numbers[letter] for letter in piece] for piece in pieces]
+        super().__init__(vocabulary, spellings, len(self.numbers) + 1, self.numbers)
         self.weight = _LETTERS_IN_A_SYLLABLE if vocabulary.ends_word.mean() > 0.5 else 1
 
+    def spell(self, word: str) -> tuple[list[Position], bool]:
+        positions: list[Position] = []
+        bond, has_letters, has_unknown = WORD_START, False, False
+        for character in _fold(word):
+            if character.isalpha() and character in self.numbers:
+                positions.append((self.numbers[character], bond, False))
+                bond, has_letters = TIGHT, True
+                continue
+            least, most = (-(-count // self.weight) for count in spoken_letters(character))
+            positions += self.wildcards(least, most, min(bond, LOOSE))
+            if most:
+                bond, has_unknown = LOOSE, True
+            elif character not in "'’":
+                bond = min(bond, LOOSE)
+        return positions, has_letters and not has_unknown
 
-alphabet_of = functools.lru_cache(maxsize=4)(Alphabet)
+
+letters_of = functools.lru_cache(maxsize=4)(Letters)
 
 
 def _fold(text: str) -> str:
@@ -104,7 +149,8 @@ def spell(text: str, alphabet: Alphabet) -> Script:
     words = [text[start:end] for start, end in spans]
     counts = Counter(words)
     _check_script(counts, alphabet)
-    known = {word: _spell_word(word, alphabet) for word in counts}
+    spellings = ((word, *alphabet.spell(word)) for word in counts)
+    known = {word: (np.array(found, np.int32).tobytes(), is_spelled) for word, found, is_spelled in spellings}
     positions = np.frombuffer(b"".join(known[word][0] for word in words), np.int32).reshape(-1, 3)
     return Script(
         words=words,
@@ -118,26 +164,7 @@ def spell(text: str, alphabet: Alphabet) -> Script:
     )
 
 
-def _spell_word(word: str, alphabet: Alphabet) -> tuple[bytes, bool]:
-    """The (letter, bond, optional) of each position as int32, and whether the word counts as spelled."""
-    positions: list[int] = []
-    bond, has_letters, has_unknown = WORD_START, False, False
-    for character in _fold(word):
-        if character.isalpha() and character in alphabet.numbers:
-            positions += alphabet.numbers[character], bond, False
-            bond, has_letters = TIGHT, True
-            continue
-        least, most = (-(-count // alphabet.weight) for count in _spoken_letters(character))
-        has_unknown |= most > 0
-        for index in range(most):
-            positions += alphabet.wildcard, min(bond, LOOSE), index >= least
-            bond = LOOSE
-        if character not in "'’":
-            bond = min(bond, LOOSE)
-    return np.array(positions, np.int32).tobytes(), has_letters and not has_unknown
-
-
-def _spoken_letters(character: str) -> tuple[int, int]:
+def spoken_letters(character: str) -> tuple[int, int]:
     """The least and the most Latin letters that it commonly takes to say a character."""
     kind = unicodedata.category(character)
     if kind[0] == "N":

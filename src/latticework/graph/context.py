@@ -1,0 +1,87 @@
+"""C, the FST from phones in context to phones.
+
+An FST's label for a phone is its number plus 1. Labels after the phones' are marks, which take no time.
+"""
+
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from latticework import fst
+from latticework.fst import Fst
+from latticework.hmm.phones import SILENCE
+from latticework.hmm.tree import ContextTree
+
+
+class Context(NamedTuple):
+    """C reads a label for each of U units, from 1, and after those a label for each of its `marks`.
+
+    A unit is a phone with the columns that its neighbours give it, so contexts that the tree ties share one.
+
+    Attributes:
+        phones: [U].
+        columns: [U, STATES].
+    """
+
+    fst: Fst
+    phones: np.ndarray
+    columns: np.ndarray
+    marks: int
+
+
+def neighbours(pronunciations: Iterable[tuple[int, ...]], num_phones: int) -> np.ndarray:
+    """bool [P, P]: whether the second phone can follow the first, in these words with silence between."""
+    words = {(SILENCE,), *pronunciations}
+    follows = np.zeros((num_phones, num_phones), bool)
+    follows[np.ix_(list({word[-1] for word in words}), list({word[0] for word in words}))] = True
+    inside = np.array(list({pair for word in words for pair in pairwise(word)}), int).reshape(-1, 2)
+    follows[inside[:, 0], inside[:, 1]] = True
+    return follows
+
+
+def context_fst(tree: ContextTree, follows: np.ndarray, marks: int) -> Context:
+    """C for the contexts that `follows` allows. It passes on `marks` marks, and writes one more at its end.
+
+    A phone's unit is known only once the next phone is, so C writes one phone ahead of what it reads. With
+    the first phone it reads a mark of its own, and with the last unit it writes the closing mark.
+    """
+    # A state is the last two phones written. Then come the start and the final state.
+    lefts, centres = np.nonzero(follows)
+    numbers = np.cumsum(follows).reshape(follows.shape) - 1
+    start, final = len(lefts), len(lefts) + 1
+    sources, rights = np.nonzero(follows[centres])
+    contexts = lefts[sources], centres[sources], rights
+    phones, columns, units = _units(contexts[1], tree.columns(*contexts))
+
+    first_read, first_written = len(phones) + 1, len(follows) + 1
+    opening, closing = first_read + marks, first_written + marks
+    firsts, is_last = np.flatnonzero(follows[SILENCE]), rights == SILENCE
+    looping, passed = np.indices((start + 1, marks)).reshape(2, -1)
+    arcs = [
+        (sources, numbers[contexts[1], rights], units + 1, rights + 1),
+        (start, numbers[SILENCE, firsts], opening, firsts + 1),
+        (sources[is_last], final, units[is_last] + 1, closing),
+        ([start], final, opening, closing),
+        (looping, looping, first_read + passed, first_written + passed),
+    ]
+    finals = np.where(np.arange(final + 1) == final, 0, -np.inf)
+    graph = Fst.from_arrays(*join_arcs(arcs), 0, finals, start)
+    return Context(fst.minimize(graph, push=False), phones, columns, marks + 1)
+
+
+def join_arcs(groups: Iterable[tuple]) -> list[np.ndarray]:
+    """The columns of all arcs, from the columns of groups of them. Within a group they broadcast."""
+    return [
+        np.concatenate(column)
+        for column in zip(*(np.broadcast_arrays(*each) for each in groups), strict=True)
+    ]
+
+
+def _units(phones: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The distinct phones and columns among these, and the number of each among them."""
+    rows = phones, *columns.T
+    keys = np.ravel_multi_index(rows, [row.max() + 1 for row in rows])
+    _, examples, numbers = np.unique(keys, return_index=True, return_inverse=True)
+    return phones[examples], columns[examples], numbers

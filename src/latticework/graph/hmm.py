@@ -1,0 +1,173 @@
+"""H, the FST from the states of an HMM system to phones in context, and the whole of H∘C∘L∘G."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Protocol
+
+import numpy as np
+
+from latticework import fst
+from latticework.errors import LatticeworkError
+from latticework.fst import Fst, Semiring, SymbolTable
+from latticework.fst.core import Label
+from latticework.fst.symbols import EPSILON
+from latticework.graph.context import Context, context_fst, join_arcs, neighbours
+from latticework.graph.decoding import DecodingGraph
+from latticework.graph.grammar import SILENT_MOVES
+from latticework.graph.lexicon import Spelling, spelling_fst
+from latticework.graph.topology import BEGINS_WORD, BETWEEN_WORDS, INSIDE_WORD, NO_COLUMN, Topology
+from latticework.hmm.phones import ALONE, BEGIN, SILENCE, STATES, PhoneSet, Transitions
+from latticework.hmm.pronouncer import Pronouncer, Variant
+from latticework.hmm.tree import ContextTree
+from latticework.io.lexicon import Lexicon
+from latticework.lm.fitting import breadth
+from latticework.lm.ngram import NGramLM
+
+_TRANSITION_WEIGHT = 0.1
+_MOST_MISSING = 0.5  # of the probability of an n-gram model's words
+P = dict(sil=None, sr=Semiring.LOG)
+
+
+class HmmSystem(Protocol):
+    """What a graph needs of an HMM model."""
+
+    phones: PhoneSet
+    tree: ContextTree
+    transitions: Transitions
+    silence_probability: float
+    fingerprint: str
+
+    @property
+    def pronouncer(self) -> Pronouncer: ...
+
+    @property
+    def acoustic_scale(self) -> float: ...
+
+
+def compile_hmm_graph(
+    system: HmmSystem,
+    grammar: Fst,
+    lm: NGramLM | None,
+    lexicon: Lexicon | None,
+    progress: Callable[[str], None],
+) -> DecodingGraph:
+    """The graph for a user's G, which is that of `lm` if it is given. `lexicon` replaces the model's own."""
+    pronouncer = system.pronouncer if lexicon is None else _pronouncer(lexicon, system.phones)
+    marks = {*SILENT_MOVES, *(() if lm is None else (lm.words[lm.bos], lm.words[lm.eos], lm.words[lm.unk]))}
+    words = [word for label, word in (grammar.input_symbols or {}).items() if label and word not in marks]
+    pronunciations = {word: pronouncer.pronounce(word) for word in words}
+    _report_missing([word for word in words if not pronunciations[word]], words, lm)
+    graph = hmm_graph(system, grammar, pronunciations, progress)
+    return graph if lm is None else replace(graph, breadth=breadth(lm))
+
+
+def _pronouncer(lexicon: Lexicon, phones: PhoneSet) -> Pronouncer:
+    if not all(name in phones for name in lexicon.phones):
+        lexicon = lexicon.without_stress()
+    if foreign := [name for name in lexicon.phones if name not in phones]:
+        raise LatticeworkError(
+            f"the lexicon has the phone {foreign[0]}, which the model was not trained with"
+        )
+    return Pronouncer(lexicon, phones, spells=False)
+
+
+def _report_missing(missing: list[str], words: list[str], lm: NGramLM | None) -> None:
+    """An n-gram model can do without its rare words. Any other grammar means each of its own."""
+    if words and not missing:
+        return
+    share = 1.0
+    if lm is not None and words:
+        missing.sort(key=lambda word: -lm.unigrams[lm.ids.get(word, lm.unk)])
+        lacking, total = (
+            np.logaddexp.reduce(lm.unigrams[[lm.ids.get(word, lm.unk) for word in each]])
+            for each in (missing, words)
+        )
+        share = np.exp(lacking - total)
+    found = f"{len(missing):,} of its {len(words):,} words have no pronunciation, such as {', '.join(map(repr, missing[:3]))}"
+    if lm is None:
+        raise LatticeworkError(f"the grammar does not fit the lexicon: {found}")
+    if share > _MOST_MISSING:
+        raise LatticeworkError(
+            f"the language model does not fit the lexicon: its coverage is {1 - share:.0%} ({found})"
+        )
+    logging.getLogger("latticework").warning("The graph leaves out a part of the language model: %s", found)
+
+
+def hmm_graph(
+    system: HmmSystem,
+    grammar: Fst,
+    pronunciations: Mapping[str, Sequence[Variant]],
+    progress: Callable[[str], None] = lambda stage: None,
+) -> DecodingGraph:
+    """H∘C∘L∘G, without the words of G that have no pronunciation."""
+    words = grammar.input_symbols or SymbolTable()
+    spellings = [
+        Spelling(words.label(word), tuple(phone + 1 for phone in variant.phones), variant.score)
+        for word, variants in pronunciations.items()
+        for variant in variants
+    ]
+    phones = SymbolTable([EPSILON, *map(str, range(len(system.phones)))])
+    lexicon = spelling_fst(spellings, phones, words, SILENCE + 1, P["sil"] or system.silence_probability)
+    marks = len(lexicon.input_symbols or ()) - len(phones)
+
+    progress("L∘G")
+    graph = fst.minimize(fst.determinize(fst.compose(lexicon, grammar), P["sr"]), push=False)
+    if graph.start < 0:
+        raise LatticeworkError("the grammar allows nothing that the model can pronounce")
+
+    progress("C∘L∘G")
+    sequences = (variant.phones for variants in pronunciations.values() for variant in variants)
+    context = context_fst(system.tree, neighbours(sequences, len(system.phones)), marks)
+    closing = Fst.from_arcs([(0, 1, len(phones) + marks, 0)], finals=[1])
+    graph = fst.concatenate(replace(graph, input_symbols=None, output_symbols=None), closing)
+    graph = fst.compose(context.fst, graph)
+
+    # Minimizing this would take a third of the time, and save one state in 400.
+    progress("H∘C∘L∘G")
+    states, plain_labels = hmm_fst(system, context)
+    graph = fst.compose(states, graph)
+    graph = fst.relabel(fst.determinize(graph, P["sr"]), plain_labels)
+    return DecodingGraph.from_fst(replace(graph, output_symbols=grammar.output_symbols), _topology(system))
+
+
+def hmm_fst(system: HmmSystem, context: Context) -> tuple[Fst, dict[Label, Label]]:
+    """H without self-loops, and the topology's label for each of H's own.
+
+    The topology has a label for each column, and another for where it begins a word. Two phones can have the
+    same columns, so to be determinized H reads a label of its own for the last state of each phone.
+    """
+    count, phones = system.tree.num_columns, context.phones
+    begins_word = np.isin(system.phones.position[phones], (BEGIN, ALONE)) & (phones != SILENCE)
+    labels = context.columns + 1
+    labels[:, 0] += count * begins_word
+    lasts, own = np.unique(labels[:, -1] * len(system.phones) + phones, return_inverse=True)
+    labels[:, -1] = 2 * count + 1 + own
+    first_mark = 2 * count + 1 + len(lasts)
+    plain = dict(enumerate([*(lasts // len(system.phones)).tolist(), *[0] * context.marks], 2 * count + 1))
+
+    # Each unit is a loop through state 0, and is written on its first arc.
+    units, marks = np.arange(len(phones))[:, None], np.arange(context.marks)
+    inner = 1 + (STATES - 1) * units + np.arange(STATES - 1)
+    chains = (
+        np.pad(inner, ((0, 0), (1, 0))),
+        np.pad(inner, ((0, 0), (0, 1))),
+        labels,
+        np.pad(units + 1, ((0, 0), (0, STATES - 1))),
+    )
+    arcs = join_arcs([[each.ravel() for each in chains], (0, 0, first_mark + marks, len(phones) + 1 + marks)])
+    graph = Fst.from_arrays(*arcs, 0, np.where(np.arange(inner.size + 1) == 0, 0, -np.inf))
+    return fst.minimize(graph, push=False), plain
+
+
+def _topology(system: HmmSystem) -> Topology:
+    columns = np.arange(system.tree.num_columns)
+    roles = np.where(system.tree.owners()[:, 0] == SILENCE, BETWEEN_WORDS, INSIDE_WORD)
+    return Topology(
+        model=system.fingerprint,
+        columns=np.concatenate([[NO_COLUMN], columns, columns]),
+        roles=np.concatenate([[INSIDE_WORD], roles, np.full_like(roles, BEGINS_WORD)]),
+        loops=_TRANSITION_WEIGHT * system.transitions.stay,
+        exits=_TRANSITION_WEIGHT * system.transitions.leave,
+        acoustic_scale=system.acoustic_scale,
+    )

@@ -1,0 +1,157 @@
+"""What an HMM model hears in a recording, given its text.
+
+The search runs through a trigram of the text itself, which all but forces the text onto speech that matches
+it. Its rival is a word that stands for any sound, and scores a little less than the best free string of
+phones. Speech that the text lacks comes out as that word, or as words of the text in the wrong order.
+"""
+
+import bisect
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import fields
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from latticework.acoustic.hmm_model import HmmModel
+from latticework.acoustic.model import join_emissions
+from latticework.graph.grammar import ngram_grammar
+from latticework.graph.hmm import hmm_graph
+from latticework.hmm.phones import NOISE, SILENCE, STATES
+from latticework.hmm.pronouncer import UNKNOWN, Variant
+from latticework.lm.ngram import NGramLM
+from latticework.pipeline.alignment.hearing import Heard, Spikes, as_slots
+from latticework.pipeline.alignment.spelling import Alphabet, Position, Script, spoken_letters
+from latticework.pipeline.phone_loop import PhoneLoop
+from latticework.pipeline.voices import AdaptingModel, VoicedEmissions
+from latticework.search.graph import GraphDecoder
+from latticework.text import plain_words, word_spans
+from latticework.transcript import Emissions, FrameWord
+from latticework.trellis.edits import TIGHT, WORD_START
+from latticework.vocabulary import Vocabulary
+
+_ANY_SOUND = NOISE  # the token of that word
+_ANY_SOUND_COST = 4.0  # in log-likelihood, for each frame
+_LONGEST_PHONE = 50  # frames; a longer sound is not speech
+_PHONES_PER_LETTER = 0.6
+_BEAM = 16
+
+
+@functools.lru_cache(maxsize=1)
+def listener(model: HmmModel) -> AdaptingModel:
+    """The GMM system of a model, which for a hybrid is the better judge of boundaries."""
+    parts = {field.name: getattr(model, field.name) for field in fields(HmmModel)}
+    system = HmmModel(**parts | {"make_pronouncer": lambda: model.pronouncer})
+    loop = PhoneLoop(system)
+    return AdaptingModel(system, lambda *voiced: loop.best_path(system.scores(*voiced)).columns)
+
+
+class Phones(Alphabet):
+    """A model's families of phones as letters. The tokens are the families, and then the words of one text.
+
+    Attributes:
+        tokens: of each word as written. Words that sound alike share one.
+        variants: the pronunciations of each token that stands for words.
+    """
+
+    def __init__(self, model: HmmModel, text: str) -> None:
+        self.model, family = model, model.phones.family
+        names = dict(zip(family.tolist(), model.phones.names, strict=True))
+        pieces = [names[number].rstrip("0123456789") or names[number] for number in range(len(names))]
+        self.tokens: dict[str, int] = {}
+        known: dict[Sequence[Variant], int] = {(): _ANY_SOUND}
+        spellings = [[number] * (number > NOISE) for number in range(len(names))]
+        for word in dict.fromkeys(text[start:end] for start, end in word_spans(text)):
+            variants = model.pronouncer.pronounce(word) if _wildcards_needed(word)[1] else ()
+            self.tokens[word] = known.setdefault(variants, len(pieces))
+            if self.tokens[word] == len(pieces):
+                pieces.append(" ".join(plain_words(word)))
+                spellings.append(family[list(variants[0].phones)].tolist())
+        self.variants = {token: variants or UNKNOWN for variants, token in known.items()}
+        vocabulary = Vocabulary([f"▁{piece}" for piece in pieces], blank=SILENCE)
+        super().__init__(vocabulary, spellings, len(names), _initials(model))
+
+    def spell(self, word: str) -> tuple[list[Position], bool]:
+        if self.tokens[word] == _ANY_SOUND:
+            return self.wildcards(*_wildcards_needed(word), WORD_START), False
+        letters = filter(None, self.spellings[self.tokens[word]].tolist())
+        return [(letter, TIGHT if index else WORD_START, False) for index, letter in enumerate(letters)], True
+
+
+@functools.lru_cache(maxsize=1)
+def _initials(model: HmmModel) -> set[str]:
+    return {word[:1] for word in model.pronouncer.lexicon}
+
+
+def _wildcards_needed(word: str) -> tuple[int, int]:
+    """The least and the most phones that it takes to say a word. None for a punctuation mark."""
+    least, most = map(sum, zip(*map(spoken_letters, word), strict=True))
+    return round(least * _PHONES_PER_LETTER), round(most * _PHONES_PER_LETTER)
+
+
+class Sound(NamedTuple):
+    """What `force` needs of a recording of T frames.
+
+    Attributes:
+        emissions: without `log_probs`.
+        free_scores: [T], along the best free string of phones.
+        offsets: the first frame of each chunk, and then T.
+        chunks: for each, what makes its features.
+    """
+
+    emissions: Emissions
+    free_scores: np.ndarray
+    offsets: list[int]
+    chunks: list[Callable[[], np.ndarray]]
+
+    def features(self, start: int, end: int) -> np.ndarray:
+        first, stop = bisect.bisect(self.offsets, start) - 1, bisect.bisect_left(self.offsets, end)
+        joined = np.concatenate([make() for make in self.chunks[first:stop]])
+        return joined[start - self.offsets[first] : end - self.offsets[first]]
+
+
+def recognize(chunks: Iterable[Emissions], script: Script, phones: Phones) -> tuple[Heard, Sound]:
+    """Take in a `listener`'s emissions for consecutive stretches, at least one. Their scores are changed."""
+    stream, loop = _decoder(script, phones).stream(), PhoneLoop(phones.model)
+    past, features, free, offsets = [], [], [], [0]
+    for chunk in cast(Iterable[VoicedEmissions], chunks):
+        path = loop.best_path(chunk.log_probs)
+        chunk.log_probs[:, NOISE * STATES : (NOISE + 1) * STATES] = path.scores[:, None] - _ANY_SOUND_COST
+        stream.advance(chunk.log_probs)
+        past.append(chunk.without_scores())
+        features.append(chunk.features)
+        free.append((path.scores, path.families[path.begins], offsets[-1] + np.flatnonzero(path.begins)))
+        offsets.append(offsets[-1] + len(path.scores))
+    scores, families, starts = map(np.concatenate, zip(*free, strict=True))
+    sound = Sound(join_emissions(past), scores, offsets, features)
+    found = _tokens(stream.finish().words, families.tolist(), [*starts.tolist(), offsets[-1]])
+    tokens, starts, ends = np.array([*found], int).reshape(-1, 3).T
+    spikes = Spikes(
+        starts, ends - starts, tokens[:, None], np.zeros((len(tokens), 1), "f"), np.ones(len(tokens))
+    )
+    return as_slots(spikes, sound.emissions, phones), sound
+
+
+def _decoder(script: Script, phones: Phones) -> GraphDecoder:
+    """Its words are the numbers of the tokens."""
+    said = (word for word, length in zip(script.words, np.diff(script.offsets), strict=True) if length)
+    lm = NGramLM.train(
+        [" ".join(str(phones.tokens[word]) for word in said), f"{_ANY_SOUND} {_ANY_SOUND}"], order=3
+    )
+    pronunciations = {str(token): variants for token, variants in phones.variants.items()}
+    graph = hmm_graph(phones.model, ngram_grammar(lm), pronunciations)
+    return GraphDecoder(graph, beam=_BEAM, lattice_beam=0)
+
+
+def _tokens(
+    words: Sequence[FrameWord], families: list[int], edges: list[int]
+) -> Iterator[tuple[int, int, int]]:
+    """Each token with its frames. The free phones, which lie between `edges`, stand for any sound."""
+    for word in words:
+        if int(word.word) != _ANY_SOUND:
+            yield int(word.word), word.start, word.end
+            continue
+        for phone in range(bisect.bisect(edges, word.start) - 1, bisect.bisect_left(edges, word.end)):
+            start, end = edges[phone : phone + 2]
+            if families[phone] != SILENCE and end - start <= _LONGEST_PHONE:
+                yield families[phone], max(start, word.start), min(end, word.end)

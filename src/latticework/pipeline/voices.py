@@ -1,0 +1,134 @@
+"""Fitting an HMM model to each voice, so that search gets emissions as from any other model.
+
+A voice is the mean of its cepstra and, for a model that `is_adapted`, a transform that is fitted to a first
+pass. A long recording has a voice for each stretch, since its speaker may change. Short recordings share that
+of their speaker, which a sample of them gives.
+"""
+
+import itertools
+import random
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from latticework._threads import core_count, parallel_map
+from latticework.acoustic.hmm_model import HmmModel
+from latticework.acoustic.model import AcousticModel
+from latticework.acoustic.projection import Speaker
+from latticework.acoustic.silence import sounding_frames
+from latticework.acoustic.windows import Window, cut_windows
+from latticework.errors import LatticeworkError
+from latticework.hmm.phones import STATES
+from latticework.io.audio import Source, loudness
+from latticework.pipeline.ahead import map_ahead
+from latticework.transcript import Emissions
+
+FirstPass = Callable[[np.ndarray, Speaker], np.ndarray]
+"""Finds a column for each frame of some cepstra, or -1."""
+
+_STRETCH = 6_000  # frames
+_SAMPLE = 18_000
+_SPEECH_IN_SILENCE = -1000.0  # finite, so that a word that was begun can still be ended
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class VoicedEmissions(Emissions):
+    """`features` makes the adapted features of these frames again. They are larger than the cepstra."""
+
+    features: Callable[[], np.ndarray]
+
+
+class _Clip(NamedTuple):
+    """A window of a recording. Its own frames are `start:end`, and `sounding` is for those."""
+
+    cepstra: np.ndarray
+    start: int
+    end: int
+    sounding: np.ndarray
+    loudness: np.ndarray
+    samples: int
+
+    @property
+    def sound(self) -> np.ndarray:
+        """The cepstra of its own frames that may be speech."""
+        return self.cepstra[self.start : self.end][self.sounding]
+
+
+class AdaptingModel(AcousticModel):
+    """An HMM model that adapts to whatever it is given."""
+
+    def __init__(self, model: HmmModel, first_pass: FirstPass) -> None:
+        self.model, self._first_pass = model, first_pass
+        self.vocabulary, self.sample_rate, self.stride = model.vocabulary, model.sample_rate, model.stride
+
+    def score(self, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
+        return [self.emissions(clip, self.sample_rate).log_probs for clip in clips]
+
+    def emission_streams(self, sources: Iterable[Source]) -> Iterator[Iterator[Emissions]]:
+        return map(self.voiced_chunks, sources)
+
+    def voiced_chunks(self, source: Source, speaker: Speaker | None = None) -> Iterator[VoicedEmissions]:
+        """`emission_chunks`, with the voice to use if the recording is too short for a good one of its own."""
+
+        def with_voice(clips: list[_Clip]) -> tuple[list[_Clip], Speaker]:
+            return clips, speaker if speaker and _frames(clips) < _STRETCH else self._voice(clips)
+
+        for clips, voice in map_ahead(with_voice, _stretches(self._clips(source)), core_count()):
+            yield from map_ahead(partial(self._scored, voice), clips, 1)
+
+    def speaker(self, recordings: Sequence[Source]) -> Speaker:
+        """The voice of a sample of one speaker's recordings. Those that cannot be read are passed over."""
+        clips: list[_Clip] = []
+        for source in random.Random(0).sample(recordings, len(recordings)):
+            with suppress(LatticeworkError):
+                clips += itertools.islice(self._clips(source), 2)
+            if _frames(clips) >= _SAMPLE:
+                break
+        return self._voice(clips)
+
+    def _voice(self, clips: list[_Clip]) -> Speaker:
+        sounds = [clip.sound for clip in clips]
+        speaker = self.model.speaker(sounds)
+        if not self.model.is_adapted:
+            return speaker
+        paths = parallel_map(lambda cepstra: self._first_pass(cepstra, speaker), sounds)
+        return self.model.adapt(speaker, list(zip(sounds, paths, strict=True)))
+
+    def _clips(self, source: Source) -> Iterator[_Clip]:
+        return map(self._clip, cut_windows(source.blocks(self.sample_rate), self.sample_rate, self.stride))
+
+    def _clip(self, window: Window) -> _Clip:
+        cepstra, own = self.model.cepstra_of([window.samples]), window.samples[window.start : window.end]
+        start, end = window.start // self.stride, min(-(-window.end // self.stride), len(cepstra))
+        sounding = (
+            sounding_frames(window.samples, self.sample_rate, self.stride) if end else np.empty(0, bool)
+        )
+        return _Clip(cepstra, start, end, sounding[start:end], loudness(own, self.sample_rate), len(own))
+
+    def _scored(self, voice: Speaker, clip: _Clip) -> VoicedEmissions:
+        frames = clip.cepstra, voice, clip.start, clip.end
+        scores = self.model.scores(*frames)
+        scores[~clip.sounding] = np.where(np.arange(scores.shape[1]) < STATES, 0, _SPEECH_IN_SILENCE)
+        about = clip.loudness, clip.samples, self.stride, self.sample_rate
+        return VoicedEmissions(scores, *about, spiky=False, features=partial(self.model.features, *frames))
+
+
+def _frames(clips: Iterable[_Clip]) -> int:
+    return sum(clip.end - clip.start for clip in clips)
+
+
+def _stretches(clips: Iterable[_Clip]) -> Iterator[list[_Clip]]:
+    """Consecutive clips in groups of at least `_STRETCH` frames, unless all of them are fewer."""
+    ready: list[_Clip] = []
+    filling: list[_Clip] = []
+    for clip in clips:
+        filling.append(clip)
+        if _frames(filling) >= _STRETCH:
+            if ready:
+                yield ready
+            ready, filling = filling, []
+    yield ready + filling
