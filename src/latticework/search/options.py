@@ -1,6 +1,6 @@
 """The numeric options of decoders: their checks, and the defaults of the weights."""
 
-from numbers import Real
+from numbers import Integral, Real
 
 from latticework.errors import LatticeworkError
 from latticework.vocabulary import Vocabulary
@@ -15,6 +15,13 @@ def checked_option(name: str, value: object, default: float, lowest: float, high
     if not (isinstance(value, Real) and lowest <= float(value) <= highest):
         raise LatticeworkError(f"{name} is {value!r}, not a number from {lowest:g} to {highest:g}")
     return float(value)
+
+
+def checked_count(n: object) -> int:
+    """The length of an n-best list."""
+    if not isinstance(n, Integral) or int(n) < 1:
+        raise LatticeworkError(f"an n-best list needs a whole n of at least 1, not {n!r}")
+    return int(n)
 
 
 def checked_weights(

@@ -9,6 +9,7 @@ import numpy as np
 from latticework.errors import LatticeworkError
 from latticework.search.history import History
 from latticework.search.matcher import START
+from latticework.search.options import checked_count
 from latticework.search.prefix_search import NODES_PER_PREFIX, Rules, advance, conclude
 from latticework.search.prefixes import new_beam
 from latticework.search.words import frame_words, hypothesis_of
@@ -104,9 +105,7 @@ class BeamStream:
 
     def nbest(self, n: int) -> list[Hypothesis]:
         """Up to `n` distinct texts, best first, as if the input ended here. The first is that of `finish`."""
-        if not isinstance(n, int | np.integer) or n < 1:
-            raise LatticeworkError(f"an n-best list needs a whole n of at least 1, not {n!r}")
-        found = self._distinct_texts(n)
+        found = self._distinct_texts(checked_count(n))
         for factor in _WIDENINGS:
             if len(found) == n or not self._input:
                 break

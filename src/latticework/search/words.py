@@ -10,6 +10,7 @@ from latticework.errors import LatticeworkError
 from latticework.lm.trie import pack
 from latticework.text import join_words
 from latticework.transcript import FrameWord, Hypothesis
+from latticework.trellis.frames import Frames
 from latticework.vocabulary import Vocabulary
 
 SPIKE = np.dtype([("token", "i4"), ("start", "i4"), ("end", "i4"), ("score", "f4")], align=True)
@@ -44,6 +45,19 @@ def frame_words(spikes: np.ndarray, vocabulary: Vocabulary) -> list[FrameWord]:
     characters, starts, ends, confidences = _group(spikes, *pieces_of(vocabulary))
     words = characters.tobytes().decode("utf-32-le", "surrogatepass").split("\0")[1:]
     return list(map(FrameWord, words, starts.tolist(), ends.tolist(), confidences.tolist()))
+
+
+def path_words(path: np.ndarray, frames: Frames, vocabulary: Vocabulary) -> list[FrameWord]:
+    """The words of a path [T], which has a token for each frame."""
+    scores = frames.scores[np.arange(len(path)), path] - frames.normalizers
+    starts = np.flatnonzero(np.diff(path, prepend=-1))
+
+    # Blanks write nothing, so they need not be taken out.
+    spikes = np.empty(len(starts), SPIKE)
+    spikes["token"], spikes["start"] = path[starts], starts
+    spikes["end"] = np.append(starts[1:], len(path))
+    spikes["score"] = np.maximum.reduceat(scores, starts)
+    return frame_words(spikes, vocabulary)
 
 
 def hypothesis_of(words: list[FrameWord], score: float) -> Hypothesis:
