@@ -118,6 +118,7 @@ class Emissions:
         stride: samples per frame.
         sample_rate: samples per second.
         spiky: whether a sound shows in a frame or two, as with CTC, and not for as long as it lasts.
+        sound: the mono samples of one stretch, for a second model to hear. None once stretches are joined.
     """
 
     log_probs: "np.ndarray"
@@ -126,6 +127,7 @@ class Emissions:
     stride: int
     sample_rate: int
     spiky: bool = True
+    sound: "np.ndarray | None" = None
 
     @property
     def duration(self) -> float:

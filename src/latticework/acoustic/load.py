@@ -23,10 +23,10 @@ def load_model(
     """
     if isinstance(name, AcousticModel):
         return name
-    return _load(os.fspath(name), _modified(name), device, precision)
+    return _load(os.fspath(name), modification_time(name), device, precision)
 
 
-def _modified(name: StrPath) -> int:
+def modification_time(name: StrPath) -> int:
     """Changes when a folder's files do, so that a model saved again is loaded again."""
     return max((file.stat().st_mtime_ns for file in Path(name).glob("*") if file.exists()), default=0)
 

@@ -89,12 +89,13 @@ class AcousticModel(ABC):
     def _without_context(self, window: Window, log_probs: np.ndarray) -> Emissions:
         kept = window.samples[window.start : window.end]
         frames = log_probs[window.start // self.stride : -(-window.end // self.stride)]
-        return Emissions(frames, loudness(kept, self.sample_rate), len(kept), self.stride, self.sample_rate)
+        levels = loudness(kept, self.sample_rate)
+        return Emissions(frames, levels, len(kept), self.stride, self.sample_rate, sound=kept)
 
 
 def join_emissions(chunks: Iterable[Emissions]) -> Emissions:
     """Consecutive stretches, at least one, as a whole."""
-    parts = list(chunks)
+    parts = [replace(chunk, sound=None) for chunk in chunks]
     return replace(
         parts[0],
         log_probs=np.concatenate([part.log_probs for part in parts]),

@@ -1,5 +1,6 @@
 """Fitting a pretrained network to the hardware, for inference."""
 
+import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,6 +50,8 @@ def tune(network: Any, hardware: Hardware) -> None:
         _tune_parakeet(network, hardware)
     elif network.config.model_type in _WAV2VEC2_FAMILY:
         _tune_wav2vec2(network, hardware)
+    elif network.config.model_type == "whisper":
+        _tune_whisper(network, hardware)
 
 
 def _tune_parakeet(network: Any, hardware: Hardware) -> None:
@@ -71,13 +74,30 @@ def _tune_wav2vec2(network: Any, hardware: Hardware) -> None:
         # attention, whose scores fine-tuning drives past 100.
         _compute_in(torch.bfloat16, *convolutions[1:], base.encoder.pos_conv_embed, *blocks[:-1])
         _compute_in(torch.float32, base.feature_projection, blocks[-1])
-        if not hardware.fused_attention:
-            transformers.AttentionInterface.register("latticework", _attend_head_by_head)
-            network.set_attn_implementation("latticework")
+        _choose_attention(network, hardware)
     if hardware.packing:
         if getattr(network.config, "feat_extract_norm", None) == "group":
             base.feature_extractor = _TiledWaveEncoder(convolutions)
         _replace_layers(base, PackedLinear)
+
+
+def _tune_whisper(network: Any, hardware: Hardware) -> None:
+    """Its input must have the type of its embeddings."""
+    # The logits stay float32, so the output layer can no longer share the embeddings' weights.
+    network.proj_out = copy.deepcopy(network.proj_out)
+    if hardware.bfloat16:
+        network.model.to(torch.bfloat16)
+        _choose_attention(network, hardware)
+    if hardware.packing:
+        _replace_layers(network.model, PackedLinear)
+        network.proj_out = (Int8Linear if hardware.int8 else PackedLinear)(network.proj_out.weight, None)
+    _compute_in(torch.float32, network.proj_out)
+
+
+def _choose_attention(network: Any, hardware: Hardware) -> None:
+    if not hardware.fused_attention:
+        transformers.AttentionInterface.register("latticework", _attend_head_by_head)
+        network.set_attn_implementation("latticework")
 
 
 def _compute_in(dtype: torch.dtype, *layers: nn.Module) -> None:
@@ -98,11 +118,12 @@ def _replace_layers(parent: nn.Module, make_linear: MakeLinear) -> None:
 
 
 def _attend_head_by_head(
-    layer: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: None, *, scaling: float, **_: Any
+    layer: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: Any, *, scaling: float, **_: Any
 ) -> tuple[Tensor, None]:
     """[1, heads, T, size] to [1, T, heads, size]. torch's fused kernel needs AMX for bfloat16 products."""
     heads = zip(query[0] * scaling, key[0], value[0], strict=True)
-    return torch.stack([(q @ k.T).softmax(-1) @ v for q, k, v in heads], 1)[None], None
+    product = torch.mm if mask is None else mask[0, 0].addmm
+    return torch.stack([product(q, k.T).softmax(-1) @ v for q, k, v in heads], 1)[None], None
 
 
 class _RelativeKeys(nn.Module):

@@ -50,7 +50,7 @@ class _Clip(NamedTuple):
     end: int
     sounding: np.ndarray
     loudness: np.ndarray
-    samples: int
+    samples: np.ndarray
 
     @property
     def sound(self) -> np.ndarray:
@@ -107,14 +107,15 @@ class AdaptingModel(AcousticModel):
         sounding = (
             sounding_frames(window.samples, self.sample_rate, self.stride) if end else np.empty(0, bool)
         )
-        return _Clip(cepstra, start, end, sounding[start:end], loudness(own, self.sample_rate), len(own))
+        return _Clip(cepstra, start, end, sounding[start:end], loudness(own, self.sample_rate), own)
 
     def _scored(self, voice: Speaker, clip: _Clip) -> VoicedEmissions:
         frames = clip.cepstra, voice, clip.start, clip.end
         scores = self.model.scores(*frames)
         scores[~clip.sounding] = np.where(np.arange(scores.shape[1]) < STATES, 0, _SPEECH_IN_SILENCE)
-        about = clip.loudness, clip.samples, self.stride, self.sample_rate
-        return VoicedEmissions(scores, *about, spiky=False, features=partial(self.model.features, *frames))
+        about = clip.loudness, len(clip.samples), self.stride, self.sample_rate
+        features = partial(self.model.features, *frames)
+        return VoicedEmissions(scores, *about, spiky=False, sound=clip.samples, features=features)
 
 
 def _frames(clips: Iterable[_Clip]) -> int:

@@ -1,0 +1,133 @@
+"""Searches that use an attention model: a CTC model's own decoder, or another model that rescores."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, get_args
+
+import numpy as np
+
+from latticework.acoustic.judge import Judge, own_judge
+from latticework.acoustic.model import AcousticModel
+from latticework.io.audio import read_audio
+from latticework.pipeline import Decoding
+from latticework.pipeline.decoders import Decoder, OptionsError
+from latticework.pipeline.segments import Segment, cut_segments, join_segments
+from latticework.pipeline.voices import AdaptingModel
+from latticework.search.attention import joint_decode
+from latticework.search.greedy import greedy_decode
+from latticework.search.options import checked_count, checked_option
+from latticework.transcript import Emissions, Hypothesis
+from latticework.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from latticework.acoustic.conformer_decoder import ConformerJudge
+
+_Search = Callable[[Segment, int], list[Hypothesis]]
+"""Up to n distinct texts for a segment, best first."""
+
+_RIVALS = 64
+# A text that trails by more than this many times the judge's weight is out of its reach.
+_REACH = 7.0
+_OWN_WEIGHT = 1.0
+_NO_WORDS = Hypothesis("", 0.0, ())
+
+
+@dataclass(frozen=True)
+class SegmentSearch:
+    """Searches a recording in segments of at most `longest_seconds`. `decoder` finds the pauses."""
+
+    decoder: Decoder
+    search: _Search
+    longest_seconds: float
+
+    def nbest(self, chunks: Iterable[Emissions], n: int) -> list[Hypothesis]:
+        """Up to `n` distinct texts for a recording, best first."""
+        segments = cut_segments(chunks, self.longest_seconds, self.decoder)
+        lists = ((each.start, self.search(each, n) if each.has_words else [_NO_WORDS]) for each in segments)
+        return join_segments(lists, checked_count(n))
+
+
+def prepare_attention(
+    model: AcousticModel,
+    decoder: Decoder,
+    is_guided: bool,
+    decoding: Decoding | None = None,
+    judge: Judge | None = None,
+    weight: float | None = None,
+    beam: float | None = None,
+) -> SegmentSearch | None:
+    """The search that the options of `transcribe` ask for, or None if `decoder` is all of it.
+
+    `is_guided` says that the decoder has a language model, hotwords or a graph. `judge` and `weight` are
+    `rescore` and `rescore_weight`.
+    """
+    own = own_judge(model)
+    decoding = _checked_decoding(decoding, own is not None, is_guided)
+    if weight is not None and judge is None:
+        raise OptionsError("a rescoring weight needs a model to rescore with: give --rescore")
+    whole = SegmentSearch(decoder, lambda segment, n: decoder.nbest(segment.log_probs, n), np.inf)
+    if own and decoding == "rescore":
+        whole = _rescored_by(own, _OWN_WEIGHT, whole)
+    elif own and decoding != "ctc":
+        search = partial(_joint, own, model.vocabulary, 0 if decoding == "attention" else None, beam)
+        whole = SegmentSearch(decoder, search, own.longest_seconds)
+    if judge is not None:
+        weight = checked_option("rescore_weight", weight, _default_weight(model), 0, 100)
+        whole = _rescored_by(judge, weight, whole)
+    return None if judge is None and decoding == "ctc" else whole
+
+
+def _checked_decoding(decoding: Decoding | None, has_decoder: bool, is_guided: bool) -> Decoding:
+    if decoding is None:
+        return "ctc" if not has_decoder else "rescore" if is_guided else "joint"
+    if decoding not in get_args(Decoding):
+        raise OptionsError(f"decoding is {decoding!r}, not one of {', '.join(get_args(Decoding))}")
+    if decoding != "ctc" and not has_decoder:
+        raise OptionsError(
+            f"{decoding} decoding needs a model trained with --attention-weight; "
+            "for any other, try --rescore openai/whisper-base"
+        )
+    if decoding in ("attention", "joint") and is_guided:
+        raise OptionsError(f"{decoding} decoding takes no language model, hotwords or graph; rescore does")
+    return decoding
+
+
+def _default_weight(model: AcousticModel) -> float:
+    """The less of the language that the first model knows, the more the judge counts."""
+    if isinstance(model, AdaptingModel):
+        return 2.0
+    has_word_pieces = 2 * sum(len(piece) > 1 for piece in model.vocabulary.pieces) > len(model.vocabulary)
+    return 0.3 if has_word_pieces else 1.0
+
+
+def _joint(
+    own: "ConformerJudge",
+    vocabulary: Vocabulary,
+    ctc_weight: float | None,
+    beam: float | None,
+    segment: Segment,
+    n: int,
+) -> list[Hypothesis]:
+    predictor = own.predictor(segment.audio.samples) if len(segment.log_probs) else None
+    if predictor is None:
+        return [greedy_decode(segment.log_probs, vocabulary)]
+    return joint_decode(segment.log_probs, vocabulary, predictor, n, ctc_weight=ctc_weight, beam=beam)
+
+
+def _rescored_by(judge: Judge, weight: float, first: SegmentSearch) -> SegmentSearch:
+    search = partial(_rescore, first.search, judge, weight)
+    return SegmentSearch(first.decoder, search, min(first.longest_seconds, judge.longest_seconds))
+
+
+def _rescore(first: _Search, judge: Judge, weight: float, segment: Segment, n: int) -> list[Hypothesis]:
+    """Each text gains `weight` times what the judge gives it over the first, so that one needs no judging."""
+    found = first(segment, max(n, _RIVALS))
+    in_reach = sum(each.score >= found[0].score - _REACH * weight for each in found[:_RIVALS])
+    found = found[: max(n, in_reach)]
+    if len(found) == 1:
+        return found
+    verdicts = judge.score_texts(read_audio(segment.audio, judge.sample_rate), [each.text for each in found])
+    scores = np.array([each.score for each in found]) + weight * (verdicts - verdicts[0])
+    scores = np.minimum(scores, scores[:in_reach].max())  # so that the best does not depend on n
+    return [replace(found[i], score=float(scores[i])) for i in np.argsort(-scores, kind="stable")[:n]]
