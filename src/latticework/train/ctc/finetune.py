@@ -1,7 +1,6 @@
 """Fine-tuning a CTC model from Hugging Face."""
 
 import json
-import math
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,7 +14,7 @@ from latticework.acoustic.hub import load_parts, no_reports
 from latticework.acoustic.pretrained import measure_stride, read_vocabulary
 from latticework.train.ctc.augment import spec_augment
 from latticework.train.ctc.corpus import Example
-from latticework.train.ctc.learner import Batch, Learner, Recipe, batch_seconds
+from latticework.train.ctc.learner import Batch, Learner, Recipe
 from latticework.train.ctc.tokens import BLANK, SPACE, character_vocabulary
 from latticework.vocabulary import Vocabulary
 
@@ -99,10 +98,7 @@ class PretrainedLearner(Learner):
         return self._tokenizer.encode(self.vocabulary.match_case(" ".join(words)), add_special_tokens=False)
 
     def recipe(self, hours: float) -> Recipe:
-        rate, fewest_epochs, fewest_steps = self._effort
-        seconds = batch_seconds(hours)
-        epochs = max(fewest_epochs, math.ceil(fewest_steps * min(seconds / (hours * 3600), 1)))
-        return Recipe(epochs, rate, seconds)
+        return Recipe.of(hours, *self._effort)
 
     def batch(
         self, clips: Sequence[np.ndarray], labels: list[list[int]], rng: np.random.Generator | None

@@ -36,6 +36,13 @@ class Folder(Output):
     def save(self, job: str, arrays: Mapping[str, Any], meta: Mapping[str, Any]) -> None:
         save_tensors(self.checkpoint, _KIND, _VERSION, arrays, {**meta, "job": job})
 
+    def close(self) -> None:
+        """A run that was killed while it wrote a checkpoint has left a large piece of one."""
+        super().close()
+        with blame(self.folder):
+            for piece in self.folder.glob(f".{'[0-9a-f]' * 32}.partial"):
+                piece.unlink()
+
     def curves(self, done: int) -> SummaryWriter:
         """TensorBoard hides whatever an earlier run drew after `done` steps."""
         with blame(self.folder / "curves"):

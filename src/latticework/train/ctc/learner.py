@@ -32,6 +32,13 @@ class Recipe(NamedTuple):
     learning_rate: float
     batch_seconds: float
 
+    @classmethod
+    def of(cls, hours: float, learning_rate: float, fewest_epochs: int, fewest_steps: int) -> "Recipe":
+        """A batch is 16 s for ten minutes of speech, a minute for five hours, and 200 s for a hundred."""
+        seconds = min(max(32 * hours**0.4, 8), hours * 3600)
+        epochs = round(fewest_steps * seconds / (hours * 3600))
+        return cls(max(epochs, fewest_epochs), learning_rate, seconds)
+
 
 class Learner(nn.Module, ABC):
     """A network with its way of taking audio and text.
@@ -92,8 +99,3 @@ class Learner(nn.Module, ABC):
             from_logits=True,
             label_smoothing=_SMOOTHING,
         )
-
-
-def batch_seconds(hours: float) -> float:
-    """16 s for ten minutes of speech, a minute for five hours, and eight minutes for a thousand."""
-    return float(np.clip(32 * hours**0.4, 8, 600))

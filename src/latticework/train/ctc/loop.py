@@ -135,11 +135,14 @@ class Training:
     def _update(self, loss: float, norm: float) -> None:
         # Only now are the weights known to be good: they have just given a finite loss and gradient.
         if self._done in self._ends or time.monotonic() > self._saved_at + _CHECKPOINT_SECONDS:
+            if self._curves:
+                self._curves.flush()
             self._save()
             self._saved_at = time.monotonic()
         self._optimizer.step()
         self.history.losses.append(loss)
-        self._draw("train", loss=loss, gradient_norm=norm, learning_rate=self._schedule.get_last_lr()[0])
+        rate = float(self._schedule.get_last_lr()[0])
+        self._draw("train", loss=loss, gradient_norm=norm, learning_rate=rate)
         if time.monotonic() > self._reported_at + _REPORT_SECONDS:
             self._say(f"Step {self._done:,} of {self._ends[-1]:,}: loss {loss:.3f}")
 
@@ -198,8 +201,6 @@ class Training:
     def _save(self) -> None:
         if self._folder is None:
             return
-        if self._done and self._curves:
-            self._curves.flush()
         tensors = self.learner.state_dict() | {
             f"{index}/{name}": moment
             for index, moments in self._optimizer.state_dict()["state"].items()

@@ -14,7 +14,7 @@ from latticework.nn.attention_decoder import teacher_forcing
 from latticework.nn.conformer import Conformer, Shape
 from latticework.train.ctc.augment import recoloured, spec_augment
 from latticework.train.ctc.corpus import Example
-from latticework.train.ctc.learner import Batch, Learner, Recipe, batch_seconds
+from latticework.train.ctc.learner import Batch, Learner, Recipe
 from latticework.train.ctc.tokens import character_vocabulary, frames_needed, spell
 
 # Up to so many hours: the width, the encoder's depth and the decoder's.
@@ -45,8 +45,7 @@ class ConformerLearner(Learner):
         self.stride = shape.subsampling * sample_rate // FRAME_RATE
 
     def recipe(self, hours: float) -> Recipe:
-        epochs = round(np.clip(50 * (hours / 0.2) ** -0.1, 25, 60))
-        return Recipe(epochs, 0.3 / self.network.shape.width, batch_seconds(hours))
+        return Recipe.of(hours, 0.3 / self.network.shape.width, fewest_epochs=30, fewest_steps=1200)
 
     def batch(
         self, clips: Sequence[np.ndarray], labels: list[list[int]], rng: np.random.Generator | None
