@@ -126,7 +126,8 @@ class Recipe:
         self.fmllr(PROJECTED, "trans")
         self.tied_stage(ADAPTED, 2500, 15000, self.refine_fmllr)
         self.run(
-            f"ali-to-post ark:ali.JOB ark:- | gmm-acc-stats-twofeats mdl '{ADAPTED}' '{PROJECTED}' ark,s,cs:- acc.JOB"
+            "ali-to-post ark:ali.JOB ark:- | "
+            f"gmm-acc-stats-twofeats mdl '{ADAPTED}' '{PROJECTED}' ark,s,cs:- acc.JOB"
         )
         self.run("gmm-est --remove-low-count-gaussians=false mdl 'gmm-sum-accs - acc.1 acc.2 |' alimdl")
 
@@ -167,13 +168,15 @@ class Recipe:
 
     def fmllr(self, features, name):
         self.run(
-            f"{SPEECH_POSTERIORS} | gmm-est-fmllr --spk2utt=ark:spk2utt.JOB mdl '{features}' ark:- ark:{name}.JOB"
+            f"{SPEECH_POSTERIORS} | "
+            f"gmm-est-fmllr --spk2utt=ark:spk2utt.JOB mdl '{features}' ark:- ark:{name}.JOB"
         )
 
     def refine_fmllr(self):
         self.fmllr(ADAPTED, "step")
         self.run(
-            "compose-transforms --b-is-affine=true ark:step.JOB ark:trans.JOB ark:new.JOB && mv new.JOB trans.JOB"
+            "compose-transforms --b-is-affine=true ark:step.JOB ark:trans.JOB ark:new.JOB && "
+            "mv new.JOB trans.JOB"
         )
 
     def time_stages(self):

@@ -46,7 +46,7 @@ class Gmm:
     means: np.ndarray
     variances: np.ndarray
 
-    acoustic_scale = 1 / 14
+    acoustic_scale = 1 / 16
 
     @classmethod
     def flat(cls, num_columns: int) -> "Gmm":

@@ -7,7 +7,7 @@ adds its network as `network.bin`.
 
 import functools
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +21,8 @@ from latticework.errors import FileError, needs_extra
 from latticework.hmm.phones import PhoneSet, Transitions
 from latticework.hmm.pronouncer import Pronouncer
 from latticework.hmm.tree import ContextTree
-from latticework.io.files import blame
-from latticework.io.lexicon import Lexicon
+from latticework.io.files import blame, read_text
+from latticework.io.lexicon import Lexicon, Pronunciation
 from latticework.io.store import load_arrays, save_arrays
 
 SYSTEM, LEXICON, LM, NETWORK = FILES = "hmm.bin", "lexicon.txt", "lm.arpa", "network.bin"
@@ -36,7 +36,8 @@ def save_hmm(model: HmmModel, folder: Path) -> None:
     """Write the GMM system. Its main file comes last, and marks the folder as a whole model."""
     model.pronouncer.lexicon.save(folder / LEXICON)
     arrays, meta = pack(model)
-    save_arrays(folder / SYSTEM, _KIND, _VERSION, arrays, meta | {"spells": model.pronouncer.spells})
+    meta |= {"spells": model.pronouncer.spells, "lexicon": _digest(folder / LEXICON)}
+    save_arrays(folder / SYSTEM, _KIND, _VERSION, arrays, meta)
 
 
 def load_hmm(folder: Path, device: str | None = None, exact: bool = False) -> HmmModel:
@@ -50,25 +51,55 @@ def load_hmm(folder: Path, device: str | None = None, exact: bool = False) -> Hm
 
 
 def load_gmm_system(folder: Path) -> HmmModel:
+    """The GMM system of a folder, also of a hybrid's."""
     arrays, meta = load_arrays(folder / SYSTEM, _KIND, _VERSION)
-    model = unpack(arrays, meta, folder / SYSTEM)
-    model.make_pronouncer = functools.partial(
-        _read_pronouncer, folder, model.phones, bool(meta.get("spells"))
-    )
-    digest = hashlib.sha256()
-    for path in (folder / SYSTEM, folder / LEXICON):
-        with blame(path):
-            digest.update(path.read_bytes())
+    model, lexicon_digest = unpack(arrays, meta, folder / SYSTEM), _digest(folder / LEXICON)
+    model.make_pronouncer = functools.partial(_read_pronouncer, folder / LEXICON, model.phones, meta)
     model.default_lm = folder / LM if (folder / LM).exists() else None
-    model.fingerprint = digest.hexdigest()[:16]
+    model.fingerprint = _digest(folder / SYSTEM) + lexicon_digest
     return model
 
 
-def _read_pronouncer(folder: Path, phones: PhoneSet, spells: bool) -> Pronouncer:
-    lexicon = Lexicon.load(folder / LEXICON)
+def _digest(path: Path) -> str:
+    with blame(path):
+        return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+
+
+def _read_pronouncer(path: Path, phones: PhoneSet, meta: Mapping[str, Any]) -> Pronouncer:
+    if _digest(path) == meta.get("lexicon"):
+        return Pronouncer(_SavedLexicon(path), phones, bool(meta.get("spells")))
+    lexicon = Lexicon.load(path)
     if foreign := [name for name in lexicon.phones if name not in phones]:
-        raise FileError(folder / LEXICON, f"the model was not trained with the phone {foreign[0]}")
-    return Pronouncer(lexicon, phones, spells)
+        raise FileError(path, f"the model was not trained with the phone {foreign[0]}")
+    return Pronouncer(lexicon, phones, bool(meta.get("spells")))
+
+
+class _SavedLexicon(Lexicon):
+    """A file that is still as `Lexicon.save` wrote it. It needs no checks, and few of its words are used."""
+
+    def __init__(self, path: Path) -> None:
+        self._entries = _ParsedOnUse(read_text(path))  # type: ignore[assignment]
+
+
+class _ParsedOnUse(Mapping[str, list[Pronunciation]]):
+    def __init__(self, text: str) -> None:
+        self._fields = text.replace("\n", "\t").split("\t")[:-1]
+        self._last_line = dict(zip(self._fields[::3], range(0, len(self._fields), 3), strict=True))
+
+    def __getitem__(self, word: str) -> list[Pronunciation]:
+        found, start = [], self._last_line[word]
+        while start >= 0 and self._fields[start] == word:
+            found.append(
+                Pronunciation(tuple(self._fields[start + 2].split()), float(self._fields[start + 1]))
+            )
+            start -= 3
+        return found[::-1]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._last_line)
+
+    def __len__(self) -> int:
+        return len(self._last_line)
 
 
 def pack(model: HmmModel) -> tuple[dict[str, np.ndarray], dict[str, Any]]:

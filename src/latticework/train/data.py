@@ -25,7 +25,8 @@ Result = TypeVar("Result")
 
 log = logging.getLogger("latticework")
 
-_NARROW_SHARE = 0.1  # with this share of files below 16 kHz, all are heard at 8 kHz
+_NARROW_SHARE = 0.2  # with this share of files below 16 kHz, all are heard at 8 kHz
+_ROUNDING = 0.01
 _REPORT_SECONDS = 10
 _MISSING_SHOWN = 20
 
@@ -44,6 +45,11 @@ class Clip(NamedTuple):
     speaker: str
     text: str
     cepstra: np.ndarray
+
+    @property
+    def audible(self) -> np.ndarray:
+        """bool [T], the frames above the quietest level. That leaves out digital silence."""
+        return self.cepstra[:, 0] > self.cepstra[:, 0].min() + _ROUNDING
 
 
 @dataclass
@@ -105,15 +111,14 @@ def read_usable(
     def each(what: str, action: Callable[[Utterance], Item]) -> dict[Utterance, Item]:
         """Utterances at fault are reported, and take no further part."""
         results = dict(zip(utterances, with_progress(what, _catching(action), utterances), strict=True))
-        for utterance, result in results.items():
+        for item, result in results.items():
             if isinstance(result, FileError):
-                utterances.remove(utterance)
-                report.skipped[_name(utterance)] = (
-                    result.cause if result.path == utterance.audio.path else str(result)
-                )
-        if not utterances:
+                report.skipped[_name(item)] = result.cause if result.path == item.audio.path else str(result)
+        usable = {item: result for item, result in results.items() if not isinstance(result, FileError)}
+        if not usable:
             raise report.nothing_left()
-        return {item: result for item, result in results.items() if not isinstance(result, FileError)}
+        utterances[:] = usable
+        return usable
 
     texts = each("Reading transcripts", lambda item: _text(item, encoding))
     rates = each("Opening audio", lambda item: item.audio.stated_rate())

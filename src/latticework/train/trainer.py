@@ -26,6 +26,7 @@ from latticework.train.tying import grow_tree
 Sum = TypeVar("Sum")
 
 _MLLT_FRAMES = 200_000
+_LONG_FRAMES = 6_000
 
 
 @dataclass(eq=False)
@@ -93,8 +94,9 @@ class Trainer:
         """Find each example's path. Returns those that have none, as `reject` takes them."""
         found = with_progress("Aligning", self.find_path, examples)
         self.aligned = [example for example, fits in zip(examples, found, strict=True) if fits]
-        reason = "its transcript could not be aligned with it"
-        failed = {example: reason for example, fits in zip(examples, found, strict=True) if not fits}
+        failed = {
+            example: _failure(example) for example, fits in zip(examples, found, strict=True) if not fits
+        }
         if not self.aligned:
             self.reject(failed)
             return self.align(self.examples)
@@ -214,6 +216,11 @@ class Trainer:
             return statistics
 
         return sum_over_shards(summarize, self.aligned)
+
+
+def _failure(example: Example) -> str:
+    is_long = len(example.clip.cepstra) > _LONG_FRAMES
+    return "its transcript could not be aligned with it" + "; cut it into shorter recordings" * is_long
 
 
 def _by_speaker(examples: Sequence[Example]) -> dict[str, list[Example]]:

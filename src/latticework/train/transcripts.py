@@ -46,7 +46,7 @@ def make_examples(clips: Sequence[Clip], pronouncer: Pronouncer, report: Report)
             min(len(each.phones) for each in ways or UNKNOWN) for ways in variants
         ):
             report.skipped[clip.name] = "it is too short for its transcript"
-        elif (clip.cepstra == clip.cepstra[0]).all():
+        elif not clip.audible.any():
             report.skipped[clip.name] = "it is silent"
         else:
             examples.append(Example(clip, words, utterance_graph(variants)))
@@ -58,8 +58,8 @@ def make_examples(clips: Sequence[Clip], pronouncer: Pronouncer, report: Report)
     return examples
 
 
-def reject_wrong_transcripts(trainer: Trainer) -> None:
-    """Leave out the aligned examples that fit their transcripts far worse than most do."""
+def reject_wrong_transcripts(trainer: Trainer) -> float:
+    """Leave out the aligned examples that misfit far more than most do. Returns the usual misfit."""
     misfit = functools.partial(_misfit, trainer)
     misfits = with_progress("Checking transcripts", misfit, trainer.aligned)
     usual = float(np.median(misfits))
@@ -68,6 +68,7 @@ def reject_wrong_transcripts(trainer: Trainer) -> None:
     suspects = [example for example, found in zip(trainer.aligned, misfits, strict=True) if found > limit]
     wrong = [each for each in suspects if not trainer.find_path(each, BEAMS[1:]) or misfit(each) > limit]
     trainer.reject(dict.fromkeys(wrong, "its transcript does not seem to match it"))
+    return usual
 
 
 def _misfit(trainer: Trainer, example: Example) -> float:
