@@ -7,6 +7,7 @@ from typing import Any
 from latticework.errors import LatticeworkError
 from latticework.graph.ctc import compile_ctc
 from latticework.graph.decoding import DecodingGraph
+from latticework.graph.hmm import compile_hmm_graph
 from latticework.graph.sources import Source, read_grammar
 from latticework.io.files import StrPath
 from latticework.io.lexicon import Lexicon
@@ -19,7 +20,7 @@ def compile_graph(
     lexicon: Lexicon | Mapping[str, Any] | StrPath | None = None,
     *,
     closed: bool = False,
-    progress: Callable[[str], object] = lambda stage: None,
+    progress: Callable[[str], None] = lambda stage: None,
 ) -> DecodingGraph:
     """Compile what may be said into a graph for `GraphDecoder`. A recording may hold many sentences of it.
 
@@ -34,14 +35,14 @@ def compile_graph(
         progress: called with the name of each stage as it begins.
     """
     vocabulary = getattr(model, "vocabulary", model)
-    if not (hasattr(model, "compile_graph") or isinstance(vocabulary, Vocabulary)):
+    if not (hasattr(model, "tree") or isinstance(vocabulary, Vocabulary)):
         raise LatticeworkError(
             f"the model must be a Vocabulary or come from load_model, not {type(model).__name__}"
         )
     progress("Reading the grammar")
     grammar, pronunciations = read_grammar(lm), _read_lexicon(lexicon)
-    if hasattr(model, "compile_graph"):
-        return model.compile_graph(grammar, pronunciations, progress)
+    if hasattr(model, "tree"):
+        return compile_hmm_graph(model, grammar.fst, grammar.lm, pronunciations, progress)
     return compile_ctc(vocabulary, grammar, pronunciations, closed, progress)
 
 

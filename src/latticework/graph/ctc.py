@@ -33,7 +33,7 @@ def compile_ctc(
     grammar: Grammar,
     lexicon: Lexicon | None,
     closed: bool,
-    progress: Callable[[str], object],
+    progress: Callable[[str], None],
 ) -> DecodingGraph:
     """The arguments are those of `compile_graph`."""
     writing, graph = orthography_of(vocabulary, grammar, lexicon), grammar.fst

@@ -10,6 +10,7 @@ import numpy as np
 from latticework.errors import LatticeworkError
 from latticework.graph.decoding import SPELLED, DecodingGraph
 from latticework.io.files import StrPath
+from latticework.search.graph.results import label_texts
 from latticework.search.graph.stream import GraphStream
 from latticework.search.graph.tokens import Rules
 from latticework.search.lattice import Lattice
@@ -18,7 +19,7 @@ from latticework.transcript import Hypothesis
 
 _MOST_ACTIVE = 1_000_000
 _MIN_ACTIVE = 200
-P = dict(share=0.6)
+_BEAMS = "beam", "column_beam", "lattice_beam"
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -43,6 +44,7 @@ class GraphDecoder:
     lm_weight: float
     word_bonus: float
     _rules: Rules = field(repr=False)
+    _texts: np.ndarray = field(repr=False)
 
     def __init__(
         self,
@@ -56,47 +58,52 @@ class GraphDecoder:
         word_bonus: float | None = None,
     ) -> None:
         graph = _decoding_graph(graph)
-        is_ctc = graph.vocabulary is not None
-        beam = checked_option("beam", beam, 16 if is_ctc else 13, 0.1, math.inf)
+        usual_beam = 13 if graph.vocabulary is None else 16
+        beam = checked_option("beam", beam, usual_beam, 0.1, math.inf)
         most = checked_option("max_active", max_active, 7000 if beam < math.inf else math.inf, 1, math.inf)
         lm_weight, word_bonus = _weights(graph, lm_weight, word_bonus)
         vars(self).update(
             graph=graph,
             beam=beam,
             max_active=int(min(most, _MOST_ACTIVE)),
-            lattice_beam=checked_option(
-                "lattice_beam", lattice_beam, beam * (10 / 16 if is_ctc else 6 / 13), 0, math.inf
-            ),
+            lattice_beam=checked_option("lattice_beam", lattice_beam, beam * 6 / usual_beam, 0, math.inf),
             acoustic_scale=checked_option("acoustic_scale", acoustic_scale, graph.acoustic_scale, 1e-6, 1e6),
             lm_weight=lm_weight,
             word_bonus=word_bonus,
         )
-        vars(self).update(_rules=_rules_of(self))
+        vars(self).update(_rules=_rules_of(self), _texts=label_texts(graph))
 
     def stream(self) -> GraphStream:
         """Begin a search that takes its emissions in chunks."""
-        return GraphStream(self.graph, self._rules)
+        return GraphStream(self.graph, self._rules, self._texts)
 
     def decode(self, log_probs: Any) -> Hypothesis:
         """The best text for the emissions `log_probs` [T, V], an array or a tensor."""
+        if self.graph.vocabulary is None:
+            return self._searched(log_probs).finish()
         # A CTC model's confidences come from its own probabilities, so they need no lattice.
-        rules = (
-            self._rules if self.graph.vocabulary is None else self._rules._replace(lattice_beam=np.float32(0))
-        )
-        return _searched(GraphStream(self.graph, rules), log_probs).finish()
+        return self._searched(log_probs, lattice_beam=0).finish()
 
     def nbest(self, log_probs: Any, n: int) -> list[Hypothesis]:
-        """Up to `n` distinct texts within `lattice_beam` of the best, best first. The first is that of `decode`."""
-        return _searched(self.stream(), log_probs).nbest(n)
+        """Up to `n` distinct texts, best first. The first is that of `decode`."""
+        best, *rivals = self._searched(log_probs).nbest(n)
+        # Clear speech leaves few rivals, so it is searched again with wider beams.
+        for width in (2 * self.lattice_beam, 4 * self.lattice_beam):
+            if len(rivals) + 1 < n and self.lattice_beam < width:
+                beams = {name: max(getattr(self._rules, name), width) for name in _BEAMS}
+                found = self._searched(log_probs, **beams).lattice().nbest(n + 1)
+                rivals = [each for each in found if each.text != best.text and each.score <= best.score]
+        return [best, *rivals][:n]
 
     def lattice(self, log_probs: Any) -> Lattice:
-        """All paths within `lattice_beam` of the best, as arcs that are words."""
-        return _searched(self.stream(), log_probs).lattice()
+        """The paths within `lattice_beam` of the best, as arcs that are words."""
+        return self._searched(log_probs).lattice()
 
-
-def _searched(stream: GraphStream, log_probs: Any) -> GraphStream:
-    stream.advance(log_probs)
-    return stream
+    def _searched(self, log_probs: Any, **beams: Any) -> GraphStream:
+        beams = {name: np.float32(width) for name, width in beams.items()}
+        stream = GraphStream(self.graph, self._rules._replace(**beams), self._texts)
+        stream.advance(log_probs)
+        return stream
 
 
 def _decoding_graph(graph: object) -> DecodingGraph:
@@ -125,7 +132,7 @@ def _rules_of(decoder: GraphDecoder) -> Rules:
     """
     graph = decoder.graph
     is_open = graph.vocabulary is not None and graph.breadth is not None
-    column_beam = P["share"] * decoder.beam / decoder.acoustic_scale if is_open else math.inf
+    column_beam = 3 / 8 * decoder.beam / decoder.acoustic_scale if is_open else math.inf
     weights = decoder.acoustic_scale, decoder.lm_weight, decoder.word_bonus
     return Rules(
         graph.states,

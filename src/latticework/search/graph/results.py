@@ -1,10 +1,10 @@
 """Reading hypotheses and lattices off a search's word arcs."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
+from latticework._jit import kernel
 from latticework.fst.containers import filled, unpair
 from latticework.graph.decoding import SPELLED, DecodingGraph
 from latticework.search.graph.tokens import Rules
@@ -13,13 +13,7 @@ from latticework.search.lattice import ARC, Lattice, Weights
 from latticework.text import join_words
 from latticework.transcript import FrameWord, Hypothesis
 
-
-class _Meaning(NamedTuple):
-    """What a string of labels says."""
-
-    word: str
-    is_spelled: bool
-    sentence_ends: int
+_SEPARATOR = "\0"
 
 
 class _Prefix(NamedTuple):
@@ -31,85 +25,104 @@ class _Prefix(NamedTuple):
     score: float
 
 
+def label_texts(graph: DecodingGraph) -> np.ndarray:
+    """What each label of a word arc adds to its word. Label 0 gives the separator."""
+    words = ["" if word == SPELLED else word for word in graph.words[1:]]
+    texts = [*words, "", *(graph.vocabulary.pieces if graph.vocabulary else ())]
+    return np.array([_SEPARATOR, *(text.replace(_SEPARATOR, "") for text in texts)], object)
+
+
 class Results:
     """Keeps the last best path, so that the next one takes time only for what has changed."""
 
-    def __init__(self, graph: DecodingGraph, rules: Rules) -> None:
-        self._graph, self._lattice_beam = graph, float(rules.lattice_beam)
+    def __init__(self, rules: Rules, texts: np.ndarray) -> None:
+        self._rules, self._texts = rules, texts
         self._weights = Weights(float(rules.acoustic_scale), float(rules.lm_weight), float(rules.word_bonus))
-        self._meanings: dict[int, _Meaning] = {}
-        self._prefixes = [_Prefix(NONE, 0, 0, 0.0)]
-        self._places = {NONE: 0}  # of the prefixes whose arcs are settled
+        self._prefixes = {
+            NONE: _Prefix(NONE, 0, 0, 0.0)
+        }  # by their arcs, which are settled; the longest last
         self._words: list[FrameWord] = []
         self._text = ""
 
     def best(self, words: WordArcs, silence: float, is_complete: bool) -> Hypothesis:
         """The best path. `silence` is the acoustic score that no arc holds."""
-        path = self._rewind(words)
-        prefix, (scale, weight, bonus) = self._prefixes[-1], self._weights
-        score, length, texts = prefix.score, prefix.text_length, [self._text[: prefix.text_length]]
-        columns = ["labels", "start", "end", "acoustic", "graph", "support"]
-        for arc, row in zip(path, words.arcs.items.take(path)[columns].tolist(), strict=True):
-            labels, start, end, acoustic, graph, support = row
-            score += scale * acoustic + weight * graph
-            if word := self._meaning(words, labels).word:
-                before = [self._words[-1].word] if self._words else []
-                texts.append(join_words([*before, word])[len("".join(before)) :])
-                score, length = score + bonus, length + len(texts[-1])
-                self._words.append(FrameWord(word, start, end, self._confidence(support)))
-            if arc < words.settled[1]:
-                self._places[arc] = len(self._prefixes)
-                self._prefixes.append(_Prefix(arc, len(self._words), length, score))
-        self._text = "".join(texts)
-        return Hypothesis(self._text, score + scale * float(silence), tuple(self._words), is_complete)
+        prefix, path = self._rewind(words)
+        settled = sum(arc < words.settled[1] for arc in path) if words.settled[1] else 0
+        if settled:
+            self._prefixes[path[settled - 1]] = prefix = self._extend(prefix, words, path[:settled])
+        score = self._extend(prefix, words, path[settled:]).score + self._weights.acoustic_scale * silence
+        return Hypothesis(self._text, float(score), tuple(self._words), is_complete)
 
     def lattice(self, words: WordArcs, silence: float, is_complete: bool) -> Lattice:
         found = filled(words.arcs)
         strings, kinds = np.unique(found["labels"], return_inverse=True)
-        texts, spelled, ends = zip(*(self._meaning(words, each) for each in strings.tolist()), strict=True)
-        numbers = {text: number for number, text in enumerate(dict.fromkeys(("", *texts)))}
+        texts, is_spelled, sentence_ends = self._read(words, strings)
+        numbers = {"": 0}
         arcs = np.empty(len(found), ARC)
+        arcs["word"] = np.array([numbers.setdefault(text, len(numbers)) for text in texts])[kinds]
+        arcs["is_spelled"], arcs["sentence_ends"] = is_spelled[kinds], sentence_ends[kinds]
         for name in "source", "target", "start", "end", "acoustic", "graph":
             arcs[name] = found[name]
-        arcs["word"], arcs["is_spelled"], arcs["sentence_ends"] = np.array(
-            [[numbers[text] for text in texts], spelled, ends]
-        )[:, kinds]
         arcs["alignments"] = np.log(found["alignments"])
         arcs["acoustic"][found["source"] == 0] += silence
         frames = filled(words.nodes)["frame"]
         lattice = Lattice.from_arcs(arcs, frames, tuple(numbers), self._weights, is_complete)
-        return lattice.prune(self._lattice_beam)
+        return lattice.prune(float(self._rules.lattice_beam))
 
-    def _rewind(self, words: WordArcs) -> list[int]:
-        """Go back to where the best path leaves the last one. Returns its arcs from there on."""
+    def _rewind(self, words: WordArcs) -> tuple[_Prefix, list[int]]:
+        """The longest known prefix of the best path, and the arcs after it."""
         sources, best_arcs = words.arcs.items["source"], words.nodes.items["best_arc"]
         path, arc = [], best_arcs.item(filled(words.arcs)["target"][-1])
-        while arc not in self._places:
+        while arc not in self._prefixes:
             path.append(arc)
             arc = best_arcs.item(sources.item(arc))
-        while self._prefixes[-1].arc != arc:
-            del self._places[self._prefixes.pop().arc]
-        del self._words[self._prefixes[-1].num_words :]
-        return path[::-1]
+        while next(reversed(self._prefixes)) != arc:
+            self._prefixes.popitem()
+        return self._prefixes[arc], path[::-1]
 
-    def _confidence(self, support: float) -> float:
-        return 1.0 if self._graph.vocabulary is None else math.exp(min(support, 0))
+    def _extend(self, prefix: _Prefix, words: WordArcs, path: list[int]) -> _Prefix:
+        """Put the words of these arcs after those of the prefix, in place of any others."""
+        arcs, (scale, weight, bonus) = words.arcs.items.take(path), self._weights
+        del self._words[prefix.num_words :]
+        before = [word.word for word in self._words[-1:]]  # it decides on a space
+        texts, score = self._read(words, arcs["labels"].copy())[0], prefix.score
+        supports = arcs["support"].clip(max=0) * (self._rules.blank >= 0)
+        columns = arcs["start"], arcs["end"], arcs["acoustic"], arcs["graph"], np.exp(supports)
+        for text, start, end, acoustic, graph, confidence in zip(
+            texts, *map(np.ndarray.tolist, columns), strict=True
+        ):
+            score += scale * acoustic + weight * graph + bonus * bool(text)
+            if text:
+                self._words.append(FrameWord(text, start, end, confidence))
+        added = join_words([*before, *filter(None, texts)])[len("".join(before)) :]
+        self._text = self._text[: prefix.text_length] + added
+        return _Prefix(path[-1], len(self._words), len(self._text), score)
 
-    def _meaning(self, words: WordArcs, string: int) -> _Meaning:
-        if string not in self._meanings:
-            labels, rest = [], string
-            while rest != EMPTY:
-                rest, label = unpair(words.strings.keys.items.item(rest))
-                labels.append(label)
-            self._meanings[string] = _read_labels(self._graph, labels[::-1])
-        return self._meanings[string]
+    def _read(self, words: WordArcs, strings: np.ndarray) -> tuple[list[str], np.ndarray, np.ndarray]:
+        """For each string of labels: its word, whether that is spelled, and how many sentences end after it."""
+        labels, is_spelled, ends = _unwind(words.strings.keys.items, strings, self._rules.num_words)
+        return "".join(self._texts[labels].tolist()).split(_SEPARATOR)[1:], is_spelled, ends
 
 
-def _read_labels(graph: DecodingGraph, labels: list[int]) -> _Meaning:
-    sentence_end = len(graph.words)
-    tokens = [label - sentence_end - 1 for label in labels if label > sentence_end]
-    if tokens and graph.vocabulary:
-        word = "".join([graph.vocabulary.pieces[token] for token in tokens])
-    else:
-        word = graph.words[labels[0]] if labels and labels[0] < sentence_end else ""
-    return _Meaning("" if word == SPELLED else word, bool(tokens), labels.count(sentence_end))
+@kernel
+def _unwind(
+    keys: np.ndarray, strings: np.ndarray, sentence_end: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The labels of all the strings, with a 0 before each string, and the last two results of `_read`."""
+    size = len(strings)
+    for first in strings:
+        string = np.int64(first)
+        while string != EMPTY:
+            string, size = unpair(keys[string])[0], size + 1
+    labels, is_spelled = np.empty(size, np.int32), np.empty(len(strings), np.bool_)
+    ends = np.empty(len(strings), np.int32)
+    for index in range(len(strings) - 1, -1, -1):
+        string, is_spelled[index], ends[index] = np.int64(strings[index]), False, 0
+        while string != EMPTY:
+            size -= 1
+            string, labels[size] = unpair(keys[string])
+            is_spelled[index] |= labels[size] > sentence_end
+            ends[index] += labels[size] == sentence_end
+        size -= 1
+        labels[size] = 0
+    return labels, is_spelled, ends

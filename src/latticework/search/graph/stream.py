@@ -29,11 +29,11 @@ _LAG = 100
 class GraphStream:
     """Takes emissions in chunks of any size; the result is that of one chunk. For one thread at a time."""
 
-    def __init__(self, graph: DecodingGraph, rules: Rules) -> None:
+    def __init__(self, graph: DecodingGraph, rules: Rules, texts: np.ndarray) -> None:
         self._graph, self._rules = graph, rules
         self._tokens, self._words = Growing(new_tokens(rules, graph.start)), Growing(new_word_arcs())
         self._tally = self._tokens.workspace.tally[0]
-        self._results = Results(graph, rules)
+        self._results = Results(rules, texts)
         self._next_sweep = _SWEEP_FRAMES, _SWEEP_LINKS
         self._is_finished = False
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from latticework._jit import inline, kernel
 from latticework._simd import prefetch
-from latticework.fst.containers import Buffer, append, new_buffer, push, reserve
+from latticework.fst.containers import Buffer, append, filled, new_buffer, push, reserve
 from latticework.graph.topology import NO_COLUMN
 from latticework.trellis.frames import Frames
 from latticework.trellis.keyframes import KeyFrames
@@ -142,7 +142,7 @@ def conclude(tokens: Tokens, rules: Rules, at_final: bool) -> None:
     if at_final:
         _follow_epsilons(tokens, rules, _LOWEST)
     layer = links.size[0]
-    for token in tokens.active.items[: tokens.active.size[0]]:
+    for token in filled(tokens.active):
         link = links.items[token]
         final = rules.states[link.state].final if at_final else np.float32(0)
         if final > -np.inf:
@@ -175,7 +175,7 @@ def _read_frame(tokens: Tokens, rules: Rules, frames: Frames, t: int, is_run: bo
 
     staying, cutoff = tokens.active.size[0], _first_cutoff(rules, frame, links.items[tally.best])
     _follow_epsilons(tokens, rules, cutoff - peak_after_epsilon)
-    layer, active = links.size[0], tokens.active.items[: tokens.active.size[0]]
+    layer, active = links.size[0], filled(tokens.active)
     for index, token in enumerate(active):
         ahead = links.items[active[min(index + _LOOK_AHEAD, len(active) - 1)]]
         prefetch(rules.arcs, np.int64(rules.states[ahead.state].first))
@@ -188,7 +188,7 @@ def _read_frame(tokens: Tokens, rules: Rules, frames: Frames, t: int, is_run: bo
         links.size[0], tally.left_out = tally.end, True
         _begin(tokens)
     else:
-        tally.layer, tally.end, tally.best = layer, links.size[0], _best(links.items[: links.size[0]], layer)
+        tally.layer, tally.end, tally.best = layer, links.size[0], _best(filled(links), layer)
 
 
 @inline
@@ -231,7 +231,7 @@ def _list_within(tokens: Tokens, cutoff: float) -> None:
 @inline(forceinline=False)
 def _keep_best(tokens: Tokens, count: int) -> float:
     """Cut the active tokens down to `count`, by a histogram. Returns how far behind the last one is."""
-    links, active, counts = tokens.links.items, tokens.active.items[: tokens.active.size[0]], tokens.counts
+    links, active, counts = tokens.links.items, filled(tokens.active), tokens.counts
     top, span = links[active[0]].score, np.float32(1e-6)
     for token in active:
         span = max(span, top - links[token].score)
@@ -310,14 +310,14 @@ def _follow_epsilons(tokens: Tokens, rules: Rules, cutoff: float) -> None:
     links, active, moves = tokens.links, tokens.active, tokens.moves
     moves.size[0] = done = 0
     while cutoff < np.inf:
-        for token in active.items[done : active.size[0]]:
+        for token in filled(active)[done:]:
             _queue_epsilons(moves, rules, links.items[token], cutoff)
         if not moves.size[0]:
             return
         depth, layer, done, waiting = moves.items[0].depth, links.size[0], active.size[0], 0
-        for move in moves.items[: moves.size[0]]:
+        for move in filled(moves):
             depth = min(depth, move.depth)
-        for move in moves.items[: moves.size[0]]:
+        for move in filled(moves):
             if move.depth > depth:
                 moves.items[waiting] = move
                 waiting += 1
@@ -359,7 +359,7 @@ def _stay(tokens: Tokens, rules: Rules, frame: _Frame, layer: int, source: int, 
 @inline
 def _take_arcs(tokens: Tokens, rules: Rules, frame: _Frame, layer: int, source: int, cutoff: float) -> float:
     """Go through the state's arcs. Where they far outnumber the frame's columns, leap from one to the next."""
-    token, columns = tokens.links.items[source], tokens.columns.items[: tokens.columns.size[0]]
+    token, columns = tokens.links.items[source], filled(tokens.columns)
     barred, score = NO_COLUMN if rules.blank == NO_COLUMN else token.column, token.score
     index, end = np.int64(rules.states[token.state].first), np.int64(rules.states[token.state].epsilons)
     leaps, place = frame.floor > -np.inf and end - index > 4 * len(columns), 0

@@ -3,6 +3,7 @@
 import numpy as np
 
 from latticework._jit import kernel
+from latticework.fst.containers import filled
 from latticework.search.graph.tokens import Tokens
 from latticework.search.graph.word_arcs import NONE, WordArcs
 
@@ -45,7 +46,7 @@ def settle(words: WordArcs, tokens: Tokens, slacks: np.ndarray, old: int, number
     tally.layer, tally.end, tally.best, tally.stale = size - layer, size, numbers[tally.best], True
 
     kept = 0
-    for draft in words.drafts.items[: words.drafts.size[0]]:
+    for draft in filled(words.drafts):
         if draft.token != NONE and numbers[draft.token] != NONE:
             draft.token = numbers[draft.token]
             words.drafts.items[kept] = draft

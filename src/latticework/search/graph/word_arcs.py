@@ -18,6 +18,7 @@ from latticework.fst.containers import (
     Buffer,
     KeyTable,
     append,
+    filled,
     intern,
     new_buffer,
     new_table,
@@ -69,6 +70,8 @@ DRAFT = np.dtype(
 )
 # For each token: its drafts, and the drafts that they leave if a word begins after it.
 LISTS = np.dtype([("drafts", "i4"), ("fresh", "i4")], align=True)
+# For each token. The spellings of an unknown word multiply with its length, and this keeps the best of them.
+_MOST_DRAFTS = 16
 _ANY = np.iinfo(np.int32).max
 
 
@@ -103,7 +106,7 @@ def gather(
     words.nodes.size[0], words.arcs.size[0], words.drafts.size[0], first = words.settled
     for token in range(first):
         lists[token].drafts = lists[token].fresh = NONE
-    for index, draft in enumerate(words.drafts.items[: words.drafts.size[0]]):
+    for index, draft in enumerate(filled(words.drafts)):
         if draft.token != NONE:
             draft.next, lists[draft.token].drafts = lists[draft.token].drafts, index
     for index in range(first, len(links)):
@@ -134,7 +137,9 @@ def _follow(
             draft.token = link.target
             draft.loss += links[link.target].score - link.score
             _extend(words, rules, draft, link, links[link.source].state)
-            _file(drafts, lists[link.target])
+            _file(
+                drafts, lists[link.target], _MOST_DRAFTS if rules.lattice_beam < np.inf else rules.max_active
+            )
         number = old.next
 
 
@@ -174,23 +179,34 @@ def _is_spelling(strings: KeyTable, rules: Rules, labels: int) -> bool:
 
 
 @inline
-def _file(drafts: Buffer, lists: np.record) -> None:
-    """Add the last draft to a token's list, or merge it with its like."""
-    draft, number = drafts.items[drafts.size[0] - 1], lists.drafts
+def _file(drafts: Buffer, lists: np.record, most: int) -> None:
+    """Merge the last draft with its like in a token's list, or add it. A full list loses its worst."""
+    last = drafts.size[0] - 1
+    draft, number, worst, count = drafts.items[last], lists.drafts, last, 0
     while number != NONE:
         other = drafts.items[number]
         if other.origin == draft.origin and other.labels == draft.labels and other.spans == draft.spans:
-            drafts.size[0] -= 1
-            if draft.loss < other.loss:
-                draft.alignments += other.alignments * exp(draft.loss - other.loss)
-                draft.next = other.next
-                drafts.items[number] = draft
-            else:
-                other.alignments += draft.alignments * exp(other.loss - draft.loss)
-            other.alignments = min(other.alignments, 1e30)
+            better, worse = (draft, other) if draft.loss < other.loss else (other, draft)
+            better.alignments = min(
+                better.alignments + worse.alignments * exp(better.loss - worse.loss), 1e30
+            )
+            _drop_last(drafts, number)
             return
-        number = other.next
-    draft.next, lists.drafts = lists.drafts, drafts.size[0] - 1
+        worst = number if other.loss > drafts.items[worst].loss else worst
+        number, count = other.next, count + 1
+    if count < most:
+        draft.next, lists.drafts = lists.drafts, last
+    else:
+        _drop_last(drafts, worst)
+
+
+@inline
+def _drop_last(drafts: Buffer, rival: int) -> None:
+    """Remove the last draft. If it is better than its rival, it takes that one's place."""
+    draft = pop(drafts)
+    if draft.loss < drafts.items[rival].loss:
+        draft.next = drafts.items[rival].next
+        drafts.items[rival] = draft
 
 
 @inline(forceinline=False)

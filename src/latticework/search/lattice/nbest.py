@@ -96,8 +96,8 @@ def _merge_offers(work: _Ranking, sums: bool) -> None:
     for index in range(work.offered.size[0]):
         entry = append(by_key)
         entry.key, entry.value = offered[index].key, index
-    sort_entries(by_key.items[: by_key.size[0]])
-    for entry in by_key.items[: by_key.size[0]]:
+    sort_entries(filled(by_key))
+    for entry in filled(by_key):
         offer, leader = offered[entry.value], offered[first]
         if by_total.size[0] and offer.key == leader.key:
             leader.total = plus(leader.total, offer.total, sums)
@@ -109,7 +109,7 @@ def _merge_offers(work: _Ranking, sums: bool) -> None:
 
 @inline
 def _keep_best(work: _Ranking, n: int) -> None:
-    offered, ranked, kept = work.offered, work.by_total.items[: work.by_total.size[0]], work.kept
+    offered, ranked, kept = work.offered, filled(work.by_total), work.kept
     for entry in ranked:
         entry.key = -offered.items[entry.value].total
     sort_entries(ranked)
