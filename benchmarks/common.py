@@ -3,7 +3,6 @@
 import json
 import os
 import time
-from dataclasses import asdict, fields
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +16,7 @@ DATA = Path(os.environ.get("LATTICEWORK_DATA", Path(__file__).parents[2] / "shar
 MODELS = {"wav2vec2": "facebook/wav2vec2-base-960h", "parakeet": "nvidia/parakeet-ctc-0.6b"}
 NOVELS_ARPA = DATA / "novels.3gram.arpa.gz"
 CACHE = cache_dir() / "benchmarks"
+STORED = ("log_probs", "loudness", "samples", "stride", "sample_rate")
 
 
 def references(subset):
@@ -42,15 +42,12 @@ def emissions(model, subset, precision="auto"):
     if not path.exists():
         streams = lw.load_model(MODELS[model], precision=precision).emission_streams(u.audio for u in corpus)
         made = zip(corpus, map(join_emissions, streams), strict=True)
-        arrays = {f"{item.id}/{name}": value for item, each in made for name, value in asdict(each).items()}
+        arrays = {f"{item.id}/{name}": getattr(each, name) for item, each in made for name in STORED}
         with atomic_write(path) as file:
             np.savez(file, **arrays)
     with np.load(path) as stored:
         arrays = {name: value if value.ndim else int(value) for name, value in stored.items()}
-    return {
-        item.id: lw.Emissions(*(arrays[f"{item.id}/{field.name}"] for field in fields(lw.Emissions)))
-        for item in corpus
-    }
+    return {item.id: lw.Emissions(*(arrays[f"{item.id}/{name}"] for name in STORED)) for item in corpus}
 
 
 def best_time(function, repeats=3):

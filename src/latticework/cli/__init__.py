@@ -2,11 +2,10 @@
 
 import logging
 import sys
-from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
+from latticework.cli import align, graph, lm, score, train, train_ctc, transcribe
 from latticework.errors import LatticeworkError
 
 app = typer.Typer(
@@ -17,12 +16,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for _name in ("transcribe", "align", "score", "lm", "graph"):
-    if find_spec(f"latticework.cli.{_name}"):
-        app.command(_name, no_args_is_help=True)(getattr(import_module(f"latticework.cli.{_name}"), _name))
-
-if find_spec("latticework.cli.train"):
-    app.add_typer(import_module("latticework.cli.train").train, name="train")
+for _command in (transcribe.transcribe, align.align, score.score, lm.lm, graph.graph):
+    app.command(no_args_is_help=True)(_command)
+train.train.command(no_args_is_help=True)(train_ctc.ctc)
+app.add_typer(train.train, name="train")
 
 
 class _Messages(logging.Handler):
