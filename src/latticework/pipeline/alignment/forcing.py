@@ -9,19 +9,21 @@ import numpy as np
 from latticework.acoustic.aligner import Aligner, Alignment
 from latticework.hmm.utterance import NO_WORD, utterance_graph
 from latticework.pipeline.alignment.matching import Match
+from latticework.pipeline.alignment.placing import unheard_runs
 from latticework.pipeline.alignment.recognition import Phones, Sound
 from latticework.pipeline.alignment.spelling import Script
 from latticework.transcript import Phone
 
 _MARGIN = 30  # frames beyond a passage that it may reach into; twice as many part two passages
+_SLURRED = 3  # phones
 # A word's confidence falls from 1 to 0 as the free phones beat it by these log-likelihoods a frame.
 _SURE, _HOPELESS = 2.0, 10.0
 
 
 def force(match: Match, script: Script, phones: Phones, sound: Sound) -> Match:
-    """The match with phones, with exact times, and with less evidence for the words that fit badly."""
+    """The match with phones, with exact times, and with evidence from how well each word fits."""
     spans, evidence, found = match.word_spikes.copy(), match.evidence.copy(), {}
-    for words, start, end in _passages(match, script, sound):
+    for words, start, end in _passages(_with_slurred(match, script), script, sound):
         path = _align([script.words[word] for word in words], phones, sound.features(start, end))
         if path is None:  # too few frames for these words, whose times then stay as they were heard
             continue
@@ -32,8 +34,21 @@ def force(match: Match, script: Script, phones: Phones, sound: Sound) -> Match:
             if index != NO_WORD:
                 found.setdefault(words[index], []).append(Phone(name, *span))
         spans[words] = [(found[word][0].start, found[word][-1].end) for word in words]
-        evidence[words] *= _fits(path, sound.free_scores[start:end])
+        evidence[words] = script.literal[words] * _fits(path, sound.free_scores[start:end])
     return replace(match, word_spikes=spans, evidence=evidence, phones=found)
+
+
+def _with_slurred(match: Match, script: Script) -> Match:
+    """The search may skip a short word in quick speech. It gets an instant beside the word that it leans on."""
+    spikes = match.word_spikes.copy()
+    for words, before, after in unheard_runs(match, np.diff(script.offsets) == 0):
+        if match.passed[words].any() or not script.spelled[words].all() or script.literal[words].sum() > _SLURRED:
+            continue
+        if after is not None and (before is None or script.breaks[before] >= script.breaks[words[-1]]):
+            spikes[words] = spikes[after, 0]
+        elif before is not None:
+            spikes[words] = spikes[before, 1]
+    return replace(match, word_spikes=spikes)
 
 
 def _passages(match: Match, script: Script, sound: Sound) -> Iterator[tuple[list[int], int, int]]:
@@ -41,7 +56,7 @@ def _passages(match: Match, script: Script, sound: Sound) -> Iterator[tuple[list
     heard, rate = np.flatnonzero(match.is_heard), sound.emissions.sample_rate / sound.emissions.stride
     words = np.append(heard, np.full(len(match.gap_spikes), NO_WORD))
     spans = np.rint(rate * np.vstack([match.word_spikes[heard], match.gap_spikes])).astype(int)
-    order = np.argsort(spans[:, 0], kind="stable")
+    order = np.argsort(spans.sum(axis=1), kind="stable")
     words, (starts, ends) = words[order], spans[order].T
 
     # One model of noise stands for every unknown word, so it could not tell two of them apart.

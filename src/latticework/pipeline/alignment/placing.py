@@ -20,7 +20,7 @@ def place(match: Match, script: Script, emissions: Emissions) -> tuple[np.ndarra
     """The spans in seconds of the words [W, 2], NaN if unspoken, and of the gaps [G, 2]. None overlap."""
     spikes = np.vstack([match.word_spikes, match.gap_spikes])
     is_silent = np.diff(script.offsets) == 0
-    for words, before, after in _unheard_runs(match, is_silent):
+    for words, before, after in unheard_runs(match, is_silent):
         if match.passed[words].any():
             continue
         room = _room(words, before, after, match, script, emissions)
@@ -49,7 +49,7 @@ def _runs(mask: np.ndarray) -> list[list[int]]:
     return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2).tolist()
 
 
-def _unheard_runs(match: Match, is_mark: np.ndarray) -> Iterator[tuple[np.ndarray, int | None, int | None]]:
+def unheard_runs(match: Match, is_mark: np.ndarray) -> Iterator[tuple[np.ndarray, int | None, int | None]]:
     """Each run of words that have no slot, marks aside, with the heard words on its two sides."""
     words = np.flatnonzero(~is_mark)
     for start, stop in _runs(~match.is_heard[words]):

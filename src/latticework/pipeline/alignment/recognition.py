@@ -31,7 +31,7 @@ from latticework.trellis.edits import TIGHT, WORD_START
 from latticework.vocabulary import Vocabulary
 
 _ANY_SOUND = NOISE  # the token of that word
-_ANY_SOUND_COST = 4.0  # in log-likelihood, for each frame
+_ANY_SOUND_COST = 11.0  # in log-likelihood, for each frame
 _LONGEST_PHONE = 50  # frames; a longer sound is not speech
 _PHONES_PER_LETTER = 0.6
 _BEAM = 16

@@ -1,0 +1,87 @@
+"""`align` with an HMM model: boundaries, texts that differ from the recording, and speed.
+
+    python benchmarks/hmm_alignment.py MODEL [boundaries] [mismatch] [speed]
+
+MODEL is a folder from `latticework train hmm librispeech/train --lexicon cmudict/cmudict.dict`.
+"""
+
+import sys
+import time
+
+import numpy as np
+from alignment import RATE, compare, damage, novels, report_mismatch, times
+from common import DATA, report
+from praatio import textgrid
+
+import latticework as lw
+from latticework.io.audio import read_audio
+from latticework.io.corpus import read_corpus
+from latticework.pipeline.alignment import align_chunks, for_alignment
+from latticework.pipeline.runs import run_corpus
+
+
+def boundaries(model):
+    folder = DATA / "librispeech" / "aligned"
+    grids = {path.stem: textgrid.openTextgrid(str(path), False) for path in folder.rglob("*.TextGrid")}
+    model, errors, phone_errors = for_alignment(model), {}, []
+
+    def search(item, chunks):
+        text = " ".join(entry.label for entry in grids[item.id].getTier("words").entries)
+        return align_chunks(item.id, chunks, text, model)
+
+    for item, result in run_corpus(read_corpus(folder), model, search):
+        words, phones = (grids[item.id].getTier(name).entries for name in ("words", "phones"))
+        errors.setdefault(item.speaker, []).extend(np.abs(times(result.words) - times(words)))
+        for word, expected in zip(result.words, words, strict=True):
+            inside = [phone for phone in phones if expected.start <= phone.start < expected.end]
+            if [phone.label.rstrip("012") for phone in inside] == [phone.phone for phone in word.phones]:
+                phone_errors.extend(np.abs(times(word.phones) - times(inside)))
+    for speaker, own in errors.items():
+        start, end = 1000 * np.nanmean(own, axis=0)
+        print(f"     speaker {speaker}: starts {start:.1f} ms, ends {end:.1f} ms, {len(own)} words")
+    every = np.concatenate([*errors.values()])
+    mean, lost = 1000 * np.nanmean(every), np.isnan(every[:, 0]).sum()
+    report("word boundaries", f"{mean:.1f} ms, {lost} words not timed", "15 ms", mean <= 15)
+    print(f"     phones of words said the same way: {1000 * np.mean(phone_errors):.1f} ms")
+
+
+def joined(subset, count):
+    """Samples and texts of the first few utterances of each speaker."""
+    by_speaker = {}
+    for item in read_corpus(DATA / "librispeech" / subset):
+        by_speaker.setdefault(item.speaker, []).append(item)
+    items = [item for own in by_speaker.values() for item in own[:count]]
+    return [read_audio(item.audio, RATE) for item in items], [item.text for item in items]
+
+
+def mismatch(model, subset="clean"):
+    """The text has no punctuation, so it gives no hint of where its sentences end."""
+    rng, foreign, model = np.random.default_rng(2), novels(20_000), for_alignment(model)
+    clips, sentences = joined(subset, 4)
+    before, after = np.concatenate(clips[:22]), np.concatenate(clips[22:])
+    clean = align_chunks("", model.emission_chunks(np.append(before, after), RATE), " ".join(sentences), model)
+    for name, level in ("digital silence", 0), ("noise as loud as the speech", before.std()):
+        audio = np.concatenate([before, rng.normal(0, level, 60 * RATE), after])
+        chunks, counts = list(model.emission_chunks(audio, RATE)), []
+        for _ in range(3):
+            text, origins = damage(sentences, foreign, rng)
+            damaged = align_chunks("", chunks, " ".join(text), model)
+            counts.append(compare(clean, damaged, origins, len(before) / RATE, 60))
+        report_mismatch(f"{clean.duration:.0f} s of joined speakers with {name}", clean, counts)
+
+
+def speed(model):
+    clips, sentences = joined("clean", None)
+    lw.align(clips[0], sentences[0], model, RATE)
+    audio, start = np.concatenate(clips), time.perf_counter()
+    result = lw.align(audio, ". ".join(sentences), model, RATE)
+    seconds, unspoken = time.perf_counter() - start, np.isnan(times(result.words)[:, 0]).sum()
+    print(
+        f"     {result.duration / 60:.0f} min as one recording: {seconds:.1f} s; "
+        f"{unspoken} of {len(result.words)} words unspoken, {len(result.gaps)} gaps"
+    )
+
+
+if __name__ == "__main__":
+    for part in sys.argv[2:] or ("boundaries", "mismatch", "speed"):
+        globals()[part](lw.load_model(sys.argv[1]))
