@@ -10,6 +10,7 @@ from latticework.graph.decoding import SPELLED, DecodingGraph
 from latticework.search.graph.tokens import Rules
 from latticework.search.graph.word_arcs import EMPTY, NONE, WordArcs
 from latticework.search.lattice import ARC, Lattice, Weights
+from latticework.search.lattice.arcs import pruned
 from latticework.text import join_words
 from latticework.transcript import FrameWord, Hypothesis
 
@@ -54,20 +55,17 @@ class Results:
         return Hypothesis(self._text, float(score), tuple(self._words), is_complete)
 
     def lattice(self, words: WordArcs, silence: float, is_complete: bool) -> Lattice:
-        found = filled(words.arcs)
-        strings, kinds = np.unique(found["labels"], return_inverse=True)
-        texts, is_spelled, sentence_ends = self._read(words, strings)
-        numbers = {"": 0}
-        arcs = np.empty(len(found), ARC)
-        arcs["word"] = np.array([numbers.setdefault(text, len(numbers)) for text in texts])[kinds]
-        arcs["is_spelled"], arcs["sentence_ends"] = is_spelled[kinds], sentence_ends[kinds]
-        for name in "source", "target", "start", "end", "acoustic", "graph":
-            arcs[name] = found[name]
-        arcs["alignments"] = np.log(found["alignments"])
-        arcs["acoustic"][found["source"] == 0] += silence
-        frames = filled(words.nodes)["frame"]
-        lattice = Lattice.from_arcs(arcs, frames, tuple(numbers), self._weights, is_complete)
-        return lattice.prune(float(self._rules.lattice_beam))
+        found, kinds = filled(words.arcs), np.full(words.strings.keys.size[0], NONE, np.int32)
+        arcs, strings = np.empty(len(found), ARC), np.empty(len(found), np.int32)
+        texts, is_spelled, ends = self._read(
+            words, strings[: _copy_arcs(found, silence, kinds, strings, arcs)]
+        )
+        numbers, kind = {"": 0}, arcs["word"]
+        arcs["is_spelled"], arcs["sentence_ends"] = is_spelled[kind], ends[kind]
+        arcs["word"] = np.array([numbers.setdefault(text, len(numbers)) for text in texts])[kind]
+        frames = filled(words.nodes)["frame"].copy()
+        arcs, frames = pruned(arcs, frames, self._weights, float(self._rules.lattice_beam))
+        return Lattice(arcs, frames, tuple(numbers), self._weights, is_complete)
 
     def _rewind(self, words: WordArcs) -> tuple[_Prefix, list[int]]:
         """The longest known prefix of the best path, and the arcs after it."""
@@ -102,6 +100,23 @@ class Results:
         """For each string of labels: its word, whether that is spelled, and how many sentences end after it."""
         labels, is_spelled, ends = _unwind(words.strings.keys.items, strings, self._rules.num_words)
         return "".join(self._texts[labels].tolist()).split(_SEPARATOR)[1:], is_spelled, ends
+
+
+@kernel(_nrt=False)
+def _copy_arcs(
+    found: np.ndarray, silence: float, kinds: np.ndarray, strings: np.ndarray, arcs: np.ndarray
+) -> int:
+    """List the distinct strings of labels, and give each arc its place in that list as its word. Counts them."""
+    count = 0
+    for index, old in enumerate(found):
+        if kinds[old.labels] == NONE:
+            kinds[old.labels], strings[count] = count, old.labels
+            count += 1
+        arc = arcs[index]
+        arc.source, arc.target, arc.start, arc.end = old.source, old.target, old.start, old.end
+        arc.acoustic = old.acoustic + (silence if old.source == 0 else 0)
+        arc.word, arc.graph, arc.alignments = kinds[old.labels], old.graph, np.log(old.alignments)
+    return count
 
 
 @kernel

@@ -21,7 +21,7 @@ from latticework.trellis.keyframes import KeyFrames, key_frames
 
 _MAX_FRAMES = 2**31 - 2
 # The trail is swept once it has grown by this many frames and by this many links.
-_SWEEP_FRAMES, _SWEEP_LINKS = 25, 1 << 15
+_SWEEP_FRAMES, _SWEEP_LINKS = 50, 1 << 15
 # After this many frames, few links still lead anywhere, and those are worth turning into words.
 _LAG = 100
 

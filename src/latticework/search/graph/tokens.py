@@ -36,7 +36,9 @@ LINK = np.dtype(
     ],
     align=True,
 )
-_MOVE = np.dtype([("source", "i4"), ("arc", "i4"), ("score", "f4"), ("depth", "i4")], align=True)
+_STEP = np.dtype(
+    [("state", "i4"), ("column", "i4"), ("score", "f4"), ("source", "i4"), ("arc", "i4")], align=True
+)
 _TALLY = np.dtype(
     [
         ("layer", "i8"),  # the first link of the last frame's layer
@@ -51,7 +53,7 @@ _TALLY = np.dtype(
     align=True,
 )
 _BINS = 128
-_LOOK_AHEAD = 6  # tokens
+_LOOK_AHEAD = 8  # tokens or steps
 # Where a count decides the beam, the next frame gets this much more, so that it has enough to choose from.
 _MARGIN = np.float32(0.5)
 _LOWEST = np.finfo(np.float32).min
@@ -82,7 +84,7 @@ class Tokens(NamedTuple):
     links: Buffer
     slots: Buffer  # a hash table of tokens. Those from before the current layer count as free
     active: Buffer  # the tokens that go on to the next frame
-    moves: Buffer  # epsilons that wait for their layer
+    steps: Buffer  # those that may become links
     columns: Buffer  # those that arcs may read in this frame
     counts: np.ndarray  # a histogram of scores
     tally: np.ndarray
@@ -101,9 +103,9 @@ def new_tokens(rules: Rules, start: int) -> Tokens:
     links, tally = new_buffer(LINK, 1 << 16), np.zeros(1, _TALLY)
     links.items[0], links.size[0] = (start, rules.blank, 0, 0, 0, STAY, -1, 0), 1
     tally[0] = 0, 1, 0, 0, 0, False, False, True
-    slots, active, moves = new_buffer(np.int32, 2048), new_buffer(np.int32, 1024), new_buffer(_MOVE, 1024)
+    slots, active, steps = new_buffer(np.int32, 2048), new_buffer(np.int32, 1024), new_buffer(_STEP, 4096)
     columns = new_buffer(np.int32, len(rules.loops))
-    return Tokens(links, slots, active, moves, columns, np.empty(_BINS + 1, np.int32), tally)
+    return Tokens(links, slots, active, steps, columns, np.empty(_BINS + 1, np.int32), tally)
 
 
 @kernel(_nrt=False)
@@ -141,13 +143,15 @@ def conclude(tokens: Tokens, rules: Rules, at_final: bool) -> None:
     _select(tokens, np.float32(np.inf), 0, tally.end)
     if at_final:
         _follow_epsilons(tokens, rules, _LOWEST)
-    layer = links.size[0]
+    layer, step = links.size[0], tokens.steps.items[0]
     for token in filled(tokens.active):
         link = links.items[token]
         final = rules.states[link.state].final if at_final else np.float32(0)
         if final > -np.inf:
-            step = token, END if at_final else STAY, tally.frame, np.float32(0)
-            _offer(tokens, rules, layer, 0, NO_COLUMN, link.score + rules.lm_weight * final, step)
+            _describe(
+                step, token, END if at_final else STAY, 0, NO_COLUMN, link.score + rules.lm_weight * final
+            )
+            _offer(tokens, rules, layer, step, tally.frame, np.float32(0))
     if links.size[0] == layer:
         links.size[0] = tally.end
 
@@ -175,14 +179,14 @@ def _read_frame(tokens: Tokens, rules: Rules, frames: Frames, t: int, is_run: bo
 
     staying, cutoff = tokens.active.size[0], _first_cutoff(rules, frame, links.items[tally.best])
     _follow_epsilons(tokens, rules, cutoff - peak_after_epsilon)
-    layer, active = links.size[0], filled(tokens.active)
-    for index, token in enumerate(active):
-        ahead = links.items[active[min(index + _LOOK_AHEAD, len(active) - 1)]]
-        prefetch(rules.arcs, np.int64(rules.states[ahead.state].first))
-        if links.items[token].score + peak >= cutoff:
-            cutoff = _take_arcs(tokens, rules, frame, layer, token, cutoff)
-        if index < staying:
-            cutoff = _stay(tokens, rules, frame, layer, token, cutoff)
+    layer = links.size[0]
+    _list_steps(tokens, rules, frame, staying, peak, cutoff)
+    steps = filled(tokens.steps)
+    for index, step in enumerate(steps):
+        prefetch(tokens.slots.items, np.int64(_slot(tokens, steps[min(index + _LOOK_AHEAD, len(steps) - 1)])))
+        _offer(
+            tokens, rules, layer, step, frame.number, frame.scores[np.uint32(step.column)] - frame.normalizer
+        )
 
     if links.size[0] == layer:
         links.size[0], tally.left_out = tally.end, True
@@ -307,70 +311,116 @@ def _first_cutoff(rules: Rules, frame: _Frame, best: np.record) -> float:
 @inline(forceinline=False)
 def _follow_epsilons(tokens: Tokens, rules: Rules, cutoff: float) -> None:
     """Add to the active tokens all that epsilons lead to, one depth after another."""
-    links, active, moves = tokens.links, tokens.active, tokens.moves
-    moves.size[0] = done = 0
+    links, active, steps = tokens.links, tokens.active, tokens.steps
+    steps.size[0] = done = 0
     while cutoff < np.inf:
         for token in filled(active)[done:]:
-            _queue_epsilons(moves, rules, links.items[token], cutoff)
-        if not moves.size[0]:
+            _queue_epsilons(steps, rules, links.items[token], cutoff)
+        if not steps.size[0]:
             return
-        depth, layer, done, waiting = moves.items[0].depth, links.size[0], active.size[0], 0
-        for move in filled(moves):
-            depth = min(depth, move.depth)
-        for move in filled(moves):
-            if move.depth > depth:
-                moves.items[waiting] = move
+        depth, layer, done, waiting = np.int32(2**31 - 1), links.size[0], active.size[0], 0
+        for step in filled(steps):
+            depth = min(depth, rules.states[step.state].depth)
+        for step in filled(steps):
+            if rules.states[step.state].depth == depth:
+                _offer(tokens, rules, layer, step, tokens.tally[0].frame, np.float32(0))
+            else:
+                steps.items[waiting] = step
                 waiting += 1
-                continue
-            # Only CTC needs to know the column that was left.
-            column = NO_COLUMN if rules.blank == NO_COLUMN else links.items[move.source].column
-            step = move.source, move.arc, tokens.tally[0].frame, np.float32(0)
-            _offer(tokens, rules, layer, rules.arcs[move.arc].target, column, move.score, step)
-        moves.size[0] = waiting
+        steps.size[0] = waiting
         for index in range(layer, links.size[0]):
             if links.items[index].target == index:
                 push(active, index)
 
 
 @inline
-def _queue_epsilons(moves: Buffer, rules: Rules, token: np.record, cutoff: float) -> None:
-    for index in range(rules.states[token.state].epsilons, rules.states[token.state + 1].first):
+def _queue_epsilons(steps: Buffer, rules: Rules, token: np.record, cutoff: float) -> None:
+    state = np.uint32(token.state)
+    for index in range(rules.states[state].epsilons, rules.states[state + np.uint32(1)].first):
         arc = rules.arcs[index]
         score = token.score + _gain(rules, arc)
         if score >= cutoff:
-            move = append(moves)
-            move.source, move.arc, move.score = token.target, index, score
-            move.depth = rules.states[arc.target].depth
+            _describe(append(steps), token.target, index, arc.target, _barred(rules, token), score)
 
 
 @inline
-def _stay(tokens: Tokens, rules: Rules, frame: _Frame, layer: int, source: int, cutoff: float) -> float:
-    """Read the token's own column again, or the blank. This and the next two return the new cutoff."""
-    token = tokens.links.items[source]
-    state, column, score = token.state, token.column, token.score
-    if column != rules.blank and frame.floor < np.inf:
-        looped = score + rules.lm_weight * rules.loops[np.uint32(column)]
-        cutoff = _read(tokens, rules, frame, layer, source, STAY, state, column, looped, cutoff)
+def _barred(rules: Rules, token: np.record) -> int:
+    """The column that the token's next arc may not read."""
+    return NO_COLUMN if rules.blank == NO_COLUMN else token.column
+
+
+@inline
+def _list_steps(
+    tokens: Tokens, rules: Rules, frame: _Frame, staying: int, peak: float, cutoff: float
+) -> None:
+    """List the steps that read this frame and end within the beam. The first `staying` tokens may stay.
+
+    Whether a step passes the cutoff is as good as random, so each is written down, and counted if it does.
+    """
+    links, active, steps, count = tokens.links.items, filled(tokens.active), tokens.steps, 0
+    steps.size[0] = 0
+    for index, number in enumerate(active):
+        ahead = links[np.uint32(active[min(index + _LOOK_AHEAD, len(active) - 1)])]
+        prefetch(rules.arcs, np.int64(rules.states[np.uint32(ahead.state)].first))
+        token = links[np.uint32(number)]
+        state = rules.states[np.uint32(token.state)]
+        reserve(steps, count + state.epsilons - state.first + 2)
+        if index < staying:
+            count, cutoff = _stay(steps.items, rules, frame, token, count, cutoff)
+        if token.score + peak >= cutoff:
+            count, cutoff = _take_arcs(
+                steps.items, rules, frame, filled(tokens.columns), token, count, cutoff
+            )
+    kept = 0
+    for step in steps.items[:count]:
+        passes = step.score >= cutoff
+        steps.items[np.uint64(kept)] = step
+        kept += passes
+    steps.size[0] = kept
+
+
+@inline
+def _stay(
+    steps: np.ndarray, rules: Rules, frame: _Frame, token: np.record, count: int, cutoff: float
+) -> tuple[int, float]:
+    """Read the token's own column again, or the blank. This and the next two return `count` and `cutoff`."""
+    if token.column != rules.blank and frame.floor < np.inf:
+        looped = token.score + rules.lm_weight * rules.loops[np.uint32(token.column)]
+        _describe(steps[np.uint64(count)], token.target, STAY, token.state, token.column, looped)
+        count, cutoff = _read(steps, rules, frame, count, cutoff)
     if rules.blank != NO_COLUMN:
-        cutoff = _read(tokens, rules, frame, layer, source, STAY, state, rules.blank, score, cutoff)
-    return cutoff
+        _describe(steps[np.uint64(count)], token.target, STAY, token.state, rules.blank, token.score)
+        count, cutoff = _read(steps, rules, frame, count, cutoff)
+    return count, cutoff
 
 
 @inline
-def _take_arcs(tokens: Tokens, rules: Rules, frame: _Frame, layer: int, source: int, cutoff: float) -> float:
+def _take_arcs(
+    steps: np.ndarray,
+    rules: Rules,
+    frame: _Frame,
+    columns: np.ndarray,
+    token: np.record,
+    count: int,
+    cutoff: float,
+) -> tuple[int, float]:
     """Go through the state's arcs. Where they far outnumber the frame's columns, leap from one to the next."""
-    token, columns = tokens.links.items[source], filled(tokens.columns)
-    barred, score = NO_COLUMN if rules.blank == NO_COLUMN else token.column, token.score
-    index, end = np.int64(rules.states[token.state].first), np.int64(rules.states[token.state].epsilons)
-    leaps, place = frame.floor > -np.inf and end - index > 4 * len(columns), 0
+    state, barred, source, score = (
+        rules.states[np.uint32(token.state)],
+        _barred(rules, token),
+        token.target,
+        token.score,
+    )
+    index, end, place = np.int64(state.first), np.int64(state.epsilons), 0
+    leaps = end - index > 4 * len(columns)
     while index < end:
         arc = rules.arcs[np.uint64(index)]
         if frame.scores[np.uint32(arc.column)] >= frame.floor:
             if arc.column != barred:
-                moved = score + _gain(rules, arc)
-                cutoff = _read(
-                    tokens, rules, frame, layer, source, index, arc.target, arc.column, moved, cutoff
+                _describe(
+                    steps[np.uint64(count)], source, index, arc.target, arc.column, score + _gain(rules, arc)
                 )
+                count, cutoff = _read(steps, rules, frame, count, cutoff)
         elif leaps:
             while place < len(columns) and columns[place] <= arc.column:
                 place += 1
@@ -378,7 +428,15 @@ def _take_arcs(tokens: Tokens, rules: Rules, frame: _Frame, layer: int, source: 
                 break
             index = _last_below(rules.arcs, index, end, columns[place])
         index += 1
-    return cutoff
+    return count, cutoff
+
+
+@inline
+def _read(steps: np.ndarray, rules: Rules, frame: _Frame, count: int, cutoff: float) -> tuple[int, float]:
+    """Add the frame's score to the step that was last written down."""
+    step = steps[np.uint64(count)]
+    step.score = score = step.score + _reading(rules, frame, step.column)
+    return count + (score >= cutoff), max(cutoff, score - frame.width)
 
 
 @inline
@@ -393,57 +451,35 @@ def _last_below(arcs: np.ndarray, index: int, end: int, column: int) -> int:
 
 
 @inline
-def _read(
-    tokens: Tokens,
-    rules: Rules,
-    frame: _Frame,
-    layer: int,
-    source: int,
-    arc: int,
-    state: int,
-    column: int,
-    score: float,
-    cutoff: float,
-) -> float:
-    score += _reading(rules, frame, column)
-    if not score >= cutoff:
-        return cutoff
-    step = source, arc, frame.number, frame.scores[np.uint32(column)] - frame.normalizer
-    _offer(tokens, rules, layer, state, column, score, step)
-    return max(cutoff, score - frame.width)
+def _describe(step: np.record, source: int, arc: int, state: int, column: int, score: float) -> None:
+    step.source, step.arc, step.state, step.column, step.score = source, arc, state, column, score
 
 
 @inline
-def _offer(
-    tokens: Tokens, rules: Rules, layer: int, state: int, column: int, score: float, step: tuple
-) -> None:
-    """Give a step to the layer's token for this state and column. Of equal steps, the first wins."""
-    links, slots = tokens.links, tokens.slots.items
-    size, mask = links.size[0], np.uint64(len(slots) - 1)
+def _slot(tokens: Tokens, step: np.record) -> int:
+    mixed = np.int64(step.state) * 0x9E3779B1 + np.int64(step.column) * 0x85EBCA6B
+    return (mixed >> 14) & (len(tokens.slots.items) - 1)
+
+
+@inline
+def _offer(tokens: Tokens, rules: Rules, layer: int, step: np.record, frame: int, acoustic: float) -> None:
+    """Give a step to the layer's token for its state and column. Of equal steps, the first wins."""
+    links, slots, slot = tokens.links, tokens.slots.items, _slot(tokens, step)
+    size = links.size[0]
     reserve(links, 1)
-    slot = np.uint64((np.int64(state) * 0x9E3779B1 + np.int64(column) * 0x85EBCA6B) >> 14) & mask
-    while slots[slot] >= layer:
-        token = links.items[np.uint32(slots[slot])]
-        if token.state == state and token.column == column:
-            if abs(score - token.score) < rules.lattice_beam:
-                rival = links.items[np.uint64(size)]
-                links.items[np.uint64(size)] = token
-                links.size[0] = size + 1
-                if score <= token.score:
-                    _set_step(rival, score, step)
-            if score > token.score:
-                _set_step(token, score, step)
+    new = links.items[np.uint64(size)]
+    new.state, new.column, new.score, new.target = step.state, step.column, step.score, size
+    new.source, new.arc, new.frame, new.acoustic = step.source, step.arc, frame, acoustic
+    while slots[np.uint64(slot)] >= layer:
+        token = links.items[np.uint32(slots[np.uint64(slot)])]
+        if token.state == step.state and token.column == step.column:
+            new.target = token.target
+            links.size[0] = size + (abs(step.score - token.score) < rules.lattice_beam)
+            if step.score > token.score:
+                new.score, new.source, new.arc = token.score, token.source, token.arc
+                token.score, token.source, token.arc = step.score, step.source, step.arc
             return
-        slot = (slot + np.uint64(1)) & mask
-    reserve(tokens.slots, 3 * (size - layer + 1))
-    prefetch(rules.states, np.int64(state))
-    token = links.items[np.uint64(size)]
-    token.state, token.column, token.target = state, column, size
-    _set_step(token, score, step)
-    slots[slot], links.size[0] = size, size + 1
-
-
-@inline
-def _set_step(link: np.record, score: float, step: tuple) -> None:
-    link.score = score
-    link.source, link.arc, link.frame, link.acoustic = step
+        slot = (slot + 1) & (len(slots) - 1)
+    reserve(tokens.slots, 2 * (size - layer + 1))
+    prefetch(rules.states, np.int64(step.state))
+    slots[np.uint64(slot)], links.size[0] = size, size + 1

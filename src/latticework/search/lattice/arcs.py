@@ -11,6 +11,8 @@ from latticework._jit import kernel
 from latticework.fst.semiring import plus
 
 NO_WORD = 0
+# Sums in another order differ by less than this, so pruning to a beam of 0 keeps the best path whole.
+_ROUNDING = 1e-6
 ARC = np.dtype(
     [
         ("source", "i4"),
@@ -36,20 +38,81 @@ class Weights(NamedTuple):
     word_bonus: float
 
 
-def distances(arcs: np.ndarray, scores: np.ndarray, sums: bool) -> tuple[np.ndarray, np.ndarray]:
-    """For each node, the best or the summed score of the paths from the start, and of those to the end."""
-    forward, backward = np.full((2, arcs["target"][-1] + 1), -np.inf)
-    _spread(arcs, scores, sums, forward, backward)
-    return forward, backward
+def weighted(arcs: np.ndarray, weights: Weights) -> np.ndarray:
+    """float64 [arcs]: the score of each arc's best alignment."""
+    scores = np.empty(len(arcs))
+    _weigh(arcs, *map(float, weights), scores)
+    return scores
+
+
+def distances(arcs: np.ndarray, scores: np.ndarray, num_nodes: int, sums: bool) -> np.ndarray:
+    """[2, nodes]: the best or the summed score of the paths from the start to each node, and from there on."""
+    both = np.full((2, num_nodes), -np.inf)
+    _spread(arcs, scores, sums, both[0], both[1])
+    return both
+
+
+def pruned(
+    arcs: np.ndarray, frames: np.ndarray, weights: Weights, beam: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The arcs whose best path is within `beam` of the best of all, and the frames of their nodes.
+
+    Here any order of the arcs will do in which those into a node come before those out of it, and the last ends
+    the paths. Nodes are numbered anew by their frames; those of one frame must be in order.
+    """
+    scores, order = weighted(arcs, weights), np.argsort(frames, kind="stable")
+    best, kept = distances(arcs, scores, len(frames), False), np.empty_like(arcs)
+    num_arcs, num_nodes = _keep(
+        arcs, scores, best, beam + _ROUNDING, order, np.zeros_like(best, np.int64), kept
+    )
+    return kept[:num_arcs], frames[order[:num_nodes]]
+
+
+@kernel(_nrt=False)
+def _weigh(arcs: np.ndarray, scale: float, weight: float, bonus: float, scores: np.ndarray) -> None:
+    for index, arc in enumerate(arcs):
+        scores[index] = scale * arc.acoustic + weight * arc.graph + bonus * (arc.word != NO_WORD)
 
 
 @kernel(_nrt=False)
 def _spread(
     arcs: np.ndarray, scores: np.ndarray, sums: bool, forward: np.ndarray, backward: np.ndarray
 ) -> None:
-    forward[0] = backward[len(backward) - 1] = 0
+    forward[0] = backward[arcs[len(arcs) - 1].target] = 0
     for index, arc in enumerate(arcs):
         forward[arc.target] = plus(forward[arc.target], forward[arc.source] + scores[index], sums)
     for index in range(len(arcs) - 1, -1, -1):
         arc = arcs[index]
         backward[arc.source] = plus(backward[arc.source], backward[arc.target] + scores[index], sums)
+
+
+@kernel(_nrt=False)
+def _keep(
+    arcs: np.ndarray,
+    scores: np.ndarray,
+    best: np.ndarray,
+    beam: float,
+    order: np.ndarray,
+    scratch: np.ndarray,
+    kept: np.ndarray,
+) -> tuple[int, int]:
+    """Sort the arcs that stay into `kept`, by counting, and leave the nodes that stay in `order`. Counts both."""
+    forward, backward, places, numbers = best[0], best[1], scratch[0], scratch[1]
+    for index, arc in enumerate(arcs):
+        scores[index] += forward[arc.source] + backward[arc.target] - backward[0]
+        if arc.source and not places[arc.source]:  # rounding put its way in just outside the beam
+            scores[index] = -np.inf
+        places[arc.target] += scores[index] > -beam
+    num_arcs = num_nodes = 0
+    for node in order:
+        if places[node] or node == 0:
+            places[node], num_arcs = num_arcs, num_arcs + places[node]
+            numbers[node], order[num_nodes] = num_nodes, node
+            num_nodes += 1
+    for index, arc in enumerate(arcs):
+        if scores[index] > -beam:
+            kept[places[arc.target]] = arc
+            new = kept[places[arc.target]]
+            new.source, new.target = numbers[arc.source], numbers[arc.target]
+            places[arc.target] += 1
+    return num_arcs, num_nodes

@@ -11,16 +11,13 @@ from latticework.errors import LatticeworkError
 from latticework.fst import Fst, SymbolTable
 from latticework.fst.symbols import EPSILON
 from latticework.lm.ngram import NGramLM
-from latticework.search.lattice.arcs import NO_WORD, Weights, distances
+from latticework.search.lattice.arcs import Weights, distances, pruned, weighted
 from latticework.search.lattice.mbr import least_risk
 from latticework.search.lattice.nbest import distinct_paths
 from latticework.search.lattice.oracle import Oracle, closest_path
 from latticework.search.lattice.rescoring import rescored
 from latticework.text import join_words
 from latticework.transcript import FrameWord, Hypothesis
-
-# Sums in another order differ by less than this, so pruning to a beam of 0 keeps the best path whole.
-_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,28 +41,18 @@ class Lattice:
     weights: Weights
     is_complete: bool = True
 
-    @classmethod
-    def from_arcs(
-        cls, arcs: np.ndarray, frames: np.ndarray, words: tuple[str, ...], weights: Weights, is_complete: bool
-    ) -> "Lattice":
-        """Number the nodes by frame, and sort the arcs. Nodes of one frame must be in order already."""
-        order = np.argsort(frames, kind="stable")
-        numbers = np.argsort(order)
-        arcs = arcs.take(np.argsort(numbers[arcs["target"]], kind="stable"))
-        arcs["source"], arcs["target"] = numbers[arcs["source"]], numbers[arcs["target"]]
-        return cls(arcs, frames[order], words, weights, is_complete)
-
     @cached_property
     def scores(self) -> np.ndarray:
         """float64 [arcs]: the weighted score of each arc's best alignment."""
-        arcs, (scale, weight, bonus) = self.arcs, self.weights
-        acoustic, graph = arcs["acoustic"].astype(np.float64), arcs["graph"].astype(np.float64)
-        return scale * acoustic + weight * graph + bonus * (arcs["word"] != NO_WORD)
+        return weighted(self.arcs, self.weights)
 
     @cached_property
     def posteriors(self) -> np.ndarray:
         """float64 [arcs]: the probability that the true path takes each arc."""
-        return np.exp(-self._losses(self._summed_scores, sums=True))
+        forward, backward = self._totals
+        return np.exp(
+            forward[self.arcs["source"]] + self._summed_scores + backward[self.arcs["target"]] - forward[-1]
+        )
 
     @cached_property
     def confidences(self) -> np.ndarray:
@@ -107,7 +94,7 @@ class Lattice:
 
         Its score is that of all paths together.
         """
-        forward, _ = distances(self.arcs, self._summed_scores, True)
+        forward = self._totals[0]
         shares = np.exp(forward[self.arcs["source"]] + self._summed_scores - forward[self.arcs["target"]])
         [(path, _)] = distinct_paths(self.arcs, self.scores, self.scores, False, 1)
         return self._hypothesis(*least_risk(self.arcs, self.frames, shares, path), float(forward[-1]))
@@ -120,12 +107,8 @@ class Lattice:
         """Keep the arcs whose best path is within `beam` of the best of all."""
         if not (isinstance(beam, Real) and beam >= 0):
             raise LatticeworkError(f"the beam is {beam!r}, not a number from 0 up")
-        arcs = self.arcs[self._losses(self.scores, sums=False) < beam + _ROUNDING]
-        is_used = np.zeros(len(self.frames), bool)
-        is_used[0] = is_used[arcs["target"]] = is_used[arcs["source"]] = True
-        numbers = is_used.cumsum() - 1
-        arcs["source"], arcs["target"] = numbers[arcs["source"]], numbers[arcs["target"]]
-        return replace(self, arcs=arcs, frames=self.frames[is_used])
+        arcs, frames = pruned(self.arcs, self.frames, self.weights, float(beam))
+        return replace(self, arcs=arcs, frames=frames)
 
     def rescore(self, lm: NGramLM, *, old: NGramLM) -> "Lattice":
         """Trade the scores of `old`, the model that the graph was compiled from, for those of `lm`."""
@@ -146,10 +129,9 @@ class Lattice:
     def _summed_scores(self) -> np.ndarray:
         return self.scores + self.arcs["alignments"]
 
-    def _losses(self, scores: np.ndarray, sums: bool) -> np.ndarray:
-        """How far the paths through each arc are behind all paths."""
-        forward, backward = distances(self.arcs, scores, sums)
-        return forward[-1] - forward[self.arcs["source"]] - scores - backward[self.arcs["target"]]
+    @cached_property
+    def _totals(self) -> np.ndarray:
+        return distances(self.arcs, self._summed_scores, len(self.frames), sums=True)
 
     def _hypothesis(self, arcs: np.ndarray, confidences: np.ndarray, score: float) -> Hypothesis:
         texts = [self.words[word] for word in arcs["word"].tolist()]

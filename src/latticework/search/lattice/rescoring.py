@@ -19,10 +19,10 @@ from latticework.fst.containers import (
     new_table,
     pair,
 )
+from latticework.lm.fitting import fold
 from latticework.lm.ngram import NGramLM
 from latticework.lm.scorer import Scorer, step
 from latticework.search.lattice.arcs import ARC, NO_WORD
-from latticework.lm.fitting import fold
 
 # A spelled word keeps the score of its spelling, and pays each model only for backing off all the way.
 _NO_SYMBOL = np.int32(2**31 - 1)
