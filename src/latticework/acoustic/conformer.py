@@ -76,12 +76,13 @@ class ConformerModel(NetworkModel):
         return Hearing(logits[0].float().log_softmax(1).cpu().numpy(), memory[0].float())
 
 
-def normalized(bands: np.ndarray) -> np.ndarray:
+def normalized(bands: np.ndarray, headroom: float = 0.0) -> np.ndarray:
     """A clip's log filterbanks [T, bands] as the network takes them, between -2 and 2.
 
     They are measured from the clip's peak. Unlike a mean, that is the same however long its pauses are.
+    `headroom` is for training: it acts as though something so much louder had been heard in the clip.
     """
-    return (np.maximum(bands - bands.max(), -_RANGE) + _RANGE / 2) / _SPREAD
+    return (np.maximum(bands - bands.max() - headroom, -_RANGE) + _RANGE / 2) / _SPREAD
 
 
 def save_conformer(

@@ -21,6 +21,7 @@ from latticework.train.ctc.tokens import character_vocabulary, frames_needed, sp
 _SIZES = ((2, 144, 4, 2), (20, 144, 8, 2), (200, 256, 12, 4), (np.inf, 384, 12, 6))
 _HERTZ_A_BAND = 200  # of the sample rate: 40 bands at 8 kHz, and 80 at 16 kHz
 _DROPOUT, _DECODER_SMOOTHING = 0.1, 0.1
+_HEADROOM = 1.0  # on average, in the natural log of power
 _FINEST, _COARSEST = 2, 4
 _FITTING_SHARE = 0.999
 
@@ -45,16 +46,21 @@ class ConformerLearner(Learner):
         self.stride = shape.subsampling * sample_rate // FRAME_RATE
 
     def recipe(self, hours: float) -> Recipe:
-        return Recipe.of(hours, 0.3 / self.network.shape.width, fewest_epochs=30, fewest_steps=1200)
+        return Recipe.of(hours, 0.3 / self.network.shape.width, fewest_epochs=30, fewest_steps=2000)
 
     def batch(
         self, clips: Sequence[np.ndarray], labels: list[list[int]], rng: np.random.Generator | None
     ) -> Batch:
-        rows = [normalized(filterbank(clip, self.sample_rate, self.network.shape.bands)) for clip in clips]
-        if rng:
-            rows = [spec_augment(recoloured(row, rng), len(row) / FRAME_RATE, rng) for row in rows]
+        rows = [self._features(clip, rng) for clip in clips]
         inputs = pad_sequence([torch.from_numpy(row) for row in rows], batch_first=True)
         return Batch(inputs.to(self.device), torch.tensor([*map(len, rows)], device=self.device), labels)
+
+    def _features(self, clip: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
+        bands = filterbank(clip, self.sample_rate, self.network.shape.bands)
+        if rng is None:
+            return normalized(bands)
+        features = recoloured(normalized(bands, rng.exponential(_HEADROOM)), rng)
+        return spec_augment(features, len(bands) / FRAME_RATE, rng)
 
     def logits(self, batch: Batch) -> Tensor:
         return self.network(batch.inputs, batch.lengths).logits
