@@ -82,7 +82,7 @@ def test_mbr_expects_no_more_errors_than_the_best_path(lattice):
             p * Levenshtein.distance(text, hypothesis.text.split()) for text, p in texts_of(lattice).items()
         )
 
-    assert risk(lattice.mbr()) <= risk(lattice.best()) + 1e-9
+    assert risk(lattice.mbr(1)) <= risk(lattice.best()) + 1e-9
 
 
 def test_mbr_takes_the_word_that_most_paths_agree_on_all_along_a_long_lattice():
@@ -95,7 +95,7 @@ def test_mbr_takes_the_word_that_most_paths_agree_on_all_along_a_long_lattice():
         (3, 4, "b", 1),
     ]
     lattice = lattice_of(*((a + n, b + n, word, p) for n in range(0, 400, 4) for a, b, word, p in block))
-    found = lattice.mbr()
+    found = lattice.mbr(sharpness=1)
     assert (lattice.best().text.split(), found.text.split()) == (["a", "b"] * 100, ["c", "b"] * 100)
     assert [word.confidence for word in found.words] == pytest.approx([0.6, 0.7] * 100)
     bounds = [frame for word in found.words for frame in (word.start, word.end)]

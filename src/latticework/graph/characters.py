@@ -61,7 +61,7 @@ def read_in_tokens(graph: Fst, texts: Sequence[str], vocabulary: Vocabulary) -> 
 def _token_arcs(
     graph: Fst, states: np.ndarray, tokens: _Tokens, vocabulary: Vocabulary
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Walk the graph and the trie together, a character at a time. Returns each state's count, and the arcs."""
+    """Walk the graph and the trie together, a character at a time. Returns each state's count, and arcs."""
     sources, indices = _ranges(graph.offsets, states)
     paths = graph.arcs.take(indices)  # each as one arc, with the label of its last character
     is_epsilon = paths["ilabel"] == 0

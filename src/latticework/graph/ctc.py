@@ -70,7 +70,7 @@ def compile_ctc(
 
 
 def _with_unknown_word(grammar: Fst, label: int) -> Fst:
-    """One more word in an n-gram model's G. It follows no history and leaves none, so it is spelled only once."""
+    """One more word in an n-gram model's G. It needs no history and leaves none, so one speller serves."""
     names = SymbolTable({**(grammar.input_symbols or {}), label: f"{SPELLED} "})  # no word holds a space
     arc = make_arcs(label, label, UNKNOWN, np.array([ROOT]))
     grammar = add_arcs(grammar, np.array([ROOT], np.int32), arc, grammar.finals, grammar.start)
@@ -94,7 +94,7 @@ def _with_free_spaces(graph: Fst, is_spaced: bool) -> Fst:
     finishing, exits = final_arcs(graph, end)
     exits["ilabel"] = SPACE
     sources, arcs = [waiting, finishing], [make_arcs(SPACE, 0, 0, waiting), exits]
-    finals = np.append(graph.finals, np.float32([0, -np.inf]))
+    finals = np.append(graph.finals, np.array([0, -np.inf], np.float32))
     if is_spaced:
         openings, finals[start] = _openings(graph)
         arcs += [
@@ -102,8 +102,8 @@ def _with_free_spaces(graph: Fst, is_spaced: bool) -> Fst:
             make_arcs(SPACE, 0, finals[start], np.array([end]))[: int(finals[start] > -np.inf)],
         ]
         sources += [np.full(len(part), start) for part in arcs[2:]]
-    sources_, arcs_ = np.concatenate(sources, dtype=np.int32), np.concatenate(arcs)
-    return add_arcs(graph, sources_, arcs_, finals, start if is_spaced else graph.start)
+    start = start if is_spaced else graph.start
+    return add_arcs(graph, np.concatenate(sources, dtype=np.int32), np.concatenate(arcs), finals, start)
 
 
 def _openings(graph: Fst) -> tuple[np.ndarray, float]:

@@ -67,7 +67,8 @@ class DecodingGraph:
             graph = repeating(graph)
         loops = np.array(topology.loops, np.float32)
         about = topology.model, loops, topology.acoustic_scale, topology.vocabulary, breadth
-        decoding = cls(*_laid_out(graph, topology), graph.start, words, *about)
+        states, arcs, roles = _laid_out(graph, topology)
+        decoding = cls(states, arcs, roles, graph.start, words, *about)
         decoding.validate()
         return decoding
 
@@ -165,13 +166,13 @@ def _laid_out(graph: Fst, topology: Topology) -> tuple[np.ndarray, np.ndarray, n
     labels = np.roll(np.argsort(columns, kind="stable"), -1)
     ranked = graph.arcs.copy()
     ranked["ilabel"] = np.argsort(labels).astype(np.int32)[ranked["ilabel"]]
-    ranked = fst.sort_arcs(replace(graph, arcs=ranked)).arrays
+    graph_in_order = fst.sort_arcs(replace(graph, arcs=ranked))
 
     states = np.zeros(graph.num_states + 1, STATE)
     states["first"], states["depth"][:-1], states["final"][:-1] = graph.offsets, _depths(graph), graph.finals
     arcs = np.empty(graph.num_arcs, ARC)
-    _copy_arcs(ranked, columns[labels], np.array(topology.exits, np.float32), states, arcs)
-    return states, arcs, np.asarray(topology.roles, np.uint8)[labels][ranked.arcs["ilabel"]]
+    _copy_arcs(graph_in_order.arrays, columns[labels], np.array(topology.exits, np.float32), states, arcs)
+    return states, arcs, np.asarray(topology.roles, np.uint8)[labels][graph_in_order.arcs["ilabel"]]
 
 
 def _depths(graph: Fst) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from latticework.errors import LatticeworkError
+from latticework.fst import SymbolTable
 from latticework.graph.grammar import SILENT_MOVES
 from latticework.graph.sources import Grammar
 from latticework.io.lexicon import Lexicon
@@ -55,7 +56,7 @@ def orthography_of(vocabulary: Vocabulary, grammar: Grammar, lexicon: Lexicon | 
 
 
 def _words_in_use(grammar: Grammar) -> dict[int, str]:
-    lm, names = grammar.lm, grammar.fst.input_symbols or {}
+    lm, names = grammar.lm, grammar.fst.input_symbols or SymbolTable()
     if lm is not None:
         ids = np.argsort(lm.unigrams, kind="stable").tolist()
         return {index + 1: lm.words[index] for index in ids if index not in (lm.bos, lm.eos, lm.unk)}
@@ -89,8 +90,8 @@ def _entries(
     """(label, tokens, score) for each pronunciation of the grammar's words that the model has tokens for."""
     ids = {fold(token): index for index, token in enumerate(vocabulary.tokens)}
     ids |= {token: index for index, token in enumerate(vocabulary.tokens)}
-    delimiters = np.flatnonzero(vocabulary.starts_word & [not piece for piece in vocabulary.pieces])
-    ids = dict.fromkeys("|" * len(delimiters[:1]), *delimiters[:1].tolist()) | ids
+    for token in np.flatnonzero(vocabulary.starts_word & [not piece for piece in vocabulary.pieces]).tolist():
+        ids.setdefault("|", token)  # a lexicon cannot hold a space
     tokens = {phone: ids.get(phone, ids.get(fold(phone), vocabulary.blank)) for phone in lexicon.phones}
     found = [
         (label, each) for label, name in names.items() for each in lexicon.lookup(name) if each.probability

@@ -41,7 +41,7 @@ def with_speller(graph: Fst, writing: Orthography, breadth: float) -> Fst:
 def _speller(
     writing: Orthography, strictness: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The arcs that begin a word, the sources and arcs that go on with it, and each state's score for its end.
+    """The arcs that begin a word, the sources and arcs that go on with it, and each state's score to end it.
 
     The last state follows a Chinese character. That is a word, unless a token writes more with it.
     """

@@ -12,7 +12,7 @@ from latticework.graph.decoding import SPELLED, DecodingGraph
 from latticework.io.files import StrPath
 from latticework.search.graph.results import label_texts
 from latticework.search.graph.stream import GraphStream
-from latticework.search.graph.tokens import Rules
+from latticework.search.graph.workspace import Rules, f32
 from latticework.search.lattice import Lattice
 from latticework.search.options import checked_option, checked_weights
 from latticework.transcript import Hypothesis
@@ -32,8 +32,8 @@ class GraphDecoder:
 
     Paths that fall `beam` behind the best are dropped, and at most `max_active` go on from each frame. With
     `beam=math.inf` the search is exact while they number at most a million. A lattice keeps the paths that
-    end within `lattice_beam` of the best. Each default follows from the graph. A decoder may be shared between
-    threads.
+    end within `lattice_beam` of the best. Each default follows from the graph. A decoder may be shared
+    between threads.
     """
 
     graph: DecodingGraph
@@ -100,7 +100,7 @@ class GraphDecoder:
         return self._searched(log_probs).lattice()
 
     def _searched(self, log_probs: Any, **beams: Any) -> GraphStream:
-        beams = {name: np.float32(width) for name, width in beams.items()}
+        beams = {name: f32(width) for name, width in beams.items()}
         stream = GraphStream(self.graph, self._rules._replace(**beams), self._texts)
         stream.advance(log_probs)
         return stream
@@ -117,12 +117,12 @@ def _decoding_graph(graph: object) -> DecodingGraph:
 
 
 def _weights(graph: DecodingGraph, lm_weight: float | None, word_bonus: float | None) -> tuple[float, float]:
-    """A CTC model weighs an n-gram model as in the beam search. Any other graph counts as it is."""
+    """A CTC model weighs an n-gram model as in the beam search. An HMM inserts words unless they cost."""
     if graph.vocabulary is not None and graph.breadth is not None:
         return checked_weights(graph.vocabulary, graph.breadth, lm_weight, word_bonus)
-    return checked_option("lm_weight", lm_weight, 1, 0, 1e6), checked_option(
-        "word_bonus", word_bonus, 0, -1e6, 1e6
-    )
+    weight = checked_option("lm_weight", lm_weight, 1, 0, 1e6)
+    bonus = 0 if graph.breadth is None else -0.5 * weight
+    return weight, checked_option("word_bonus", word_bonus, bonus, -1e6, 1e6)
 
 
 def _rules_of(decoder: GraphDecoder) -> Rules:
@@ -132,18 +132,21 @@ def _rules_of(decoder: GraphDecoder) -> Rules:
     """
     graph = decoder.graph
     is_open = graph.vocabulary is not None and graph.breadth is not None
-    column_beam = 3 / 8 * decoder.beam / decoder.acoustic_scale if is_open else math.inf
-    weights = decoder.acoustic_scale, decoder.lm_weight, decoder.word_bonus
     return Rules(
-        graph.states,
-        graph.arcs,
-        graph.roles,
-        graph.loops,
-        graph.columns_after_epsilons if is_open else np.ones(graph.num_columns, bool),
-        graph.blank,
-        len(graph.words),
-        graph.words.index(SPELLED) if is_open and SPELLED in graph.words else 0,
-        *np.array([*weights, decoder.beam, column_beam, decoder.lattice_beam], np.float32),
-        0 if is_open else min(_MIN_ACTIVE, decoder.max_active),
-        decoder.max_active,
+        states=graph.states,
+        arcs=graph.arcs,
+        roles=graph.roles,
+        loops=graph.loops,
+        after_epsilon=graph.columns_after_epsilons if is_open else np.ones(graph.num_columns, bool),
+        blank=graph.blank,
+        num_words=len(graph.words),
+        spelled=graph.words.index(SPELLED) if graph.vocabulary and SPELLED in graph.words else 0,
+        acoustic_scale=f32(decoder.acoustic_scale),
+        lm_weight=f32(decoder.lm_weight),
+        word_bonus=f32(decoder.word_bonus),
+        beam=f32(decoder.beam),
+        column_beam=f32(3 / 8 * decoder.beam / decoder.acoustic_scale if is_open else math.inf),
+        lattice_beam=f32(decoder.lattice_beam),
+        min_active=0 if is_open else min(_MIN_ACTIVE, decoder.max_active),
+        max_active=decoder.max_active,
     )

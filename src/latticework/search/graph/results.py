@@ -7,8 +7,8 @@ import numpy as np
 from latticework._jit import kernel
 from latticework.fst.containers import filled, unpair
 from latticework.graph.decoding import SPELLED, DecodingGraph
-from latticework.search.graph.tokens import Rules
 from latticework.search.graph.word_arcs import EMPTY, NONE, WordArcs
+from latticework.search.graph.workspace import Rules
 from latticework.search.lattice import ARC, Lattice, Weights
 from latticework.search.lattice.arcs import pruned
 from latticework.text import join_words
@@ -97,7 +97,7 @@ class Results:
         return _Prefix(path[-1], len(self._words), len(self._text), score)
 
     def _read(self, words: WordArcs, strings: np.ndarray) -> tuple[list[str], np.ndarray, np.ndarray]:
-        """For each string of labels: its word, whether that is spelled, and how many sentences end after it."""
+        """For each string of labels: its word, whether that is spelled, and the sentence ends after it."""
         labels, is_spelled, ends = _unwind(words.strings.keys.items, strings, self._rules.num_words)
         return "".join(self._texts[labels].tolist()).split(_SEPARATOR)[1:], is_spelled, ends
 
@@ -106,7 +106,7 @@ class Results:
 def _copy_arcs(
     found: np.ndarray, silence: float, kinds: np.ndarray, strings: np.ndarray, arcs: np.ndarray
 ) -> int:
-    """List the distinct strings of labels, and give each arc its place in that list as its word. Counts them."""
+    """List and count the distinct strings of labels. Each arc's word is its place in that list."""
     count = 0
     for index, old in enumerate(found):
         if kinds[old.labels] == NONE:

@@ -11,9 +11,10 @@ from latticework.errors import LatticeworkError
 from latticework.fst.containers import Growing, filled
 from latticework.graph.decoding import DecodingGraph
 from latticework.search.graph.results import Results
-from latticework.search.graph.tokens import Rules, advance, conclude, new_tokens
-from latticework.search.graph.trail import measure_slacks, settle
+from latticework.search.graph.tokens import advance, conclude
+from latticework.search.graph.trail import settle, slacks_of
 from latticework.search.graph.word_arcs import LISTS, gather, new_word_arcs
+from latticework.search.graph.workspace import Rules, new_tokens
 from latticework.search.lattice import Lattice
 from latticework.transcript import Hypothesis
 from latticework.trellis.frames import Frames, as_matrix, checked_frames
@@ -102,23 +103,18 @@ class GraphStream:
         links = filled(self._tokens.run(conclude, self._rules, at_final).links)
         if len(links) == self._tally["end"]:
             return self._conclude(False, beam)
-        self._gather(links, self._slacks(links, int(links[-1]["target"]), beam), ends=True)
+        self._gather(links, slacks_of(links, int(links[-1]["target"]), beam), ends=True)
         return at_final and not self._tally["left_out"]
 
     def _sweep(self) -> None:
         tokens = self._tokens.workspace
         links = tokens.links.items[: self._tally["end"]]
-        slacks = self._slacks(links, int(self._tally["layer"]), self._rules.lattice_beam)
+        slacks = slacks_of(links, int(self._tally["layer"]), self._rules.lattice_beam)
         frames, settled = links["frame"], int(self._words.workspace.settled[-1])
         old = bisect.bisect(frames, frames[-1] - _LAG, lo=settled)
         self._gather(links[:old], slacks, ends=False)
         settle(self._words.workspace, tokens, slacks, old, np.empty(len(links), np.int32))
         self._next_sweep = int(self._tally["frame"]) + _SWEEP_FRAMES, int(self._tally["end"]) + _SWEEP_LINKS
-
-    def _slacks(self, links: np.ndarray, goals: int, beam: float) -> np.ndarray:
-        slacks = np.empty(len(links), np.float32)
-        measure_slacks(links, goals, np.float32(beam), slacks)
-        return slacks
 
     def _gather(self, links: np.ndarray, slacks: np.ndarray, ends: bool) -> None:
         self._words.run(gather, self._rules, links, slacks, np.empty(len(links), LISTS), ends)

@@ -4,16 +4,22 @@ import numpy as np
 
 from latticework._jit import kernel
 from latticework.fst.containers import filled
-from latticework.search.graph.tokens import Tokens
 from latticework.search.graph.word_arcs import NONE, WordArcs
+from latticework.search.graph.workspace import Tokens
 
 
-@kernel(_nrt=False)
-def measure_slacks(links: np.ndarray, goals: int, beam: float, slacks: np.ndarray) -> None:
+def slacks_of(links: np.ndarray, goals: int, beam: float) -> np.ndarray:
     """For each link, how much the best path through it loses; inf if that is more than `beam`.
 
     A path loses nothing if it is the best into any token from `goals` on.
     """
+    slacks = np.empty(len(links), np.float32)
+    _measure(links, goals, np.float32(beam), slacks)
+    return slacks
+
+
+@kernel(_nrt=False)
+def _measure(links: np.ndarray, goals: int, beam: float, slacks: np.ndarray) -> None:
     for index in range(len(links)):
         slacks[index] = np.inf if index < goals else 0
     for index in range(len(links) - 1, -1, -1):

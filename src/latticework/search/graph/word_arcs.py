@@ -1,11 +1,11 @@
 """From the links of a search to arcs that are whole words.
 
 Each token has a list of drafts: the paths into it since the last word began, of which those with the same
-origin and the same labels count as one. Where a word begins on the input side, the drafts become arcs. A graph
-may write a word's label before that word or after it, so labels and spans wait in queues until they meet.
+origin and the same labels count as one. Where a word begins on the input side, the drafts become arcs. A
+graph may write a word's label before that word or after it, so labels and spans wait until they meet.
 
-Labels from `num_words` on add to the word before them. The first ends a sentence, and the rest are the tokens of
-a spelled word.
+Labels from `num_words` on add to the word before them. The first ends a sentence, and the rest are the
+tokens of a spelled word.
 """
 
 from typing import NamedTuple
@@ -28,7 +28,7 @@ from latticework.fst.containers import (
     unpair,
 )
 from latticework.graph.topology import BEGINS_WORD, BETWEEN_WORDS, NO_COLUMN
-from latticework.search.graph.tokens import END, Rules
+from latticework.search.graph.workspace import END, Rules
 
 NONE = -1
 EMPTY = 0
@@ -300,4 +300,4 @@ def _split(words: WordArcs, string: int, limit: int) -> tuple[int, int]:
         count -= number < limit
     while stack.size[0]:
         tail = intern(strings, pair(tail, pop(stack)))
-    return head, tail
+    return int(head), tail

@@ -46,7 +46,7 @@ def weighted(arcs: np.ndarray, weights: Weights) -> np.ndarray:
 
 
 def distances(arcs: np.ndarray, scores: np.ndarray, num_nodes: int, sums: bool) -> np.ndarray:
-    """[2, nodes]: the best or the summed score of the paths from the start to each node, and from there on."""
+    """[2, nodes]: the best or the summed score of the paths to each node, and of those from it."""
     both = np.full((2, num_nodes), -np.inf)
     _spread(arcs, scores, sums, both[0], both[1])
     return both
@@ -57,8 +57,8 @@ def pruned(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The arcs whose best path is within `beam` of the best of all, and the frames of their nodes.
 
-    Here any order of the arcs will do in which those into a node come before those out of it, and the last ends
-    the paths. Nodes are numbered anew by their frames; those of one frame must be in order.
+    Here any order of the arcs will do in which those into a node come before those out of it, and the last
+    ends the paths. Nodes are numbered anew by their frames; those of one frame must be in order.
     """
     scores, order = weighted(arcs, weights), np.argsort(frames, kind="stable")
     best, kept = distances(arcs, scores, len(frames), False), np.empty_like(arcs)
@@ -96,7 +96,7 @@ def _keep(
     scratch: np.ndarray,
     kept: np.ndarray,
 ) -> tuple[int, int]:
-    """Sort the arcs that stay into `kept`, by counting, and leave the nodes that stay in `order`. Counts both."""
+    """Sort the arcs that stay into `kept`, and leave the nodes that stay in `order`. Counts both."""
     forward, backward, places, numbers = best[0], best[1], scratch[0], scratch[1]
     for index, arc in enumerate(arcs):
         scores[index] += forward[arc.source] + backward[arc.target] - backward[0]

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Real
 
 import numpy as np
 
@@ -16,8 +15,11 @@ from latticework.search.lattice.mbr import least_risk
 from latticework.search.lattice.nbest import distinct_paths
 from latticework.search.lattice.oracle import Oracle, closest_path
 from latticework.search.lattice.rescoring import rescored
+from latticework.search.options import checked_option
 from latticework.text import join_words
 from latticework.transcript import FrameWord, Hypothesis
+
+_NEGLIGIBLE = 12  # nats
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,14 +51,14 @@ class Lattice:
     @cached_property
     def posteriors(self) -> np.ndarray:
         """float64 [arcs]: the probability that the true path takes each arc."""
-        forward, backward = self._totals
+        forward, backward = distances(self.arcs, self._summed_scores, len(self.frames), sums=True)
         return np.exp(
             forward[self.arcs["source"]] + self._summed_scores + backward[self.arcs["target"]] - forward[-1]
         )
 
     @cached_property
     def confidences(self) -> np.ndarray:
-        """float64 [arcs]: the probability that each arc's word is being said at the middle of its frames."""
+        """float64 [arcs]: the probability that each arc's word is said at the middle of its frames."""
         # With each word on a stretch of its own, that is what has begun less what has ended.
         stretches = self.arcs["word"].astype(np.int64) << 32
         starts, ends = stretches + self.arcs["start"], stretches + self.arcs["end"]
@@ -70,7 +72,7 @@ class Lattice:
         return self.nbest(1)[0]
 
     def nbest(self, n: int, summed: bool = False) -> list[Hypothesis]:
-        """Up to `n` distinct texts, best first: by their best path, or with `summed` by all of their paths."""
+        """Up to `n` distinct texts, best first: by their best path, or with `summed` by all their paths."""
         if not isinstance(n, int | np.integer) or n < 1:
             raise LatticeworkError(f"an n-best list needs a whole n of at least 1, not {n!r}")
         # A prefix that trails at one node may still add to a text that leads.
@@ -89,15 +91,20 @@ class Lattice:
         ranked = sorted(texts.values(), key=lambda each: -each[1])[:n]
         return [self._hypothesis(self.arcs[path], self.confidences[path], score) for path, score in ranked]
 
-    def mbr(self) -> Hypothesis:
+    def mbr(self, sharpness: float = 2) -> Hypothesis:
         """The text with the fewest expected word errors (minimum Bayes risk). It need not be a path.
 
-        Its score is that of all paths together.
+        A path's probability comes from `sharpness` times its score. At 1, texts of more words win too often,
+        as they have more paths: each word adds its timings and its ways of backing off. The result's score is
+        that of the best path.
         """
-        forward = self._totals[0]
-        shares = np.exp(forward[self.arcs["source"]] + self._summed_scores - forward[self.arcs["target"]])
-        [(path, _)] = distinct_paths(self.arcs, self.scores, self.scores, False, 1)
-        return self._hypothesis(*least_risk(self.arcs, self.frames, shares, path), float(forward[-1]))
+        sharpness = checked_option("sharpness", sharpness, 2, 1e-3, 1e3)
+        likely = self.prune(_NEGLIGIBLE / sharpness)
+        arcs, scores = likely.arcs, sharpness * likely.scores
+        forward = distances(arcs, scores, len(likely.frames), sums=True)[0]
+        shares = np.exp(forward[arcs["source"]] + scores - forward[arcs["target"]])
+        [(path, score)] = distinct_paths(arcs, likely.scores, likely.scores, False, 1)
+        return self._hypothesis(*least_risk(arcs, likely.frames, shares, path), score)
 
     def oracle(self, reference: str) -> Oracle:
         """The word errors of the path that is closest to the reference. Case and punctuation do not count."""
@@ -105,9 +112,8 @@ class Lattice:
 
     def prune(self, beam: float) -> "Lattice":
         """Keep the arcs whose best path is within `beam` of the best of all."""
-        if not (isinstance(beam, Real) and beam >= 0):
-            raise LatticeworkError(f"the beam is {beam!r}, not a number from 0 up")
-        arcs, frames = pruned(self.arcs, self.frames, self.weights, float(beam))
+        beam = checked_option("beam", beam, math.inf, 0, math.inf)
+        arcs, frames = pruned(self.arcs, self.frames, self.weights, beam)
         return replace(self, arcs=arcs, frames=frames)
 
     def rescore(self, lm: NGramLM, *, old: NGramLM) -> "Lattice":
@@ -128,10 +134,6 @@ class Lattice:
     @cached_property
     def _summed_scores(self) -> np.ndarray:
         return self.scores + self.arcs["alignments"]
-
-    @cached_property
-    def _totals(self) -> np.ndarray:
-        return distances(self.arcs, self._summed_scores, len(self.frames), sums=True)
 
     def _hypothesis(self, arcs: np.ndarray, confidences: np.ndarray, score: float) -> Hypothesis:
         texts = [self.words[word] for word in arcs["word"].tolist()]

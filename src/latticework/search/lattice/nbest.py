@@ -54,9 +54,10 @@ def distinct_paths(
     arcs: np.ndarray, scores: np.ndarray, totals: np.ndarray, sums: bool, n: int
 ) -> list[tuple[np.ndarray, float]]:
     """For up to `n` sequences: the arcs with words of the best path by `scores`, and its paths' `totals`."""
-    buffers = (new_buffer(kind, 1024) for kind in (_PREFIX, _PREFIX, ENTRY, SCORED_ENTRY))
+    kinds = _PREFIX, _PREFIX, ENTRY, SCORED_ENTRY, np.int32
+    kept, offered, by_key, by_total, steps = (new_buffer(kind, 1024) for kind in kinds)
     firsts = np.empty(arcs["target"][-1] + 2, np.int64)
-    work = _Ranking(*buffers, new_table(1023), new_buffer(np.int32, 1024), firsts)  # type: ignore[call-arg]
+    work = _Ranking(kept, offered, by_key, by_total, new_table(1023), steps, firsts)
     work = Growing(work).run(_rank, arcs, scores, totals, bool(sums), min(n, 2**31))
     paths, ends = filled(work.paths), np.flatnonzero(filled(work.paths) < 0).tolist()
     found = [paths[start + 1 : end][::-1] for start, end in zip([-1, *ends], ends, strict=False)]

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -101,8 +101,8 @@ def _number(work: _Product, node: int, old: int, new: int) -> int:
 
 
 @inline
-def _read(model: _Model, state: int, arc: np.record, sentence_ends: int) -> tuple[float, int]:
-    total = np.float32(0)
+def _read(model: _Model, state: Any, arc: np.record, sentence_ends: int) -> tuple[float, int]:
+    total: Any = np.float32(0)
     if arc.word != NO_WORD:
         total, state = step(model.scorer, state, _NO_SYMBOL if arc.is_spelled else model.symbols[arc.word])
     for _ in range(sentence_ends):
