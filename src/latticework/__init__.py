@@ -29,6 +29,8 @@ _EXPORTS = {
     "train.hybrid": ["train_hybrid"],
     "train.ctc": ["train_ctc"],
     "io.lexicon": ["Lexicon"],
+    "acoustic.features": ["filterbank", "mfcc"],
+    "acoustic.judge": ["load_judge"],
     "acoustic.load": ["load_model"],
     "pipeline.transcription": ["transcribe"],
     "pipeline.alignment": ["align"],

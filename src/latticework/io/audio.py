@@ -150,11 +150,12 @@ def _open(path: Path) -> Iterator[InputContainer]:
     with blame(path), path.open("rb") as file:
         if not file.peek(1):
             raise FileError(path, "the file is empty")
+        # With no protocol allowed, a playlist cannot make FFmpeg open other files or addresses.
+        options = {"protocol_whitelist": "none"}
+        if file.peek(12)[8:12] == b"WAVE":  # looking for DTS in it takes longer than reading a clip does
+            options["max_probe_packets"] = "1"
         try:
-            # With no protocol allowed, a playlist cannot make FFmpeg open other files or addresses.
-            with av.open(
-                file, "r", container_options={"protocol_whitelist": "none"}, metadata_errors="ignore"
-            ) as container:
+            with av.open(file, "r", container_options=options, metadata_errors="ignore") as container:
                 if not container.streams.audio:
                     raise FileError(path, "it has no audio track")
                 yield container
