@@ -40,6 +40,8 @@ __all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("fst", "nn"):
+        return import_module(f"latticework.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'latticework' has no attribute {name!r}")
     globals()[name] = value = getattr(import_module(f"latticework.{_HOMES[name]}"), name)
