@@ -1,6 +1,8 @@
 """H, the FST from the states of an HMM system to phones in context, and the whole of H∘C∘L∘G."""
 
+import heapq
 import logging
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Protocol
@@ -25,8 +27,9 @@ from latticework.lm.fitting import breadth
 from latticework.lm.ngram import NGramLM
 
 _TRANSITION_WEIGHT = 0.1
-_MOST_MISSING = 0.5  # of the probability of an n-gram model's words
-P = dict(sil=None, sr=Semiring.LOG)
+_LEAST_COVERAGE = 0.5  # of the probability of an n-gram model's words
+
+Pronunciations = Mapping[str, Sequence[Variant]]
 
 
 class HmmSystem(Protocol):
@@ -50,14 +53,15 @@ def compile_hmm_graph(
     grammar: Fst,
     lm: NGramLM | None,
     lexicon: Lexicon | None,
-    progress: Callable[[str], None],
+    progress: Callable[[str], object],
 ) -> DecodingGraph:
     """The graph for a user's G, which is that of `lm` if it is given. `lexicon` replaces the model's own."""
     pronouncer = system.pronouncer if lexicon is None else _pronouncer(lexicon, system.phones)
     marks = {*SILENT_MOVES, *(() if lm is None else (lm.words[lm.bos], lm.words[lm.eos], lm.words[lm.unk]))}
     words = [word for label, word in (grammar.input_symbols or {}).items() if label and word not in marks]
     pronunciations = {word: pronouncer.pronounce(word) for word in words}
-    _report_missing([word for word in words if not pronunciations[word]], words, lm)
+    if missing := [word for word in words if not pronunciations[word]]:
+        _report_missing(missing, words, lm)
     graph = hmm_graph(system, grammar, pronunciations, progress)
     return graph if lm is None else replace(graph, breadth=breadth(lm))
 
@@ -74,60 +78,57 @@ def _pronouncer(lexicon: Lexicon, phones: PhoneSet) -> Pronouncer:
 
 def _report_missing(missing: list[str], words: list[str], lm: NGramLM | None) -> None:
     """An n-gram model can do without its rare words. Any other grammar means each of its own."""
-    if words and not missing:
-        return
-    share = 1.0
-    if lm is not None and words:
-        missing.sort(key=lambda word: -lm.unigrams[lm.ids.get(word, lm.unk)])
-        lacking, total = (
-            np.logaddexp.reduce(lm.unigrams[[lm.ids.get(word, lm.unk) for word in each]])
-            for each in (missing, words)
-        )
-        share = np.exp(lacking - total)
-    found = f"{len(missing):,} of its {len(words):,} words have no pronunciation, such as {', '.join(map(repr, missing[:3]))}"
+    weights = {word: math.exp(lm.unigrams[lm.ids.get(word, lm.unk)]) if lm else 1.0 for word in words}
+    examples = ", ".join(map(repr, heapq.nlargest(3, missing, weights.__getitem__)))
+    found = f"{len(missing):,} of its {len(words):,} words have no pronunciation, such as {examples}"
     if lm is None:
         raise LatticeworkError(f"the grammar does not fit the lexicon: {found}")
-    if share > _MOST_MISSING:
+    coverage = 1 - sum(weights[word] for word in missing) / (sum(weights.values()) or math.inf)
+    if coverage < _LEAST_COVERAGE or len(missing) == len(words):
         raise LatticeworkError(
-            f"the language model does not fit the lexicon: its coverage is {1 - share:.0%} ({found})"
+            f"the language model does not fit the lexicon: its coverage is {coverage:.0%} ({found})"
         )
     logging.getLogger("latticework").warning("The graph leaves out a part of the language model: %s", found)
 
 
-def hmm_graph(
-    system: HmmSystem,
-    grammar: Fst,
-    pronunciations: Mapping[str, Sequence[Variant]],
-    progress: Callable[[str], None] = lambda stage: None,
-) -> DecodingGraph:
-    """H∘C∘L∘G, without the words of G that have no pronunciation."""
-    words = grammar.input_symbols or SymbolTable()
+def phone_lexicon(system: HmmSystem, words: SymbolTable, pronunciations: Pronunciations) -> Fst:
+    """L, with optional silence. Its labels are those of `context`."""
     spellings = [
         Spelling(words.label(word), tuple(phone + 1 for phone in variant.phones), variant.score)
         for word, variants in pronunciations.items()
         for variant in variants
     ]
     phones = SymbolTable([EPSILON, *map(str, range(len(system.phones)))])
-    lexicon = spelling_fst(spellings, phones, words, SILENCE + 1, P["sil"] or system.silence_probability)
-    marks = len(lexicon.input_symbols or ()) - len(phones)
+    return spelling_fst(spellings, phones, words, SILENCE + 1, system.silence_probability)
 
-    progress("L∘G")
-    graph = fst.minimize(fst.determinize(fst.compose(lexicon, grammar), P["sr"]), push=False)
-    if graph.start < 0:
-        raise LatticeworkError("the grammar allows nothing that the model can pronounce")
 
-    progress("C∘L∘G")
+def hmm_graph(
+    system: HmmSystem,
+    grammar: Fst,
+    pronunciations: Pronunciations,
+    progress: Callable[[str], object] = lambda stage: None,
+) -> DecodingGraph:
+    """H∘C∘L∘G, without the words of G that have no pronunciation."""
+    lexicon = phone_lexicon(system, grammar.input_symbols or SymbolTable(), pronunciations)
+    labels = len(lexicon.input_symbols or ())
+
+    progress("Compiling L∘G")
+    graph = fst.minimize(fst.determinize(fst.compose(lexicon, grammar), Semiring.LOG), push=False)
+
+    progress("Compiling C∘L∘G")
     sequences = (variant.phones for variants in pronunciations.values() for variant in variants)
-    context = context_fst(system.tree, neighbours(sequences, len(system.phones)), marks)
-    closing = Fst.from_arcs([(0, 1, len(phones) + marks, 0)], finals=[1])
+    context = context_fst(
+        system.tree, neighbours(sequences, len(system.phones)), labels - 1 - len(system.phones)
+    )
+    closing = Fst.from_arcs([(0, 1, labels, 0)], finals=[1])
     graph = fst.concatenate(replace(graph, input_symbols=None, output_symbols=None), closing)
     graph = fst.compose(context.fst, graph)
 
     # Minimizing this would take a third of the time, and save one state in 400.
-    progress("H∘C∘L∘G")
+    progress("Compiling H∘C∘L∘G")
     states, plain_labels = hmm_fst(system, context)
     graph = fst.compose(states, graph)
-    graph = fst.relabel(fst.determinize(graph, P["sr"]), plain_labels)
+    graph = fst.relabel(fst.determinize(graph, Semiring.LOG), plain_labels)
     return DecodingGraph.from_fst(replace(graph, output_symbols=grammar.output_symbols), _topology(system))
 
 

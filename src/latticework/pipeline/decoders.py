@@ -38,7 +38,7 @@ def prepare_search(
     lm_weight: float | None = None,
     word_bonus: float | None = None,
 ) -> tuple[AcousticModel, Decoder]:
-    """The model whose emissions are to be searched, and the decoder. The arguments are those of `transcribe`."""
+    """The model whose emissions to search, and the decoder. The arguments are those of `transcribe`."""
     if graph is not None and lm is not None:
         raise OptionsError("a graph holds its own language model, so give only one of the two")
     if hotwords and (graph is not None or isinstance(model, HmmModel)):
@@ -65,6 +65,11 @@ def prepare_search(
         acoustic_scale=model.unadapted.acoustic_scale,
     )
     return AdaptingModel(model, partial(_first_pass, model, first)), final
+
+
+def has_grammar(decoder: Decoder) -> bool:
+    """Whether it allows only some sequences of words, as an n-gram model does not."""
+    return isinstance(decoder, GraphDecoder) and decoder.graph.breadth is None
 
 
 def _fitting_graph(graph: StrPath | DecodingGraph, model: AcousticModel) -> DecodingGraph:

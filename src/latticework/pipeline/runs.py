@@ -47,7 +47,7 @@ def run_corpus(
 
 
 def _until(abandoned: threading.Event, chunks: Iterator[Emissions]) -> Iterator[Emissions]:
-    """Ctrl-C reaches only the main thread, and the process would wait for the others to finish their hours."""
+    """Ctrl-C reaches only the main thread, and the process would wait for the others to finish."""
     for chunk in chunks:
         if abandoned.is_set():
             raise LatticeworkError("the run was abandoned")
@@ -55,7 +55,7 @@ def _until(abandoned: threading.Event, chunks: Iterator[Emissions]) -> Iterator[
 
 
 def _by_speaker(utterances: Sequence[Utterance], model: AdaptingModel) -> Iterator[_Job]:
-    """Streams that can be read side by side. A speaker's voice is found just before its first is given out."""
+    """Streams that can be read side by side. A speaker's voice is found just before their first."""
     recordings, voices = defaultdict(list), {}
     for item in utterances:
         if item.fault is None and item.audio.path.is_file():  # a pipe can be read only once

@@ -72,7 +72,7 @@ class AdaptingModel(AcousticModel):
         return map(self.voiced_chunks, sources)
 
     def voiced_chunks(self, source: Source, speaker: Speaker | None = None) -> Iterator[VoicedEmissions]:
-        """`emission_chunks`, with the voice to use if the recording is too short for a good one of its own."""
+        """`emission_chunks`, with the voice to use if the recording is too short for one of its own."""
 
         def with_voice(clips: list[_Clip]) -> tuple[list[_Clip], Speaker]:
             return clips, speaker if speaker and _frames(clips) < _STRETCH else self._voice(clips)

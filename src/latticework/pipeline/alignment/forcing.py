@@ -15,6 +15,9 @@ from latticework.pipeline.alignment.spelling import Script
 from latticework.transcript import Phone
 
 _MARGIN = 30  # frames beyond a passage that it may reach into; twice as many part two passages
+# Our frames are dated by their middle, and Kaldi's usual ones by their start, most of a frame earlier. This
+# brings the bounds into line with those of the aligners that are built on it.
+_LAG = 1
 _SLURRED = 3  # phones
 # A word's confidence falls from 1 to 0 as the free phones beat it by these log-likelihoods a frame.
 _SURE, _HOPELESS = 2.0, 10.0
@@ -28,7 +31,7 @@ def force(match: Match, script: Script, phones: Phones, sound: Sound) -> Match:
         if path is None:  # too few frames for these words, whose times then stay as they were heard
             continue
         edges = np.flatnonzero(np.diff(path.units, prepend=-1, append=-1))
-        times = sound.emissions.seconds(start + edges).round(6).tolist()
+        times = sound.emissions.seconds(start + edges - _LAG).round(6).tolist()
         names = [phones.model.phones.names[phone] for phone in path.phones[edges[:-1]].tolist()]
         for index, name, span in zip(path.words[edges[:-1]].tolist(), names, pairwise(times), strict=True):
             if index != NO_WORD:
@@ -39,10 +42,14 @@ def force(match: Match, script: Script, phones: Phones, sound: Sound) -> Match:
 
 
 def _with_slurred(match: Match, script: Script) -> Match:
-    """The search may skip a short word in quick speech. It gets an instant beside the word that it leans on."""
+    """The search may skip a short word in quick speech. It gets an instant beside the word it leans on."""
     spikes = match.word_spikes.copy()
     for words, before, after in unheard_runs(match, np.diff(script.offsets) == 0):
-        if match.passed[words].any() or not script.spelled[words].all() or script.literal[words].sum() > _SLURRED:
+        if (
+            match.passed[words].any()
+            or not script.spelled[words].all()
+            or script.literal[words].sum() > _SLURRED
+        ):
             continue
         if after is not None and (before is None or script.breaks[before] >= script.breaks[words[-1]]):
             spikes[words] = spikes[after, 0]

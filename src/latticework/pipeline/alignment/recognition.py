@@ -153,5 +153,6 @@ def _tokens(
             continue
         for phone in range(bisect.bisect(edges, word.start) - 1, bisect.bisect_left(edges, word.end)):
             start, end = edges[phone : phone + 2]
-            if families[phone] != SILENCE and end - start <= _LONGEST_PHONE:
+            is_speech = families[phone] != SILENCE and end - start <= _LONGEST_PHONE
+            if is_speech and word.start <= (start + end) // 2 < word.end:
                 yield families[phone], max(start, word.start), min(end, word.end)
