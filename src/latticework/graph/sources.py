@@ -22,7 +22,7 @@ from latticework.text import plain_words
 Source = NGramLM | Fst | Iterable[str] | Mapping[str, float] | StrPath
 
 MAX_NGRAMS = 12_000_000
-"""The largest n-gram model that is compiled. It takes about 1 GB of memory for each million."""
+"""The largest n-gram model that is compiled. That takes some gigabytes of memory."""
 
 
 class Grammar(NamedTuple):

@@ -58,9 +58,11 @@ class GraphDecoder:
         word_bonus: float | None = None,
     ) -> None:
         graph = _decoding_graph(graph)
-        usual_beam = 13 if graph.vocabulary is None else 16
+        usual_beam, usual_most = (12, 3500) if graph.vocabulary is None else (16, 7000)
         beam = checked_option("beam", beam, usual_beam, 0.1, math.inf)
-        most = checked_option("max_active", max_active, 7000 if beam < math.inf else math.inf, 1, math.inf)
+        most = checked_option(
+            "max_active", max_active, usual_most if beam < math.inf else math.inf, 1, math.inf
+        )
         lm_weight, word_bonus = _weights(graph, lm_weight, word_bonus)
         vars(self).update(
             graph=graph,

@@ -42,7 +42,7 @@ _TALLY = np.dtype(
 )
 BINS = 128
 LOOK_AHEAD = 8  # tokens or steps
-LOWEST = np.finfo(np.float32).min
+LOWEST = f32(np.finfo(np.float32).min)
 
 
 class Rules(NamedTuple):
