@@ -59,7 +59,9 @@ def mismatch(model, subset="clean"):
     rng, foreign, model = np.random.default_rng(2), novels(20_000), for_alignment(model)
     clips, sentences = joined(subset, 4)
     before, after = np.concatenate(clips[:22]), np.concatenate(clips[22:])
-    clean = align_chunks("", model.emission_chunks(np.append(before, after), RATE), " ".join(sentences), model)
+    clean = align_chunks(
+        "", model.emission_chunks(np.append(before, after), RATE), " ".join(sentences), model
+    )
     for name, level in ("digital silence", 0), ("noise as loud as the speech", before.std()):
         audio = np.concatenate([before, rng.normal(0, level, 60 * RATE), after])
         chunks, counts = list(model.emission_chunks(audio, RATE)), []
