@@ -44,7 +44,16 @@ class WhisperJudge:
 
     @torch.inference_mode()
     def score_texts(self, clip: np.ndarray, texts: Sequence[str]) -> np.ndarray:
-        """The log-probability of each text given a clip of mono samples. The likeliest text comes first."""
+        """The log-probability of each text given a clip of mono samples. The likeliest text comes first.
+
+        Spaces cannot be heard, so texts that differ in nothing else share the score of the first of them,
+        and Whisper's own habits ("today", "to day") count for nothing.
+        """
+        unspaced = [text.replace(" ", "") for text in texts]
+        firsts, places = np.unique([unspaced.index(text) for text in unspaced], return_inverse=True)
+        return self._score_as_written(clip, [texts[first] for first in firsts])[places]
+
+    def _score_as_written(self, clip: np.ndarray, texts: Sequence[str]) -> np.ndarray:
         # Whisper writes no words in capitals, and puts a space before each word but a Chinese one.
         lowered = [text.lower() if text.isupper() else text for text in texts]
         spaced = [" " + text if text and not is_han(text[0]) else text for text in lowered]

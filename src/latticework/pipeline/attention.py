@@ -11,7 +11,7 @@ from latticework.acoustic.judge import Judge, own_judge
 from latticework.acoustic.model import AcousticModel
 from latticework.io.audio import read_audio
 from latticework.pipeline import Decoding
-from latticework.pipeline.decoders import Decoder, OptionsError
+from latticework.pipeline.decoders import Decoder, OptionsError, has_grammar
 from latticework.pipeline.segments import Segment, cut_segments, join_segments
 from latticework.pipeline.voices import AdaptingModel
 from latticework.search.attention import joint_decode
@@ -28,9 +28,12 @@ _Search = Callable[[Segment, int], list[Hypothesis]]
 
 _RIVALS = 64
 # A text that trails by more than this many times the judge's weight is out of its reach.
-_REACH = 7.0
+_REACH = 12.0
 _OWN_WEIGHT = 1.0
-_NO_WORDS = Hypothesis("", 0.0, ())
+# Another model's weight rises with a CTC model's doubt: 1 less the mean confidence of a segment's words.
+# In clear speech a judge would mostly respell names. It hears better where the first pass struggles.
+_DOUBTS, _WEIGHTS = (0.07, 0.2), (0.15, 1.0)
+_HMM_WEIGHT = 1.5  # an HMM model is always the weaker, however sure it is
 
 
 @dataclass(frozen=True)
@@ -44,8 +47,12 @@ class SegmentSearch:
     def nbest(self, chunks: Iterable[Emissions], n: int) -> list[Hypothesis]:
         """Up to `n` distinct texts for a recording, best first."""
         segments = cut_segments(chunks, self.longest_seconds, self.decoder)
-        lists = ((each.start, self.search(each, n) if each.has_words else [_NO_WORDS]) for each in segments)
-        return join_segments(lists, checked_count(n))
+        return join_segments(((each.start, self._texts(each, n)) for each in segments), checked_count(n))
+
+    def _texts(self, segment: Segment, n: int) -> list[Hypothesis]:
+        """A long pause is no sentence, and a grammar or an attention decoder would make one of it."""
+        in_context = segment.in_context
+        return [in_context] if in_context and not in_context.words else self.search(segment, n)
 
 
 def prepare_attention(
@@ -66,14 +73,15 @@ def prepare_attention(
     decoding = _checked_decoding(decoding, own is not None, is_guided)
     if weight is not None and judge is None:
         raise OptionsError("a rescoring weight needs a model to rescore with: give --rescore")
-    whole = SegmentSearch(decoder, lambda segment, n: decoder.nbest(segment.log_probs, n), np.inf)
+    whole = SegmentSearch(decoder, partial(_first_pass, decoder), np.inf)
     if own and decoding == "rescore":
         whole = _rescored_by(own, _OWN_WEIGHT, whole)
     elif own and decoding != "ctc":
         search = partial(_joint, own, model.vocabulary, 0 if decoding == "attention" else None, beam)
         whole = SegmentSearch(decoder, search, own.longest_seconds)
     if judge is not None:
-        weight = checked_option("rescore_weight", weight, _default_weight(model), 0, 100)
+        if weight is not None or isinstance(model, AdaptingModel):
+            weight = checked_option("rescore_weight", weight, _HMM_WEIGHT, 0, 100)
         whole = _rescored_by(judge, weight, whole)
     return None if judge is None and decoding == "ctc" else whole
 
@@ -93,12 +101,15 @@ def _checked_decoding(decoding: Decoding | None, has_decoder: bool, is_guided: b
     return decoding
 
 
-def _default_weight(model: AcousticModel) -> float:
-    """The less of the language that the first model knows, the more the judge counts."""
-    if isinstance(model, AdaptingModel):
-        return 2.0
-    has_word_pieces = 2 * sum(len(piece) > 1 for piece in model.vocabulary.pieces) > len(model.vocabulary)
-    return 0.3 if has_word_pieces else 1.0
+def _first_pass(decoder: Decoder, segment: Segment, n: int) -> list[Hypothesis]:
+    found, in_context = decoder.nbest(segment.log_probs, n), segment.in_context
+    if (
+        in_context
+        and has_grammar(decoder)
+        and not (found[0].is_complete and found[0].text == in_context.text)
+    ):
+        return [replace(in_context, score=found[0].score)]  # a cut fell inside one of the grammar's phrases
+    return found
 
 
 def _joint(
@@ -115,14 +126,17 @@ def _joint(
     return joint_decode(segment.log_probs, vocabulary, predictor, n, ctc_weight=ctc_weight, beam=beam)
 
 
-def _rescored_by(judge: Judge, weight: float, first: SegmentSearch) -> SegmentSearch:
+def _rescored_by(judge: Judge, weight: float | None, first: SegmentSearch) -> SegmentSearch:
     search = partial(_rescore, first.search, judge, weight)
     return SegmentSearch(first.decoder, search, min(first.longest_seconds, judge.longest_seconds))
 
 
-def _rescore(first: _Search, judge: Judge, weight: float, segment: Segment, n: int) -> list[Hypothesis]:
+def _rescore(
+    first: _Search, judge: Judge, weight: float | None, segment: Segment, n: int
+) -> list[Hypothesis]:
     """Each text gains `weight` times what the judge gives it over the first, so that one needs no judging."""
     found = first(segment, max(n, _RIVALS))
+    weight = _weight_for(found[0]) if weight is None else weight
     in_reach = sum(each.score >= found[0].score - _REACH * weight for each in found[:_RIVALS])
     found = found[: max(n, in_reach)]
     if len(found) == 1:
@@ -131,3 +145,8 @@ def _rescore(first: _Search, judge: Judge, weight: float, segment: Segment, n: i
     scores = np.array([each.score for each in found]) + weight * (verdicts - verdicts[0])
     scores = np.minimum(scores, scores[:in_reach].max())  # so that the best does not depend on n
     return [replace(found[i], score=float(scores[i])) for i in np.argsort(-scores, kind="stable")[:n]]
+
+
+def _weight_for(best: Hypothesis) -> float:
+    doubt = 1 - sum(word.confidence for word in best.words) / len(best.words) if best.words else 0
+    return float(np.interp(doubt, _DOUBTS, _WEIGHTS))

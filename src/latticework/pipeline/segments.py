@@ -3,7 +3,7 @@
 import bisect
 import heapq
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,34 +19,39 @@ _LOOK_AHEAD = 1.0  # seconds; the last words of a search in progress may still c
 
 
 class Segment(NamedTuple):
-    """The frames from `start` on, and their audio. `has_words` is False if it is known to have none."""
+    """The frames from `start` on, and their audio.
+
+    `in_context` holds the words that a search of the whole recording finds there, with the segment's frames.
+    It is None if the segment is the whole.
+    """
 
     start: int
     log_probs: np.ndarray
     audio: Samples
-    has_words: bool = True
+    in_context: Hypothesis | None = None
 
 
 def cut_segments(chunks: Iterable[Emissions], longest_seconds: float, decoder: Decoder) -> Iterator[Segment]:
     """At least one segment. If the audio is too long for one, a search of all of it tells where words end."""
-    stream, heard, rest = decoder.stream(), 0, None
+    stream, searched, rest = decoder.stream(), 0, None
     for chunk in chunks:
-        rest, stride = _joined(rest, chunk), chunk.stride
-        longest = max(int(longest_seconds * chunk.sample_rate / stride), 1)
-        if heard or len(rest.log_probs) > longest:
-            stream.advance(rest.log_probs[heard - rest.start :])
-            heard, words = rest.start + len(rest.log_probs), stream.partial().words
-        while len(rest.log_probs) > longest + _LOOK_AHEAD * chunk.sample_rate / stride:
-            segment, rest = _cut(rest, words, longest, stride)
+        rest, frame_rate = _joined(rest, chunk), chunk.sample_rate / chunk.stride
+        longest = max(int(longest_seconds * frame_rate), 1)
+        if searched or len(rest.log_probs) > longest:
+            stream.advance(rest.log_probs[searched - rest.start :])
+            searched, whole = rest.start + len(rest.log_probs), stream.partial()
+        while len(rest.log_probs) > longest + _LOOK_AHEAD * frame_rate:
+            segment, rest = _cut(rest, whole, longest, chunk.stride)
             yield segment
 
     assert rest is not None
-    if heard:
-        words = stream.finish().words
+    if searched:
+        whole = stream.finish()
         while len(rest.log_probs) > longest:
-            segment, rest = _cut(rest, words, longest, stride)
+            segment, rest = _cut(rest, whole, longest, chunk.stride)
             yield segment
-        rest = rest._replace(has_words=bool(words) and words[-1].end > rest.start)
+        ending = hypothesis_of(_words_from(rest.start, whole), 0.0)
+        rest = rest._replace(in_context=replace(ending, is_complete=whole.is_complete))
     yield rest
 
 
@@ -58,17 +63,26 @@ def _joined(rest: Segment | None, chunk: Emissions) -> Segment:
     return Segment(rest.start, np.concatenate([rest.log_probs, chunk.log_probs]), audio)
 
 
-def _cut(whole: Segment, words: Sequence[FrameWord], longest: int, stride: int) -> tuple[Segment, Segment]:
-    later = words[bisect.bisect(words, whole.start, key=lambda word: word.end) :]
-    spans = np.array([(word.start, word.end) for word in later]).reshape(-1, 2) - whole.start
+def _cut(rest: Segment, whole: Hypothesis, longest: int, stride: int) -> tuple[Segment, Segment]:
+    words = _words_from(rest.start, whole)
+    spans = np.array([(word.start, word.end) for word in words]).reshape(-1, 2)
     cut = _widest_pause(spans, math.ceil(_SHORTEST_SHARE * longest), longest)
-    head, tail = (
-        replace(whole.audio, samples=part) for part in np.split(whole.audio.samples, [cut * stride])
-    )
+    in_context = hypothesis_of([word for word in words if word.start < cut], 0.0)
+    head, tail = (replace(rest.audio, samples=part) for part in np.split(rest.audio.samples, [cut * stride]))
     return (
-        Segment(whole.start, whole.log_probs[:cut], head, has_words=bool((spans[:, 0] < cut).any())),
-        Segment(whole.start + cut, whole.log_probs[cut:], tail),
+        Segment(rest.start, rest.log_probs[:cut], head, in_context),
+        Segment(rest.start + cut, rest.log_probs[cut:], tail),
     )
+
+
+def _words_from(frame: int, whole: Hypothesis) -> list[FrameWord]:
+    """The words that go on past a frame, with frames counted from there."""
+    first = bisect.bisect(whole.words, frame, key=lambda word: word.end)
+    return _shifted(whole.words[first:], -frame)
+
+
+def _shifted(words: Iterable[FrameWord], frames: int) -> list[FrameWord]:
+    return [FrameWord(each.word, each.start + frames, each.end + frames, each.confidence) for each in words]
 
 
 def _widest_pause(spans: np.ndarray, earliest: int, latest: int) -> int:
@@ -108,11 +122,7 @@ def _whole(chain: _Chain) -> Hypothesis:
     links = [chain]
     while before := links[-1].before:
         links.append(before)
-    words = [
-        FrameWord(word.word, link.start + word.start, link.start + word.end, word.confidence)
-        for link in reversed(links)
-        for word in link.last.words
-    ]
+    words = [word for link in reversed(links) for word in _shifted(link.last.words, link.start)]
     return replace(
         hypothesis_of(words, chain.score), is_complete=all(link.last.is_complete for link in links)
     )

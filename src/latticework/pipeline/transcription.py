@@ -13,8 +13,7 @@ from latticework.lm.ngram import NGramLM
 from latticework.pipeline import TRANSCRIPTION_MODEL, Decoding
 from latticework.pipeline.attention import SegmentSearch, prepare_attention
 from latticework.pipeline.boundaries import timed_words
-from latticework.pipeline.decoders import Decoder, prepare_search
-from latticework.search.graph import GraphDecoder
+from latticework.pipeline.decoders import Decoder, has_grammar, prepare_search
 from latticework.search.hotwords import Hotwords
 from latticework.transcript import Emissions, Hypothesis, Transcript
 
@@ -71,7 +70,7 @@ def decode_chunks(
     found = attention.nbest(remembered(), nbest) if attention else _search(remembered(), decoder, nbest)
     alternatives = tuple((each.text, each.score) for each in found) if nbest > 1 else ()
     best, whole = found[0], join_emissions(past)
-    if not best.is_complete and isinstance(decoder, GraphDecoder) and decoder.graph.breadth is None:
+    if not best.is_complete and has_grammar(decoder):
         logging.getLogger("latticework").warning("%s: the speech ends where the grammar does not", name)
     words = tuple(timed_words(best.words, whole))
     return Transcript(name, whole.duration, best.text, words, alternatives=alternatives)
