@@ -68,3 +68,8 @@ def test_chinese_gets_initials_and_toned_finals():
     assert sorted(said(pronouncer, "行")) == ["h ang2", "x ing2"]
     assert said(pronouncer, "熊") == ["x iong2"]
     assert said(pronouncer, "爱") == ["ai4"]
+
+
+def test_latin_letters_in_chinese_are_never_pinyin_initials():
+    assert said(for_texts("他用 B 站"), "b") == ["B"]
+    assert said(for_texts("他用 B 站" + "看新闻" * 5), "b") == []

@@ -24,6 +24,7 @@ _WINDOW_SECONDS = 0.025
 _PREEMPHASIS = 0.97
 _LOWEST_HZ = 20.0
 _LIFTER = 22
+_ROUNDING = 0.01
 _FULL_SCALE = 32768.0  # Kaldi's samples are 16-bit integers
 _REAL, _IMAGINARY = 0, WIDTH  # the halves of a row of the spectrum
 
@@ -54,6 +55,11 @@ def mfcc(audio: Audio, sample_rate: int = 16000) -> np.ndarray:
 def mfcc_of_blocks(blocks: Iterable[np.ndarray], sample_rate: int) -> np.ndarray:
     """`mfcc` for consecutive blocks of mono float32 samples."""
     return np.concatenate([bands @ _cosines() for bands in filterbank_blocks(blocks, sample_rate, BANDS)])
+
+
+def audible(cepstra: np.ndarray) -> np.ndarray:
+    """bool [T], the frames above the quietest level among them. That leaves out digital silence."""
+    return cepstra[:, 0] > cepstra[:, 0].min(initial=np.inf) + _ROUNDING
 
 
 def filterbank_blocks(blocks: Iterable[np.ndarray], sample_rate: int, bands: int) -> Iterator[np.ndarray]:

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from latticework.acoustic.aligner import BEAMS, Aligner, Alignment
-from latticework.acoustic.features import CEPSTRA, FRAME_RATE, mfcc_of_blocks
+from latticework.acoustic.features import CEPSTRA, FRAME_RATE, audible, mfcc_of_blocks
 from latticework.acoustic.fmllr import MapStatistics
 from latticework.acoustic.gmm import Gmm
 from latticework.acoustic.model import AcousticModel
 from latticework.acoustic.projection import DIMS, FrontEnd, Speaker, project
 from latticework.errors import LatticeworkError
-from latticework.hmm.phones import NOISE, STATES, PhoneSet, Transitions
+from latticework.hmm.phones import NOISE, SILENCE, STATES, PhoneSet, Transitions
 from latticework.hmm.pronouncer import Pronouncer
 from latticework.hmm.tree import ContextTree
 from latticework.hmm.utterance import UtteranceGraph, utterance_graph
@@ -26,6 +26,7 @@ FIRST_SPEECH_COLUMN = (NOISE + 1) * STATES
 
 _PRIOR_FRAMES = 100  # of the model's own statistics, which keep a transform sane on little speech
 _ENOUGH_FRAMES = 20_000  # for one transform; more speech is sampled
+_SPEECH_PER_PAUSE = 2  # frames, at the least
 
 
 @dataclass(eq=False, repr=False)
@@ -126,13 +127,13 @@ class HmmModel(AcousticModel):
     def adapt(self, speaker: Speaker, aligned: Sequence[tuple[np.ndarray, np.ndarray]]) -> Speaker:
         """The speaker with an fMLLR transform, from pairs of cepstra and a column for each frame.
 
-        Frames of silence, of noise and with the column -1 are skipped.
+        Frames of noise and with the column -1 are skipped.
         """
         return self.fit_transform(speaker, aligned) if self.is_adapted else speaker
 
     def fit_transform(self, speaker: Speaker, aligned: Sequence[tuple[np.ndarray, np.ndarray]]) -> Speaker:
         """`adapt`, also for a model that was not trained for it."""
-        observed, columns = self.speech_sample(Speaker(speaker.mean), aligned, _ENOUGH_FRAMES)
+        observed, columns = self._sample(Speaker(speaker.mean), aligned)
         transform = np.eye(DIMS, DIMS + 1) if speaker.transform is None else speaker.transform
         if len(columns) >= _PRIOR_FRAMES:
             adapted = (observed @ transform[:, :-1].T + transform[:, -1]).astype(np.float32)
@@ -140,16 +141,16 @@ class HmmModel(AcousticModel):
             transform = (statistics + self._prior).best_map(transform)
         return Speaker(speaker.mean, transform)
 
-    def speech_sample(
-        self, speaker: Speaker, aligned: Sequence[tuple[np.ndarray, np.ndarray]], most: int
+    def _sample(
+        self, speaker: Speaker, aligned: Sequence[tuple[np.ndarray, np.ndarray]]
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The features and columns of about `most` frames or fewer, spread evenly over the speech."""
+        """The features and columns of enough frames for a transform, spread evenly over the recordings."""
         if any(len(c) != len(path) or np.max(path, initial=0) >= self.gmm.num_columns for c, path in aligned):
             raise LatticeworkError(f"adapting needs a column below {self.gmm.num_columns} for each frame")
-        speech = [np.flatnonzero(np.asarray(path) >= FIRST_SPEECH_COLUMN) for _, path in aligned]
-        step = 1 + sum(map(len, speech)) // most
+        telling = [_telling_frames(_checked(cepstra), np.asarray(path)) for cepstra, path in aligned]
+        step = 1 + sum(map(len, telling)) // _ENOUGH_FRAMES
         features, columns = [np.empty((0, DIMS), np.float32)], [np.empty(0, np.int32)]
-        for (cepstra, path), frames in zip(aligned, speech, strict=True):
+        for (cepstra, path), frames in zip(aligned, telling, strict=True):
             features.append(self.features(cepstra, speaker)[frames[::step]])
             columns.append(np.asarray(path, np.int32)[frames[::step]])
         return np.concatenate(features), np.concatenate(columns)
@@ -158,6 +159,13 @@ class HmmModel(AcousticModel):
     def _prior(self) -> MapStatistics:
         counts = self.gmm.weights * (self.gmm.columns >= FIRST_SPEECH_COLUMN)
         return MapStatistics.expected(self.gmm, counts * (_PRIOR_FRAMES / counts.sum()))
+
+
+def _telling_frames(cepstra: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """The speech, and some of the pauses. A transform that never saw those can make them sound like words."""
+    speech = np.flatnonzero(columns >= FIRST_SPEECH_COLUMN)
+    pauses = np.flatnonzero((columns // STATES == SILENCE) & audible(cepstra))
+    return np.concatenate([speech, pauses[:: 1 + _SPEECH_PER_PAUSE * len(pauses) // (len(speech) + 1)]])
 
 
 def _checked(cepstra: np.ndarray) -> np.ndarray:

@@ -44,7 +44,7 @@ class PhoneSet:
     def __len__(self) -> int:
         return len(self.names)
 
-    def __contains__(self, name: str) -> bool:
+    def __contains__(self, name: object) -> bool:
         return name in self._first
 
     def of_word(self, names: Sequence[str]) -> tuple[int, ...]:

@@ -13,48 +13,48 @@ from latticework.text import is_han
 Phones = tuple[str, ...]
 
 _TONES = "12345"
-_NUMERAL_SHARE = 0.1
+_COMMON_SHARE = 0.1
 
 
 def spell(word: str, known: Container[str]) -> Phones:
     """A plain word in the known phones; empty if they do not suffice. An unknown accent is dropped."""
-    if is_han(word):
-        spellings = [_syllable(_readings([word])[0])]
-    else:
-        bare = "".join(c for c in unicodedata.normalize("NFD", word) if not unicodedata.combining(c))
-        spellings = [_letters(word), _letters(bare)]
+    bare = "".join(c for c in unicodedata.normalize("NFD", word) if not unicodedata.combining(c))
+    spellings = (_usual_phones(each, beside_pinyin="zh" in known) for each in (word, bare))
     return next((phones for phones in spellings if all(phone in known for phone in phones)), ())
 
 
 def spelled_lexicon(sentences: Sequence[Sequence[str]]) -> tuple[Lexicon, list[str]]:
     """A lexicon of these sentences' plain words, and the phones that other words will need too.
 
-    A Chinese character gets its usual reading, and those that it has in these sentences. Digits do not
-    say how a number sounds, so they are phones only in a corpus that is largely about numbers.
+    A Chinese character gets its usual reading, and those that it has in these sentences. Digits say little
+    of how a number sounds, and so do the letters of a foreign name in Chinese. Such words are spelled
+    only where they are common enough to learn from.
     """
     counts = Counter(word for sentence in sentences for word in sentence)
-    numerals = {word for word in counts if any(map(str.isnumeric, word)) and not is_han(word)}
-    if sum(counts[word] for word in numerals) > _NUMERAL_SHARE * counts.total():
-        numerals = set()
-    spoken = {
-        word.lower(): [_syllable(_readings([word])[0]) if is_han(word) else _letters(word)]
-        for word in counts
-        if word not in numerals
-    }
     chinese = [found for sentence in sentences if (found := list(filter(is_han, sentence)))]
+    others = {word for word in counts if not is_han(word)}
+    for kind in ({word for word in others if any(map(str.isnumeric, word))}, others):
+        if sum(counts[word] for word in kind) <= _COMMON_SHARE * counts.total():
+            counts = Counter({word: count for word, count in counts.items() if word not in kind})
+
+    spoken = {word.lower(): [_usual_phones(word, beside_pinyin=bool(chinese))] for word in counts}
     for characters in chinese:
         for character, reading in zip(characters, _readings(characters), strict=True):
             spoken[character].append(_syllable(reading))
-    lexicon = Lexicon(
-        {word: map(Pronunciation, filter(None, ways)) for word, ways in spoken.items() if any(ways)}
-    )
+    entries = {
+        word: [Pronunciation(way) for way in ways if way] for word, ways in spoken.items() if any(ways)
+    }
+    lexicon = Lexicon(entries)
     return lexicon, sorted({*lexicon.phones, *(_pinyin_phones() if chinese else ())})
 
 
-def _letters(word: str) -> Phones:
-    """Hangul syllables come apart into their letters. Apostrophes and other marks are not said."""
-    parts = (unicodedata.normalize("NFD", c) if "가" <= c <= "힣" else c for c in word.lower())
-    return tuple(c for c in "".join(parts) if unicodedata.category(c)[0] in "LMN")
+def _usual_phones(word: str, beside_pinyin: bool) -> Phones:
+    """Hangul syllables come apart into their letters. Beside pinyin's initials, letters are capitals."""
+    if is_han(word):
+        return _syllable(_readings([word])[0])
+    cased = word.upper() if beside_pinyin else word.lower()
+    letters = "".join(unicodedata.normalize("NFD", c) if "가" <= c <= "힣" else c for c in cased)
+    return tuple(c for c in letters if unicodedata.category(c)[0] in "LMN")
 
 
 def _pypinyin() -> ModuleType:

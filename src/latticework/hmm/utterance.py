@@ -68,7 +68,8 @@ def _phone_graph(words: Sequence[Sequence[Variant]], silence_probability: float)
     """
     silence = (SILENCE, NO_WORD, 0)
     pause, no_pause = math.log(silence_probability), math.log1p(-silence_probability)
-    nodes, arcs, lasts = [silence], [], [0]
+    nodes, lasts = [silence], [0]
+    arcs: list[tuple[int, int, float]] = []
 
     def allow_silence() -> list[tuple[int, float]]:
         """Returns the nodes that the next word can follow, with the score of doing so."""

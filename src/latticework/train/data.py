@@ -26,7 +26,6 @@ Result = TypeVar("Result")
 log = logging.getLogger("latticework")
 
 _NARROW_SHARE = 0.2  # with this share of files below 16 kHz, all are heard at 8 kHz
-_ROUNDING = 0.01
 _REPORT_SECONDS = 10
 _MISSING_SHOWN = 20
 
@@ -45,11 +44,6 @@ class Clip(NamedTuple):
     speaker: str
     text: str
     cepstra: np.ndarray
-
-    @property
-    def audible(self) -> np.ndarray:
-        """bool [T], the frames above the quietest level. That leaves out digital silence."""
-        return self.cepstra[:, 0] > self.cepstra[:, 0].min() + _ROUNDING
 
 
 @dataclass

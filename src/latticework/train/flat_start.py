@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from latticework.acoustic.aligner import GRAPH_WEIGHT
-from latticework.acoustic.features import FRAME_RATE
+from latticework.acoustic.features import FRAME_RATE, audible
 from latticework.acoustic.hmm_model import HmmModel
 from latticework.hmm.phones import SILENCE, STATES
 from latticework.hmm.pronouncer import UNKNOWN
 from latticework.hmm.utterance import UtteranceGraph, utterance_graph
-from latticework.train.data import Clip, count_frames, in_shards
+from latticework.train.data import count_frames, in_shards
 from latticework.train.trainer import Example, Trainer
 
 _QUIET_LEVEL = 0.3  # of the way from the quietest frames to the loudest
@@ -64,17 +64,17 @@ def _equal_alignment(example: Example, model: HmmModel) -> np.ndarray:
     phones = [phone for ways in words for phone in ways[0].phones]
     spoken = model.tree.columns(SILENCE, phones, SILENCE).ravel()
     columns = np.full(len(example.clip.cepstra), -1, np.int32)
-    for start, end in _pauses(example.clip):
+    for start, end in _pauses(example.clip.cepstra):
         columns[start:end] = np.arange(end - start) * STATES // (end - start)
     speech = np.flatnonzero(columns < 0)
     columns[speech] = spoken[np.arange(len(speech)) * len(spoken) // max(len(speech), 1)]
     return columns
 
 
-def _pauses(clip: Clip) -> np.ndarray:
+def _pauses(cepstra: np.ndarray) -> np.ndarray:
     """[N, 2], the first frame of each quiet stretch and the frame after it."""
-    level = clip.cepstra[:, 0]
-    low, high = np.percentile(level[clip.audible], (3, 97))
+    level = cepstra[:, 0]
+    low, high = np.percentile(level[audible(cepstra)], (3, 97))
     quiet = level < low + _QUIET_LEVEL * (high - low)
     runs = np.flatnonzero(np.diff(quiet, prepend=False, append=False)).reshape(-1, 2)
     at_an_end = (runs[:, 0] == 0) | (runs[:, 1] == len(level))
@@ -117,7 +117,7 @@ def _first(examples: Iterable[Example], frames: float) -> list[Example]:
 def _opening(example: Example, model: HmmModel, wanted: float) -> Example:
     """The first frames of speech, with a graph that may end wherever the text can have got to by then."""
     is_speech = np.ones(len(example.clip.cepstra), bool)
-    for start, end in _pauses(example.clip):
+    for start, end in _pauses(example.clip.cepstra):
         is_speech[start:end] = False
     spoken = np.cumsum(is_speech)
     if wanted * (1 + _PACE_RANGE) >= spoken[-1]:

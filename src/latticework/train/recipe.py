@@ -25,6 +25,7 @@ _LESSONS = 20
 _BOOTSTRAP_FRAMES = 150  # for each Gaussian; with fewer, a model learns its own mistakes by heart
 _POOR_MISFIT = 4.0  # of monophones; right transcripts give 1 to 2, and wrong ones 5 and more
 _PASSES = 5  # of EM, between two alignments
+_SETTLING_PASSES = 3  # at the end of a stage, in which nothing is split
 
 
 class Step(NamedTuple):
@@ -80,14 +81,11 @@ def _monophone_steps(size: Size) -> Iterator[Callable[[Trainer], None]]:
 
 def _tied_steps(stage: Stage, size: Size, is_last: bool) -> Iterator[Callable[[Trainer], None]]:
     """An earlier stage only hands on its alignments and transforms, for which a small model will do."""
-    leaves, most, rounds = (
-        (size.leaves, size.gaussians, 5) if is_last else (size.leaves, size.gaussians // 3, 2)
-    )
-    growing = (rounds - 1) * _PASSES - 2 * is_last
-    growth = np.interp(range(rounds * _PASSES), (-1, growing - 1), (leaves, most))
-    growth[-3:] = 0
+    most, rounds, growing_passes = (size.gaussians, 5, 18) if is_last else (size.gaussians // 3, 2, 5)
+    growth = np.interp(np.arange(rounds * _PASSES) + 1, (0, growing_passes), (size.leaves, most))
+    growth[-_SETTLING_PASSES:] = 0
     for index, targets in enumerate(growth.reshape(rounds, _PASSES)):
-        yield functools.partial(_tied_round, stage=stage, leaves=0 if index else leaves, growth=targets)
+        yield functools.partial(_tied_round, stage=stage, leaves=0 if index else size.leaves, growth=targets)
 
 
 def _bootstrap(trainer: Trainer, lessons: range, most: int) -> None:
@@ -111,7 +109,7 @@ def _screen(trainer: Trainer, gaussians: int) -> None:
 
 
 def _tied_round(trainer: Trainer, stage: Stage, leaves: int, growth: np.ndarray) -> None:
-    """The first round of a stage has `leaves`, and grows the tree."""
+    """Make a pass for each number of Gaussians in `growth`. Given `leaves`, grow a new tree first."""
     trainer.align(trainer.examples)
     if stage == "sat":
         trainer.adapt_speakers()

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from latticework.acoustic.aligner import BEAMS
+from latticework.acoustic.features import audible
 from latticework.errors import LatticeworkError
 from latticework.hmm.phones import NOISE, SILENCE, STATES, PhoneSet
 from latticework.hmm.pronouncer import UNKNOWN, Pronouncer
@@ -46,7 +47,7 @@ def make_examples(clips: Sequence[Clip], pronouncer: Pronouncer, report: Report)
             min(len(each.phones) for each in ways or UNKNOWN) for ways in variants
         ):
             report.skipped[clip.name] = "it is too short for its transcript"
-        elif not clip.audible.any():
+        elif not audible(clip.cepstra).any():
             report.skipped[clip.name] = "it is silent"
         else:
             examples.append(Example(clip, words, utterance_graph(variants)))
