@@ -151,7 +151,7 @@ class _TiledWaveEncoder(nn.Module):
 
     _TILE_FRAMES = 50
 
-    def __init__(self, layers: nn.ModuleList) -> None:
+    def __init__(self, layers: Any) -> None:
         super().__init__()
         first = layers[0]
         self.filters, self.norm, self.activation = (
@@ -162,7 +162,7 @@ class _TiledWaveEncoder(nn.Module):
         self.patch, self.hop = first.conv.kernel_size[0], first.conv.stride[0]
         self.rest = nn.Sequential(*layers[1:])
         self.reach = self.stride = 1  # of one output frame, in patches
-        for layer in self.rest:
+        for layer in layers[1:]:
             self.reach += (layer.conv.kernel_size[0] - 1) * self.stride
             self.stride *= layer.conv.stride[0]
 
