@@ -95,6 +95,14 @@ def test_the_judge_is_not_asked_where_there_is_no_doubt():
     assert judge.calls == 0
 
 
+@pytest.mark.parametrize("verdicts", [[0, np.nan], [0]])
+def test_a_broken_judge_is_named(verdicts):
+    judge = LikesB()
+    judge.score_texts = lambda clip, texts: np.array(verdicts)
+    with pytest.raises(lw.LatticeworkError, match="one finite score"):
+        rescored("?", judge)
+
+
 def test_the_n_best_of_a_long_recording_begin_with_its_best():
     found = rescored(rambling(30), LikesB(), n=100)
     assert found[0] == rescored(rambling(30), LikesB())[0]

@@ -9,6 +9,7 @@ import numpy as np
 
 from latticework.acoustic.judge import Judge, own_judge
 from latticework.acoustic.model import AcousticModel
+from latticework.errors import LatticeworkError
 from latticework.io.audio import read_audio
 from latticework.pipeline import Decoding
 from latticework.pipeline.decoders import Decoder, OptionsError, has_grammar
@@ -103,13 +104,10 @@ def _checked_decoding(decoding: Decoding | None, has_decoder: bool, is_guided: b
 
 def _first_pass(decoder: Decoder, segment: Segment, n: int) -> list[Hypothesis]:
     found, in_context = decoder.nbest(segment.log_probs, n), segment.in_context
-    if (
-        in_context
-        and has_grammar(decoder)
-        and not (found[0].is_complete and found[0].text == in_context.text)
-    ):
-        return [replace(in_context, score=found[0].score)]  # a cut fell inside one of the grammar's phrases
-    return found
+    if in_context is None or not has_grammar(decoder):
+        return found
+    holds_whole_phrases = found[0].is_complete and found[0].text == in_context.text
+    return found if holds_whole_phrases else [replace(in_context, score=found[0].score)]
 
 
 def _joint(
@@ -142,6 +140,8 @@ def _rescore(
     if len(found) == 1:
         return found
     verdicts = judge.score_texts(read_audio(segment.audio, judge.sample_rate), [each.text for each in found])
+    if np.shape(verdicts) != (len(found),) or not np.isfinite(verdicts).all():
+        raise LatticeworkError("the model that rescores did not give one finite score for each text")
     scores = np.array([each.score for each in found]) + weight * (verdicts - verdicts[0])
     scores = np.minimum(scores, scores[:in_reach].max())  # so that the best does not depend on n
     return [replace(found[i], score=float(scores[i])) for i in np.argsort(-scores, kind="stable")[:n]]
