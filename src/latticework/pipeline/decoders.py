@@ -14,7 +14,7 @@ from latticework.graph.cache import cached_graph
 from latticework.graph.decoding import DecodingGraph
 from latticework.io.files import StrPath
 from latticework.lm.ngram import NGramLM
-from latticework.pipeline.voices import AdaptingModel
+from latticework.pipeline.voices import AdaptingModel, Labeller
 from latticework.search.beam import BeamDecoder
 from latticework.search.graph import GraphDecoder
 from latticework.search.hotwords import Hotwords
@@ -102,7 +102,11 @@ def _language_model(lm: StrPath | NGramLM | None, model: HmmModel) -> NGramLM:
     return lm if isinstance(lm, NGramLM) else NGramLM.load(lm)
 
 
-def _first_pass(model: HmmModel, decoder: GraphDecoder, cepstra: np.ndarray, speaker: Speaker) -> np.ndarray:
+def _first_pass(model: HmmModel, decoder: GraphDecoder, cepstra: np.ndarray, speaker: Speaker) -> Labeller:
     words = [word.word for word in decoder.decode(model.scores(cepstra, speaker)).words]
-    path = model.align(cepstra, speaker, words)
-    return np.full(len(cepstra), -1) if path is None else path.columns
+
+    def label(speaker: Speaker) -> np.ndarray:
+        path = model.align(cepstra, speaker, words)
+        return np.full(len(cepstra), -1) if path is None else path.columns
+
+    return label

@@ -27,11 +27,15 @@ from latticework.io.audio import Source, loudness
 from latticework.pipeline.ahead import map_ahead
 from latticework.transcript import Emissions
 
-FirstPass = Callable[[np.ndarray, Speaker], np.ndarray]
-"""Finds a column for each frame of some cepstra, or -1."""
+Labeller = Callable[[Speaker], np.ndarray]
+"""Gives a column, or -1, for each frame of one clip, as best it can with this voice."""
+
+FirstPass = Callable[[np.ndarray, Speaker], Labeller]
+"""Finds out what is said in some cepstra."""
 
 _STRETCH = 6_000  # frames
 _SAMPLE = 18_000
+_FITS = 3  # each transform gives better labels for the next
 _SPEECH_IN_SILENCE = -1000.0  # finite, so that a word that was begun can still be ended
 
 
@@ -95,8 +99,11 @@ class AdaptingModel(AcousticModel):
         speaker = self.model.speaker(sounds)
         if not self.model.is_adapted:
             return speaker
-        paths = parallel_map(lambda cepstra: self._first_pass(cepstra, speaker), sounds)
-        return self.model.adapt(speaker, list(zip(sounds, paths, strict=True)))
+        labellers = parallel_map(lambda cepstra: self._first_pass(cepstra, speaker), sounds)
+        for _ in range(_FITS):
+            paths = [label(speaker) for label in labellers]
+            speaker = self.model.adapt(speaker, list(zip(sounds, paths, strict=True)))
+        return speaker
 
     def _clips(self, source: Source) -> Iterator[_Clip]:
         return map(self._clip, cut_windows(source.blocks(self.sample_rate), self.sample_rate, self.stride))

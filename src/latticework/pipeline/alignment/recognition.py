@@ -15,6 +15,7 @@ import numpy as np
 
 from latticework.acoustic.hmm_model import HmmModel
 from latticework.acoustic.model import join_emissions
+from latticework.acoustic.projection import Speaker
 from latticework.graph.grammar import ngram_grammar
 from latticework.graph.hmm import hmm_graph
 from latticework.hmm.phones import NOISE, SILENCE, STATES
@@ -23,7 +24,7 @@ from latticework.lm.ngram import NGramLM
 from latticework.pipeline.alignment.hearing import Heard, Spikes, as_slots
 from latticework.pipeline.alignment.spelling import Alphabet, Position, Script, spoken_letters
 from latticework.pipeline.phone_loop import PhoneLoop
-from latticework.pipeline.voices import AdaptingModel, VoicedEmissions
+from latticework.pipeline.voices import AdaptingModel, Labeller, VoicedEmissions
 from latticework.search.graph import GraphDecoder
 from latticework.text import plain_words, word_spans
 from latticework.transcript import Emissions, FrameWord
@@ -43,7 +44,13 @@ def listener(model: HmmModel) -> AdaptingModel:
     parts = {field.name: getattr(model, field.name) for field in fields(HmmModel)}
     system = HmmModel(**parts | {"make_pronouncer": lambda: model.pronouncer})
     loop = PhoneLoop(system)
-    return AdaptingModel(system, lambda *voiced: loop.best_path(system.scores(*voiced)).columns)
+
+    def first_pass(cepstra: np.ndarray, speaker: Speaker) -> Labeller:
+        """Free phones, since no part of the text is known yet to belong to this clip."""
+        columns = loop.best_path(system.scores(cepstra, speaker)).columns
+        return lambda _: columns
+
+    return AdaptingModel(system, first_pass)
 
 
 class Phones(Alphabet):
