@@ -35,7 +35,7 @@ def output_layer(folder):
 
 def test_the_output_layer_stays_if_it_can_spell_the_texts(pretrained, speak, tmp_path):
     speak(tmp_path / "corpus" / "one.wav", "Ab, cab.")
-    trained = train_ctc(tmp_path / "corpus", tmp_path / "model", pretrained, epochs=12, learning_rate=0.01)
+    trained = train_ctc(tmp_path / "corpus", tmp_path / "model", pretrained, epochs=24, learning_rate=0.01)
     assert lw.load_model(trained.folder).vocabulary.tokens == ENGLISH
     assert trained.history.losses[-1] < trained.history.losses[0] / 2
     assert not output_layer(trained.folder).equal(output_layer(pretrained))

@@ -1,28 +1,50 @@
 """Random changes that keep a network from learning its corpus by heart."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from latticework.train.ctc.corpus import Example
+
 _SPEEDS = (0.88, 1.12)
 _PAUSE_SECONDS = 0.3
+_GAIN_DB = (-35, 0)  # of the peak, against full scale
 _NOISE_DB = (-60, -20)  # against the speech
 _BAND_MASKS, _BAND_MASK_SHARE = 2, 0.2
 _TIME_MASKS_A_SECOND, _TIME_MASK_SECONDS = 1.5, 0.1
 _CHANNEL_TERMS, _CHANNEL_SIZE = 4, 0.1
 
 
-def perturbed(clips: Sequence[np.ndarray], sample_rate: int, rng: np.random.Generator) -> np.ndarray:
-    """The clips one after the other, each at a speed of its own, perhaps with pauses and with noise."""
+class Take(NamedTuple):
+    """An example as one epoch hears it: stretched to `spoken` samples, and between two pauses."""
 
-    def pause() -> np.ndarray:
-        return np.zeros(round(max(rng.uniform(-1, 1), 0) * _PAUSE_SECONDS * sample_rate))
+    example: Example
+    spoken: int
+    before: int
+    after: int
 
-    pieces = [pause()]
-    for clip in clips:
-        times = np.arange(0, len(clip), rng.uniform(*_SPEEDS))
-        pieces += [np.interp(times, np.arange(len(clip)), clip / np.abs(clip).max()), pause()]
-    samples = np.concatenate(pieces, dtype=np.float32) * np.abs(clips[0]).max()
+    @property
+    def length(self) -> int:
+        return self.before + self.spoken + self.after
+
+
+def random_takes(examples: Sequence[Example], sample_rate: int, rng: np.random.Generator) -> list[Take]:
+    """A take of each example, in a random order. Most pauses are empty."""
+    shuffled = [examples[index] for index in rng.permutation(len(examples))]
+    spoken = [example.length for example in shuffled] / rng.uniform(*_SPEEDS, len(shuffled))
+    pauses = rng.uniform(-2, 1, (2, len(shuffled))).clip(0) * _PAUSE_SECONDS * sample_rate
+    return [*map(Take, shuffled, *np.vstack([spoken, pauses]).astype(int).tolist())]
+
+
+def played(takes: Sequence[Take], sample_rate: int, rng: np.random.Generator) -> np.ndarray:
+    """The samples of the takes, one after the other and equally loud, and perhaps with noise."""
+    pieces = []
+    for example, spoken, before, after in takes:
+        clip = example.samples(sample_rate)
+        stretched = np.interp(np.linspace(0, len(clip) - 1, spoken), np.arange(len(clip)), clip)
+        pieces.append(np.pad(stretched / np.abs(clip).max(), (before, after)))
+    samples = np.concatenate(pieces, dtype=np.float32) * 10 ** (rng.uniform(*_GAIN_DB) / 20)
     if rng.random() < 0.5:
         level = float(samples.std() * 10 ** (rng.uniform(*_NOISE_DB) / 20))
         samples += level * rng.standard_normal(len(samples), np.float32)

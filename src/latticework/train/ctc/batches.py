@@ -5,20 +5,29 @@ network together. A step learns from a fixed number of parts, and each part has 
 makes no difference which process takes a part, or whether training was interrupted before it.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from latticework.train.ctc.augment import Take, random_takes
 from latticework.train.ctc.corpus import Example
 
 # A network that only ever heard single words would not learn to part them.
 _SHORT_SECONDS = 1.5
 _JOINED = (1, 1, 1, 2, 2, 3, 5)
+# Parts come in few shapes, because torch compiles kernels for each, at more cost than a small part's work.
+_LENGTH_RATIO = 1.2
+
+Row = list[Take]
 
 
 class Part(NamedTuple):
-    rows: list[list[Example]]
+    """Rows that are to be padded to `length` samples."""
+
+    rows: list[Row]
+    length: int
     seed: int
 
 
@@ -33,29 +42,27 @@ class Batches(NamedTuple):
     def epoch(self, number: int) -> list[list[Part]]:
         """The steps of one epoch. The last is filled up with parts that have been seen."""
         rng = np.random.default_rng(number)
-        groups = list(self._by_length(list(self._rows(rng)), rng))
+        groups = list(self._by_length(list(self._rows(rng))))
         order = np.resize(rng.permutation(len(groups)), (-(-len(groups) // self.parts), self.parts))
-        return [[Part(groups[index], int(rng.integers(2**32))) for index in step] for step in order]
+        return [[Part(*groups[index], int(rng.integers(2**32))) for index in step] for step in order]
 
-    def _rows(self, rng: np.random.Generator) -> Iterator[list[Example]]:
-        short, limit = [], _SHORT_SECONDS * self.sample_rate
-        for index in rng.permutation(len(self.examples)):
-            if (example := self.examples[index]).length < limit:
-                short.append(example)
+    def _rows(self, rng: np.random.Generator) -> Iterator[Row]:
+        short = []
+        for take in random_takes(self.examples, self.sample_rate, rng):
+            if take.example.length < _SHORT_SECONDS * self.sample_rate:
+                short.append(take)
             else:
-                yield [example]
+                yield [take]
         while short:
             yield [short.pop() for _ in range(min(rng.choice(_JOINED), len(short)))]
 
-    def _by_length(
-        self, rows: list[list[Example]], rng: np.random.Generator
-    ) -> Iterator[list[list[Example]]]:
-        """A little noise in the lengths gives each row other neighbours in each epoch."""
-        seconds = np.array([sum(example.length for example in row) for row in rows]) / self.sample_rate
-        group: list[list[Example]] = []
-        for index in np.argsort(seconds * rng.uniform(0.95, 1.05, len(rows))):
-            if group and (len(group) + 0.5) * seconds[index] > self.seconds / self.parts:
-                yield group
-                group = []
-            group.append(rows[index])
-        yield group
+    def _by_length(self, rows: list[Row]) -> Iterator[tuple[list[Row], int]]:
+        rows.sort(key=_length)
+        while rows:
+            length = math.ceil(_LENGTH_RATIO ** math.ceil(math.log(_length(rows[-1]), _LENGTH_RATIO)))
+            count = math.ceil(self.seconds * self.sample_rate / self.parts / length)
+            yield [rows.pop() for _ in range(min(count, len(rows)))], length
+
+
+def _length(row: Row) -> int:
+    return sum(take.length for take in row)

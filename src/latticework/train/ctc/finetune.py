@@ -44,7 +44,7 @@ class PretrainedLearner(Learner):
         self.network.config.apply_spec_augment = False
 
     def _count_frames(self, clip: np.ndarray) -> int:
-        return self.logits(self.batch([clip], [[]], None)).shape[1]
+        return self.logits(self.batch([clip], [[]], len(clip), None)).shape[1]
 
     def train(self, mode: bool = True) -> "PretrainedLearner":
         """Batch norm keeps its statistics: those of a few clips would be worse."""
@@ -101,10 +101,14 @@ class PretrainedLearner(Learner):
         return Recipe.of(hours, *self._effort)
 
     def batch(
-        self, clips: Sequence[np.ndarray], labels: list[list[int]], rng: np.random.Generator | None
+        self,
+        clips: Sequence[np.ndarray],
+        labels: list[list[int]],
+        length: int,
+        rng: np.random.Generator | None,
     ) -> Batch:
         """Many of these networks cannot mask padding. So it is added as silence, which they do hear."""
-        length = max(round(_SHORTEST_SECONDS * self.sample_rate), *map(len, clips))
+        length = max(round(_SHORTEST_SECONDS * self.sample_rate), length)
         rows = [
             self._features(
                 np.pad(clip, (0, length - len(clip))), sampling_rate=self.sample_rate, return_tensors="np"

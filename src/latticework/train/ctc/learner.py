@@ -59,9 +59,13 @@ class Learner(nn.Module, ABC):
 
     @abstractmethod
     def batch(
-        self, clips: Sequence[np.ndarray], labels: list[list[int]], rng: np.random.Generator | None
+        self,
+        clips: Sequence[np.ndarray],
+        labels: list[list[int]],
+        length: int,
+        rng: np.random.Generator | None,
     ) -> Batch:
-        """With `rng`, the inputs are augmented."""
+        """The inputs are padded as for `length` samples. With `rng`, they are augmented."""
 
     @abstractmethod
     def logits(self, batch: Batch) -> Tensor:

@@ -15,7 +15,7 @@ from latticework._threads import pool
 from latticework.acoustic.hybrid import fast_arithmetic
 from latticework.errors import LatticeworkError
 from latticework.metrics import Errors, count_errors
-from latticework.train.ctc.augment import perturbed
+from latticework.train.ctc.augment import played
 from latticework.train.ctc.batches import Batches, Part
 from latticework.train.ctc.corpus import Example
 from latticework.train.ctc.folder import Folder
@@ -102,12 +102,11 @@ class Training:
 
     def _prepare(self, part: Part) -> Batch:
         learner, rng = self.learner, np.random.default_rng(part.seed)
-        clips, labels, rate = [], [], learner.sample_rate
+        clips, labels = [], []
         for row in part.rows:
-            labels.append(learner.labels([word for example in row for word in example.words]))
-            clip = perturbed([example.samples(rate) for example in row], rate, rng)
-            clips.append(self._with_room(clip, frames_needed(labels[-1])))
-        return learner.batch(clips, labels, rng)
+            labels.append(learner.labels([word for take in row for word in take.example.words]))
+            clips.append(self._with_room(played(row, learner.sample_rate, rng), frames_needed(labels[-1])))
+        return learner.batch(clips, labels, max(part.length, *map(len, clips)), rng)
 
     def _with_room(self, clip: np.ndarray, frames: int) -> np.ndarray:
         """Faster speech may have too few frames for its tokens. Some networks also lose one at each end."""
@@ -168,7 +167,7 @@ class Training:
         for example in self.team.my_share(examples):
             clip = self._with_room(example.samples(learner.sample_rate), 1)
             with fast_arithmetic(self.team.device):
-                logits = learner.logits(learner.batch([clip], [[]], None))[0]
+                logits = learner.logits(learner.batch([clip], [[]], len(clip), None))[0]
             failures += not logits.isfinite().all()
             text = learner.vocabulary.text(logits.argmax(1).unique_consecutive().tolist())
             errors += count_errors(" ".join(example.words), text)

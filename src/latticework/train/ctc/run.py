@@ -63,6 +63,8 @@ def train_ctc(
         raise LatticeworkError(f"the attention weight must be at least 0 and below 1, not {attention_weight}")
     if init is not None and attention_weight:
         raise LatticeworkError("a Hugging Face CTC model has no place for an attention decoder")
+    # torch keeps 1,024 compiled CPU kernels, which is too few for the shapes of a run's parts.
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "8192")
     inputs = [] if init is None else [Path(init, "config.json")]
     with join_team(device) as team, torch.random.fork_rng([team.device] * (team.device.type == "cuda")):
         folder, report = team.from_leader(lambda: Folder(output, overwrite, inputs)), Report()

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from latticework.acoustic.conformer import normalized, save_conformer
 from latticework.acoustic.features import FRAME_RATE, filterbank
@@ -49,10 +48,15 @@ class ConformerLearner(Learner):
         return Recipe.of(hours, 0.3 / self.network.shape.width, fewest_epochs=30, fewest_steps=2000)
 
     def batch(
-        self, clips: Sequence[np.ndarray], labels: list[list[int]], rng: np.random.Generator | None
+        self,
+        clips: Sequence[np.ndarray],
+        labels: list[list[int]],
+        length: int,
+        rng: np.random.Generator | None,
     ) -> Batch:
         rows = [self._features(clip, rng) for clip in clips]
-        inputs = pad_sequence([torch.from_numpy(row) for row in rows], batch_first=True)
+        frames = length * FRAME_RATE // self.sample_rate + 1
+        inputs = torch.from_numpy(np.stack([np.pad(row, ((0, frames - len(row)), (0, 0))) for row in rows]))
         return Batch(inputs.to(self.device), torch.tensor([*map(len, rows)], device=self.device), labels)
 
     def _features(self, clip: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
