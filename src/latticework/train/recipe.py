@@ -23,7 +23,7 @@ _MINUTE = 60 * FRAME_RATE
 _LEAST_MINUTES = {"mono": 0, "tri": 1, "lda": 2, "sat": 2}
 _LESSONS = 20
 _BOOTSTRAP_FRAMES = 150  # for each Gaussian; with fewer, a model learns its own mistakes by heart
-_POOR_MISFIT = 4.0  # of monophones; right transcripts give 1 to 2, and wrong ones 5 and more
+_POOR_MISFIT = 3.0  # monophones that have learned their phones misfit by less than 2
 _PASSES = 5  # of EM, between two alignments
 _SETTLING_PASSES = 3  # at the end of a stage, in which nothing is split
 
@@ -103,7 +103,7 @@ def _screen(trainer: Trainer, gaussians: int) -> None:
         trainer.reestimate(target)
     if reject_wrong_transcripts(trainer) > _POOR_MISFIT:
         log.warning(
-            "Most recordings fit their transcripts poorly, and so the model will be poor. Check that each "
+            "Most recordings fit their transcripts poorly, and so the model may be poor. Check that each "
             "text belongs to its audio. If all recordings are long, add a few minutes of single sentences."
         )
 

@@ -108,7 +108,7 @@ def learn_pronunciations(trainer: Trainer) -> None:
             heard[word.casefold()][pronouncer.phones.of_word(names)] + prior for names, prior in entries
         ]
         return [
-            Pronunciation(each.phones, round(n / max(counts), 6))
+            Pronunciation(each.phones, round(n / (max(counts) or 1), 6))
             for each, n in zip(entries, counts, strict=True)
         ]
 
