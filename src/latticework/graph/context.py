@@ -3,9 +3,9 @@
 An FST's label for a phone is its number plus 1. Labels after the phones' are marks, which take no time.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -66,17 +66,15 @@ def context_fst(tree: ContextTree, follows: np.ndarray, marks: int) -> Context:
         ([start], final, opening, closing),
         (looping, looping, first_read + passed, first_written + passed),
     ]
-    finals = np.where(np.arange(final + 1) == final, 0, -np.inf)
-    graph = Fst.from_arrays(*join_arcs(arcs), 0, finals, start)
-    return Context(fst.minimize(graph, push=False), phones, columns, marks + 1)
+    return Context(fst.minimize(from_groups(arcs, start, final), push=False), phones, columns, marks + 1)
 
 
-def join_arcs(groups: Iterable[tuple]) -> list[np.ndarray]:
-    """The columns of all arcs, from the columns of groups of them. Within a group they broadcast."""
-    return [
-        np.concatenate(column)
-        for column in zip(*(np.broadcast_arrays(*each) for each in groups), strict=True)
-    ]
+def from_groups(groups: Iterable[Sequence[Any]], start: int, final: int) -> Fst:
+    """An FST with no scores, from groups of (sources, targets, inputs, outputs) that broadcast."""
+    columns = zip(*(np.broadcast_arrays(*group) for group in groups), strict=True)
+    sources, targets, inputs, outputs = (np.concatenate(column, axis=None) for column in columns)
+    finals = np.where(np.arange(max(start, targets.max()) + 1) == final, 0, -np.inf)
+    return Fst.from_arrays(sources, targets, inputs, outputs, 0, finals, start)
 
 
 def _units(phones: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

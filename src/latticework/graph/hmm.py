@@ -14,7 +14,7 @@ from latticework.errors import LatticeworkError
 from latticework.fst import Fst, Semiring, SymbolTable
 from latticework.fst.core import Label
 from latticework.fst.symbols import EPSILON
-from latticework.graph.context import Context, context_fst, join_arcs, neighbours
+from latticework.graph.context import Context, context_fst, from_groups, neighbours
 from latticework.graph.decoding import DecodingGraph
 from latticework.graph.grammar import SILENT_MOVES
 from latticework.graph.lexicon import Spelling, spelling_fst
@@ -145,20 +145,16 @@ def hmm_fst(system: HmmSystem, context: Context) -> tuple[Fst, dict[Label, Label
     lasts, own = np.unique(labels[:, -1] * len(system.phones) + phones, return_inverse=True)
     labels[:, -1] = 2 * count + 1 + own
     first_mark = 2 * count + 1 + len(lasts)
-    plain = dict(enumerate([*(lasts // len(system.phones)).tolist(), *[0] * context.marks], 2 * count + 1))
+    plain = [*(lasts // len(system.phones)).tolist(), *[0] * context.marks]
 
     # Each unit is a loop through state 0, and is written on its first arc.
     units, marks = np.arange(len(phones))[:, None], np.arange(context.marks)
-    inner = 1 + (STATES - 1) * units + np.arange(STATES - 1)
-    chains = (
-        np.pad(inner, ((0, 0), (1, 0))),
-        np.pad(inner, ((0, 0), (0, 1))),
-        labels,
-        np.pad(units + 1, ((0, 0), (0, STATES - 1))),
-    )
-    arcs = join_arcs([[each.ravel() for each in chains], (0, 0, first_mark + marks, len(phones) + 1 + marks)])
-    graph = Fst.from_arrays(*arcs, 0, np.where(np.arange(inner.size + 1) == 0, 0, -np.inf))
-    return fst.minimize(graph, push=False), plain
+    states = np.where(np.arange(STATES), (STATES - 1) * units + np.arange(STATES), 0)
+    arcs = [
+        (states, np.roll(states, -1, axis=1), labels, np.where(states, 0, units + 1)),
+        (0, 0, first_mark + marks, len(phones) + 1 + marks),
+    ]
+    return fst.minimize(from_groups(arcs, 0, 0), push=False), dict(enumerate(plain, 2 * count + 1))
 
 
 def _topology(system: HmmSystem) -> Topology:

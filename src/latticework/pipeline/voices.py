@@ -57,7 +57,7 @@ class _Clip(NamedTuple):
     samples: np.ndarray
 
     @property
-    def sound(self) -> np.ndarray:
+    def speech(self) -> np.ndarray:
         """The cepstra of its own frames that may be speech."""
         return self.cepstra[self.start : self.end][self.sounding]
 
@@ -95,14 +95,14 @@ class AdaptingModel(AcousticModel):
         return self._voice(clips)
 
     def _voice(self, clips: list[_Clip]) -> Speaker:
-        sounds = [clip.sound for clip in clips]
-        speaker = self.model.speaker(sounds)
+        speech = [clip.speech for clip in clips]
+        speaker = self.model.speaker(speech)
         if not self.model.is_adapted:
             return speaker
-        labellers = parallel_map(lambda cepstra: self._first_pass(cepstra, speaker), sounds)
+        labellers = parallel_map(lambda cepstra: self._first_pass(cepstra, speaker), speech)
         for _ in range(_FITS):
             paths = [label(speaker) for label in labellers]
-            speaker = self.model.adapt(speaker, list(zip(sounds, paths, strict=True)))
+            speaker = self.model.adapt(speaker, list(zip(speech, paths, strict=True)))
         return speaker
 
     def _clips(self, source: Source) -> Iterator[_Clip]:

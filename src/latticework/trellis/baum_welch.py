@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import Protocol
 
 import numpy as np
@@ -59,7 +59,7 @@ def baum_welch(
     scores: list[float] = []
     while len(scores) < iterations and (len(scores) < 2 or scores[-1] - scores[-2] >= tolerance * frames):
         expect = partial(_expect, start, transitions, Chain(transitions), emitter)
-        score, starts, steps, statistics = map(sum, zip(*parallel_map(expect, shards), strict=True))
+        score, starts, steps, statistics = reduce(_added, parallel_map(expect, shards))
         start, transitions = _normalized(starts, start), _normalized(steps, transitions)
         emitter = emitter.refit(statistics)
         scores.append(score)
@@ -80,8 +80,12 @@ def _expect(
             sums.transition_counts(),
             emitter.statistics(observations, posteriors),
         )
-        totals = [total + part for total, part in zip(totals, own, strict=True)]
+        totals = _added(totals, own)
     return totals
+
+
+def _added(totals: Iterable, parts: Iterable) -> list:
+    return [total + part for total, part in zip(totals, parts, strict=True)]
 
 
 def _normalized(counts: np.ndarray, old_logs: np.ndarray) -> np.ndarray:

@@ -25,7 +25,8 @@ _SURE, _HOPELESS = 2.0, 10.0
 
 def force(match: Match, script: Script, phones: Phones, sound: Sound) -> Match:
     """The match with phones, with exact times, and with evidence from how well each word fits."""
-    spans, evidence, found = match.word_spikes.copy(), match.evidence.copy(), {}
+    spans, evidence = match.word_spikes.copy(), match.evidence.copy()
+    found: dict[int, list[Phone]] = {}
     for words, start, end in _passages(_with_slurred(match, script), script, sound):
         path = _align([script.words[word] for word in words], phones, sound.features(start, end))
         if path is None:  # too few frames for these words, whose times then stay as they were heard
@@ -45,11 +46,8 @@ def _with_slurred(match: Match, script: Script) -> Match:
     """The search may skip a short word in quick speech. It gets an instant beside the word it leans on."""
     spikes = match.word_spikes.copy()
     for words, before, after in unheard_runs(match, np.diff(script.offsets) == 0):
-        if (
-            match.passed[words].any()
-            or not script.spelled[words].all()
-            or script.literal[words].sum() > _SLURRED
-        ):
+        is_short = script.spelled[words].all() and script.literal[words].sum() <= _SLURRED
+        if not is_short or match.passed[words].any():
             continue
         if after is not None and (before is None or script.breaks[before] >= script.breaks[words[-1]]):
             spikes[words] = spikes[after, 0]
@@ -66,11 +64,10 @@ def _passages(match: Match, script: Script, sound: Sound) -> Iterator[tuple[list
     order = np.argsort(spans.sum(axis=1), kind="stable")
     words, (starts, ends) = words[order], spans[order].T
 
-    # One model of noise stands for every unknown word, so it could not tell two of them apart.
     is_gap, is_unknown = words == NO_WORD, ~script.spelled[words]
-    parted = (
-        (starts[1:] - ends[:-1] > 2 * _MARGIN) | is_gap[1:] | is_gap[:-1] | is_unknown[1:] & is_unknown[:-1]
-    )
+    parted = (starts[1:] - ends[:-1] > 2 * _MARGIN) | is_gap[1:] | is_gap[:-1]
+    # One model of noise stands for every unknown word, so it could not tell two of them apart.
+    parted |= is_unknown[1:] & is_unknown[:-1]
     limits = [0, *((ends[:-1] + starts[1:]) // 2).tolist(), len(sound.free_scores)]
     for first, stop in pairwise([0, *(np.flatnonzero(parted) + 1).tolist(), len(words)]):
         start, end = max(starts[first] - _MARGIN, limits[first]), min(ends[stop - 1] + _MARGIN, limits[stop])
@@ -79,19 +76,14 @@ def _passages(match: Match, script: Script, sound: Sound) -> Iterator[tuple[list
 
 
 def _align(words: list[str], phones: Phones, features: np.ndarray) -> Alignment | None:
-    model = phones.model
-    graph = utterance_graph(
-        [phones.variants[phones.tokens[word]] for word in words], model.silence_probability
-    )
-    return Aligner(
-        graph, model.tree.columns(*graph.contexts.T), model.transitions, model.gmm, features
-    ).best_path()
+    model, variants = phones.model, [phones.variants[phones.tokens[word]] for word in words]
+    graph = utterance_graph(variants, model.silence_probability)
+    columns = model.tree.columns(*graph.contexts.T)
+    return Aligner(graph, columns, model.transitions, model.gmm, features).best_path()
 
 
 def _fits(path: Alignment, free_scores: np.ndarray) -> np.ndarray:
     """From 0 to 1 for each word."""
     spoken = path.words != NO_WORD
-    losses = np.bincount(path.words[spoken], (free_scores - path.scores)[spoken]) / np.bincount(
-        path.words[spoken]
-    )
-    return np.interp(losses, [_SURE, _HOPELESS], [1, 0])
+    words, losses = path.words[spoken], (free_scores - path.scores)[spoken]
+    return np.interp(np.bincount(words, losses) / np.bincount(words), [_SURE, _HOPELESS], [1, 0])

@@ -8,7 +8,7 @@ phones. Speech that the text lacks comes out as that word, or as words of the te
 import bisect
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -42,7 +42,7 @@ _BEAM = 16
 def listener(model: HmmModel) -> AdaptingModel:
     """The GMM system of a model, which for a hybrid is the better judge of boundaries."""
     parts = {field.name: getattr(model, field.name) for field in fields(HmmModel)}
-    system = HmmModel(**parts | {"make_pronouncer": lambda: model.pronouncer})
+    system = replace(HmmModel(**parts), make_pronouncer=lambda: model.pronouncer)
     loop = PhoneLoop(system)
 
     def first_pass(cepstra: np.ndarray, speaker: Speaker) -> Labeller:
