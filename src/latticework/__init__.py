@@ -7,7 +7,7 @@ from typing import Any
 _EXPORTS = {
     "errors": ["LatticeworkError", "FileError"],
     "vocabulary": ["Vocabulary"],
-    "transcript": ["Emissions", "FrameWord", "Gap", "Hypothesis", "Transcript", "Word"],
+    "transcript": ["Emissions", "FrameWord", "Gap", "Hypothesis", "Phone", "Transcript", "Word"],
     "metrics": ["count_errors"],
     "io.formats": ["render", "save"],
     "lm.ngram": ["NGramLM"],

@@ -93,3 +93,10 @@ def test_a_failed_write_leaves_the_old_file_alone(tmp_path):
         file.write(b"half")
         raise KeyboardInterrupt
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a", "old")]
+
+
+def test_files_of_one_name_in_two_places_are_two_speakers(tmp_path):
+    manifest = '{"audio_filepath": "a/x.wav"}\n{"audio_filepath": "b/x.wav"}'
+    lay(tmp_path, {"a/x.wav": "", "b/x.wav": "", "m.jsonl": manifest})
+    for inputs in (["a/x.wav", "b/x.wav"], ["a", "b"], ["m.jsonl"]):
+        assert len({item.speaker for item in read_corpus(*(tmp_path / name for name in inputs))}) == 2

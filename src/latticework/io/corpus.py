@@ -65,7 +65,8 @@ def read_corpus(*paths: StrPath, encoding: str = "utf-8") -> list[Utterance]:
             found = _read_tree(path, encoding)
         if not found:
             raise FileError(path, "it holds no audio files")
-        utterances += found
+        # Speakers of one name in two inputs are two speakers.
+        utterances += [replace(u, speaker=f"{path}/{u.speaker}") for u in found] if len(paths) > 1 else found
     return _with_distinct_ids(utterances)
 
 
@@ -170,7 +171,7 @@ def _read_manifest(path: Path, encoding: str) -> Iterator[Utterance]:
             )
             raise FileError(path, cause, number) from error
         text = None if entry.get("text") is None else str(entry["text"])
-        yield Utterance(file.stem, audio, str(entry.get("speaker", file.stem)), text)
+        yield Utterance(file.stem, audio, str(entry.get("speaker", file)), text)
 
 
 def _stretch(path: Path, start: float, end: float | None) -> Recording:
