@@ -107,18 +107,21 @@ class PretrainedLearner(Learner):
         length: int,
         rng: np.random.Generator | None,
     ) -> Batch:
-        """Many of these networks cannot mask padding. So it is added as silence, which they do hear."""
-        length = max(round(_SHORTEST_SECONDS * self.sample_rate), length)
-        rows = [
-            self._features(
-                np.pad(clip, (0, length - len(clip))), sampling_rate=self.sample_rate, return_tensors="np"
-            )[self.network.main_input_name][0]
-            for clip in clips
-        ]
-        if rng:
-            rows = [spec_augment(row, length / self.sample_rate, rng) for row in rows]
-        inputs = torch.from_numpy(np.stack(rows)).to(self.device)
-        return Batch(inputs, torch.full((len(rows),), inputs.shape[1]), labels)
+        """Many of these networks cannot mask padding. So they hear it, and learn that it is blank."""
+        shortest = round(_SHORTEST_SECONDS * self.sample_rate)
+        clips = [np.pad(clip, (0, max(shortest - len(clip), 0))) for clip in clips]
+        rows = [self._inputs(clip, rng) for clip in clips]
+        size = max(len(rows[0]) * length // len(clips[0]), *map(len, rows))
+        inputs = torch.zeros(len(rows), size, *rows[0].shape[1:])
+        for padded, row in zip(inputs, rows, strict=True):
+            padded[: len(row)] = torch.from_numpy(row)
+        return Batch(inputs.to(self.device), torch.full((len(rows),), size), labels)
+
+    def _inputs(self, clip: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
+        """Normalised samples [T] or features [T, bands], whichever the network takes."""
+        extracted = self._features(clip, sampling_rate=self.sample_rate, return_tensors="np")
+        inputs = extracted[self.network.main_input_name][0]
+        return inputs if rng is None else spec_augment(inputs, len(clip) / self.sample_rate, rng)
 
     def logits(self, batch: Batch) -> Tensor:
         return self.network(batch.inputs).logits

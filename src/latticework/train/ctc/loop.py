@@ -166,8 +166,9 @@ class Training:
         learner, errors, failures = self.learner.eval(), Errors(), 0
         for example in self.team.my_share(examples):
             clip = self._with_room(example.samples(learner.sample_rate), 1)
+            batch = learner.batch([clip], [[]], len(clip), None)
             with fast_arithmetic(self.team.device):
-                logits = learner.logits(learner.batch([clip], [[]], len(clip), None))[0]
+                logits = learner.logits(batch)[0]
             failures += not logits.isfinite().all()
             text = learner.vocabulary.text(logits.argmax(1).unique_consecutive().tolist())
             errors += count_errors(" ".join(example.words), text)
