@@ -232,7 +232,7 @@ def _sources(units: _Units, unit: int, state: int) -> range:
 
 
 @inline(_nrt=False)
-def _cell(trellis: _Trellis, t: int, unit: int, state: int) -> float:
+def _cell(trellis: _Trellis, t: int, unit: int, state: int) -> np.float32:
     if trellis.bands[t, _LOW] <= unit < trellis.bands[t, _HIGH]:
         return trellis.cells[trellis.bands[t, _OFFSET] + unit, state]
     return _NEVER

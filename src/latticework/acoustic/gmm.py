@@ -199,7 +199,7 @@ def share_frame(tables: Tables, column: int, features: np.ndarray, frame: int, s
 
 
 @inline(fastmath=SAFE_FASTMATH)
-def _distance(tables: Tables, gaussian: int, features: np.ndarray, frame: int) -> float:
+def _distance(tables: Tables, gaussian: int, features: np.ndarray, frame: int) -> np.float32:
     distance = np.float32(0)
     for i in range(DIMS):
         offset = features[frame, i] * tables.scales[gaussian, i] - tables.centres[gaussian, i]

@@ -5,7 +5,7 @@ among its inputs, and for the end among its outputs.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -28,7 +28,7 @@ class AttentionDecoder(nn.Module):
     def __init__(self, tokens: int, width: int, depth: int, dropout: float = 0.0) -> None:
         super().__init__()
         self.embedding = nn.Embedding(tokens, width)
-        self.layers = nn.ModuleList(_Layer(width, dropout) for _ in range(depth))
+        self.layers: Any = nn.ModuleList(_Layer(width, dropout) for _ in range(depth))
         self.output = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, tokens))
 
     def forward(self, inputs: Tensor, memory: Tensor, lengths: Tensor) -> Tensor:

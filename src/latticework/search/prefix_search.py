@@ -1,6 +1,6 @@
 """The kernels of the prefix beam search: one frame after another, and the end of the text."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -77,7 +77,7 @@ def advance(
 
 
 @inline
-def _pick_tokens(beam: Beam, row: np.ndarray, floor: float, blank: int) -> int:
+def _pick_tokens(beam: Beam, row: np.ndarray, floor: np.float32, blank: int) -> int:
     """List the tokens that reach the floor, or the best `beam.size` of them, with the very best first."""
     count, start, stop = 0, 0, len(row)
     while True:  # from both ends inwards
@@ -103,7 +103,7 @@ def _pick_tokens(beam: Beam, row: np.ndarray, floor: float, blank: int) -> int:
 
 
 @inline
-def _outermost(scores: np.ndarray, floor: float, skipped: int) -> tuple[int, int]:
+def _outermost(scores: np.ndarray, floor: np.float32, skipped: int) -> tuple[Any, Any]:
     """The first and last index that reach the floor, or -1 for the last. Unlike a filter, this vectorises."""
     first, last = np.int32(len(scores)), np.int32(-1)
     for i in range(len(scores)):
@@ -115,7 +115,7 @@ def _outermost(scores: np.ndarray, floor: float, skipped: int) -> tuple[int, int
 
 
 @inline
-def _stay(beam: Beam, row: np.ndarray, normalizer: float, floor: float, blank: int, t: int) -> None:
+def _stay(beam: Beam, row: np.ndarray, normalizer: float, floor: np.float32, blank: int, t: int) -> None:
     """Begin a frame with the prefixes that do not grow: they take a blank, or their last token again."""
     tally = beam.tally[0]
     tally.fresh, tally.cutoff = 0, -np.inf

@@ -87,7 +87,7 @@ def log_add(a: float, b: float) -> float:
 
 
 @inline
-def mix(digest: int, value: int) -> int:
+def mix(digest: np.uint64, value: int | np.integer) -> np.uint64:
     mixed = (digest ^ np.uint64(value)) * _MIX
     return mixed ^ (mixed >> _HALF)
 

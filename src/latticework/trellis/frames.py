@@ -101,7 +101,7 @@ def _summarize(
 
 
 @inline(fastmath={"reassoc"})
-def _mass_without(row: np.ndarray, peak: float, blank: int) -> float:
+def _mass_without(row: np.ndarray, peak: float, blank: int) -> np.float32:
     mass = np.float32(0)
     for i in range(len(row)):
         share = exp(row[i] - peak)

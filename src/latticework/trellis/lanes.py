@@ -99,13 +99,15 @@ def spread(typing: Any, number: Any) -> Any:
 def shift_up(typing: Any, below: Any, lanes: Any) -> Any:
     """Each lane takes its lower neighbour's value; the first takes the last of `below`."""
     picks = range(WIDTH - 1, 2 * WIDTH - 1)
-    return lanes(below, lanes), lambda _, builder, __, args: _shuffle(builder, *args, picks)
+    return lanes(below, lanes), lambda _, builder, __, args: _shuffle(builder, args[0], args[1], picks)
 
 
 @intrinsic
 def shift_down(typing: Any, lanes: Any, above: Any) -> Any:
     """Each lane takes its upper neighbour's value; the last takes the first of `above`."""
-    return lanes(lanes, above), lambda _, builder, __, args: _shuffle(builder, *args, range(1, WIDTH + 1))
+    return lanes(lanes, above), lambda _, builder, __, args: _shuffle(
+        builder, args[0], args[1], range(1, WIDTH + 1)
+    )
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:

@@ -44,7 +44,8 @@ class Batches(NamedTuple):
         rng = np.random.default_rng(number)
         groups = list(self._by_length(list(self._rows(rng))))
         order = np.resize(rng.permutation(len(groups)), (-(-len(groups) // self.parts), self.parts))
-        return [[Part(*groups[index], int(rng.integers(2**32))) for index in step] for step in order]
+        steps = ([groups[index] for index in step] for step in order)
+        return [[Part(rows, length, int(rng.integers(2**32))) for rows, length in step] for step in steps]
 
     def _rows(self, rng: np.random.Generator) -> Iterator[Row]:
         short = []
