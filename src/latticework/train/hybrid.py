@@ -47,7 +47,7 @@ def train_hybrid(
     The same call resumes training that was killed.
 
     Args:
-        epochs: how often every third frame is seen. By default 12 for five hours, and fewer for more.
+        epochs: how often every third frame is seen. By default 24 for five hours, and fewer for more.
         device: a torch device; by default CUDA when there is one, else the CPU.
     """
     if not Path(source, SYSTEM).exists():
@@ -61,7 +61,7 @@ def train_hybrid(
         trainer = Trainer(system, make_examples(clips, system.pronouncer, report), report, baum_welch=False)
         _align(trainer)
     amount = sum(len(example.columns) for example in trainer.aligned) / _FIVE_HOURS
-    epochs = epochs or int(np.clip(12 * amount**-0.3, 6, 40))
+    epochs = epochs or int(np.clip(24 * amount**-0.3, 8, 40))
     width = 64 * int(np.clip(8 * amount**0.25 + 0.5, 2, 16))
     with torch.random.fork_rng([]):
         torch.manual_seed(0)
