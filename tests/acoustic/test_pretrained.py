@@ -70,7 +70,7 @@ def test_scores_are_those_of_transformers_in_the_callers_order(tmp_path, archite
     network, features = save_model(tmp_path, architecture)
     model = lw.load_model(tmp_path, device="cpu", precision=precision)
     assert (model.stride, model.vocabulary.blank) == (ARCHITECTURES[architecture][3], 6)
-    clips = [fading_noise(length) for length in (16_400, 40_000, 3_000, 38_500)]
+    clips = [fading_noise(length) for length in (16_400, 40_000, 3_000, 38_700)]
     for clip, scores in zip(clips, model.score(clips), strict=True):
         with torch.no_grad():
             logits = network(**features(clip, sampling_rate=16000, return_tensors="pt")).logits

@@ -87,14 +87,14 @@ def _dequantize(
 
 
 class PointwiseConv(nn.Module):
-    """A convolution of width 1 over [B, C, T], as the linear layer that it is."""
+    """A convolution of width 1 over [B, C, ...], as the linear layer that it is."""
 
-    def __init__(self, conv: nn.Conv1d, make_linear: MakeLinear) -> None:
+    def __init__(self, conv: nn.Conv1d | nn.Conv2d, make_linear: MakeLinear) -> None:
         super().__init__()
-        self.linear = make_linear(conv.weight[:, :, 0], conv.bias)
+        self.linear = make_linear(conv.weight.flatten(1), conv.bias)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.linear(x.transpose(1, 2)).transpose(1, 2)
+        return self.linear(x.movedim(1, -1)).movedim(-1, 1)
 
 
 class ChannelsLastConv(nn.Module):

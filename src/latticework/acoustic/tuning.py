@@ -7,6 +7,7 @@ from typing import Any
 import torch
 import transformers
 from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from latticework.acoustic.cpu_layers import (
     ChannelsLastConv,
@@ -15,6 +16,7 @@ from latticework.acoustic.cpu_layers import (
     PackedLinear,
     PointwiseConv,
 )
+from latticework.acoustic.relative_attention import RelativeAttention
 
 # Families whose code calls its layers and never reads their weights, so that the layers can be replaced.
 # Every other network runs as transformers made it, in float32.
@@ -60,10 +62,22 @@ def _tune_parakeet(network: Any, hardware: Hardware) -> None:
         _compute_in(torch.bfloat16, encoder.subsampling, *encoder.layers)
         _compute_in(torch.float32, network.ctc_head)
     if hardware.packing:
+        network.register_forward_pre_hook(_without_padding, with_kwargs=True)
         _replace_layers(encoder.subsampling.to(memory_format=torch.channels_last), PackedLinear)
         for block in encoder.layers:
+            block.conv.depthwise_conv = fuse_conv_bn_eval(block.conv.depthwise_conv, block.conv.norm)
+            block.conv.norm = nn.Identity()
             _replace_layers(block, Int8Linear if hardware.int8 else PackedLinear)
-            block.self_attn.relative_k_proj = _RelativeKeys(block.self_attn.relative_k_proj)
+            block.self_attn = RelativeAttention(
+                block.self_attn, torch.bfloat16 if hardware.bfloat16 else torch.float32
+            )
+
+
+def _without_padding(
+    network: nn.Module, _: Any, inputs: dict[str, Tensor]
+) -> tuple[tuple[Tensor], dict[str, Any]]:
+    """The feature extractor masks a clip's last frame. With that frame cut off, no layer needs a mask."""
+    return (inputs["input_features"][:, : int(inputs["attention_mask"].sum())],), {}
 
 
 def _tune_wav2vec2(network: Any, hardware: Hardware) -> None:
@@ -109,11 +123,11 @@ def _replace_layers(parent: nn.Module, make_linear: MakeLinear) -> None:
     for name, layer in list(parent.named_children()):
         if isinstance(layer, nn.Linear):
             setattr(parent, name, make_linear(layer.weight, layer.bias))
-        elif not isinstance(layer, nn.Conv1d):
+        elif not isinstance(layer, nn.Conv1d | nn.Conv2d):
             _replace_layers(layer, make_linear)
-        elif layer.kernel_size == layer.stride == (1,) and layer.groups == 1:
+        elif {*layer.kernel_size, *layer.stride, layer.groups} == {1}:
             setattr(parent, name, PointwiseConv(layer, make_linear))
-        else:
+        elif isinstance(layer, nn.Conv1d):
             setattr(parent, name, ChannelsLastConv(layer))
 
 
@@ -124,22 +138,6 @@ def _attend_head_by_head(
     heads = zip(query[0] * scaling, key[0], value[0], strict=True)
     product = torch.mm if mask is None else mask[0, 0].addmm
     return torch.stack([product(q, k.T).softmax(-1) @ v for q, k, v in heads], 1)[None], None
-
-
-class _RelativeKeys(nn.Module):
-    """Projects the embeddings of the offsets T - 1 to 1 - T. A shorter clip's are the middle rows."""
-
-    def __init__(self, projection: nn.Module) -> None:
-        super().__init__()
-        self.projection = projection
-        self.longest = torch.empty(0)
-
-    def forward(self, embeddings: Tensor) -> Tensor:
-        batch, rows, _ = embeddings.shape
-        keys = self.longest
-        if len(keys) < rows:
-            keys = self.longest = self.projection(embeddings[0])
-        return keys.narrow(0, (len(keys) - rows) // 2, rows).expand(batch, -1, -1)
 
 
 class _TiledWaveEncoder(nn.Module):
