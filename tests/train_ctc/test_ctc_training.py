@@ -112,8 +112,8 @@ def test_audio_that_does_not_fit_in_memory_trains_the_same(tones, unbroken, tmp_
 def test_two_processes_give_the_curve_of_one(tones, tmp_path):
     launcher = Path(__file__).with_name("loopback_torchrun.py")
     arguments = ["-m", "latticework", "train", "ctc", tones, "--epochs=2", "--attention-weight=0.3", "-o"]
-    subprocess.run([sys.executable, *arguments, tmp_path / "one"], check=True, timeout=900)
-    subprocess.run([sys.executable, launcher, *arguments, tmp_path / "two"], check=True, timeout=900)
+    subprocess.run([sys.executable, *arguments, tmp_path / "one"], check=True, timeout=240)
+    subprocess.run([sys.executable, launcher, *arguments, tmp_path / "two"], check=True, timeout=240)
     assert len(curve(tmp_path / "one")) > 5
     np.testing.assert_allclose(curve(tmp_path / "two"), curve(tmp_path / "one"), rtol=0.01)
 

@@ -116,4 +116,7 @@ class _Convolution(nn.Module):
     def forward(self, hidden: Tensor, present: Tensor) -> Tensor:
         # As an image one row high, [B, T, width] is channels-last, for which torch has its fast kernels.
         image = (self.gate(hidden) * present)[:, None].permute(0, 3, 1, 2)
-        return self.output(self.depthwise(image).permute(0, 2, 3, 1)[:, 0])
+        # In bfloat16, oneDNN never finishes generating this kernel for some shapes.
+        with torch.autocast("cpu", enabled=False):
+            mixed = self.depthwise(image.float())
+        return self.output(mixed.permute(0, 2, 3, 1)[:, 0])
