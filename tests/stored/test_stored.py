@@ -1,0 +1,26 @@
+"""Files that version 1 of each format wrote, from synthetic audio. They must never be made again."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import latticework as lw
+
+FIRST = Path(__file__).with_name("1")
+
+
+def test_a_graph():
+    vocabulary = lw.Vocabulary(["_", "|", "a", "c", "t", "u"])
+    graph = lw.DecodingGraph.load(FIRST / "cat.graph")
+    graph.check_model(vocabulary)
+    cut = np.log(np.full((6, 6), 0.02) + 0.88 * np.eye(6))[[3, 5, 4]]
+    assert lw.GraphDecoder(graph).decode(cut).text == "cat"
+
+
+@pytest.mark.parametrize("kind", ["hybrid", "conformer"])
+def test_a_model_still_hears_what_it_did(kind):
+    """A hybrid's folder holds an HMM system too, which makes its first pass."""
+    heard = lw.transcribe(FIRST / f"{kind}.flac", FIRST / kind)
+    assert heard.text == (FIRST / f"{kind}.txt").read_text("utf-8")
+    assert len(heard.words) > 1
