@@ -39,7 +39,7 @@ class HybridModel(HmmModel):
 
     @property
     def acoustic_scale(self) -> float:
-        return 1 / 9
+        return 1 / 13
 
     def scores(
         self, cepstra: np.ndarray, speaker: Speaker, start: int = 0, end: int | None = None
