@@ -1,6 +1,7 @@
 """The processes that train together under torchrun. Without it, the team is this process alone."""
 
 import os
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
@@ -64,4 +65,7 @@ def join_team(device_name: str | None) -> Iterator[Team]:
         yield Team(device, dist.get_rank(), dist.get_world_size())
     finally:
         if is_mine:
+            # The backend's threads need the GIL to free their last tensors, and abort the process if the
+            # interpreter is already ending. Nothing joins them while torch still refers to the group.
+            time.sleep(1)
             dist.destroy_process_group()
