@@ -36,6 +36,9 @@ def transcribe(
         Decoding | None, typer.Option(help="For a model with an attention decoder. By default, joint.")
     ] = None,
     nbest: Annotated[int, typer.Option(min=1, metavar="N", help="Give the N best texts (txt and json).")] = 1,
+    stream: Annotated[
+        bool, typer.Option("--stream", help="Give words while the audio arrives. INPUT - is standard input.")
+    ] = False,
     format: FormatOption = None,
     output: OutputOption = None,
     overwrite: OverwriteOption = False,
@@ -50,40 +53,49 @@ def transcribe(
     if sum(map(bool, (lm, lm_text, graph))) > 1:
         raise typer.BadParameter("give only one of --lm, --lm-text and --graph")
 
-    from latticework.acoustic.judge import load_judge
-    from latticework.acoustic.load import load_model
     from latticework.cli.batch import Batch
     from latticework.io.corpus import is_corpus, read_corpus
-    from latticework.lm.ngram import NGramLM
-    from latticework.pipeline.attention import prepare_attention
-    from latticework.pipeline.decoders import OptionsError, prepare_search
-    from latticework.pipeline.transcription import decode_chunks
+    from latticework.pipeline.decoders import OptionsError
+    from latticework.pipeline.transcription import TranscriptionJob
     from latticework.search.hotwords import read_hotwords
 
-    batch = Batch(
-        read_corpus(*inputs, encoding=encoding),
-        many=len(inputs) > 1 or is_corpus(inputs[0]),
-        output=output,
-        format=format,
-        default_format="txt",
-        inputs=[*inputs, lm, lm_text, graph, hotwords],
-        overwrite=overwrite,
+    job = TranscriptionJob(
+        model=model,
+        lm=lm,
+        lm_text=lm_text,
+        hotwords=read_hotwords(hotwords, encoding) if hotwords else None,
+        graph=graph,
+        rescore=rescore,
+        decoding=decoding,
+        nbest=nbest,
+        beam=beam,
+        lm_weight=lm_weight,
+        word_bonus=word_bonus,
+        rescore_weight=rescore_weight,
+        encoding=encoding,
+        device=device,
     )
-    # The small files come first, so that a fault in one shows before the model has loaded.
-    phrases = read_hotwords(hotwords, encoding) if hotwords else ()
-    ngrams = NGramLM.load(lm, encoding=encoding) if lm else None
-    if lm_text:
-        ngrams = NGramLM.train_on_files(lm_text, encoding=encoding)
-    acoustic = load_model(model, device=device)
-    judge = None if rescore is None else load_judge(rescore, device=device)
-    is_guided = bool(lm or lm_text or graph or phrases)
+    read = [path for path in (*inputs, lm, lm_text, graph, hotwords) if path]
     try:
-        acoustic, decoder = prepare_search(acoustic, ngrams, phrases, graph, beam, lm_weight, word_bonus)
-        attention = prepare_attention(acoustic, decoder, is_guided, decoding, judge, rescore_weight, beam)
+        if stream:
+            from latticework.cli.live import transcribe_live
+
+            if len(inputs) > 1 or is_corpus(inputs[0]):
+                raise typer.BadParameter("--stream takes one recording, or - for standard input")
+            transcribe_live(job, inputs[0], format=format, output=output, overwrite=overwrite, inputs=read)
+            return
+        batch = Batch(
+            read_corpus(*inputs, encoding=encoding),
+            many=len(inputs) > 1 or is_corpus(inputs[0]),
+            output=output,
+            format=format,
+            default_format="txt",
+            inputs=read,
+            overwrite=overwrite,
+        )
+        loaded = job.load()
     except OptionsError as error:
         raise typer.BadParameter(str(error)) from None
-    for _ in batch.run(
-        acoustic, lambda item, chunks: decode_chunks(item.id, chunks, decoder, nbest, attention)
-    ):
+    for _ in batch.run(loaded.model, lambda item, chunks: loaded.transcript(item.id, chunks)):
         pass
     batch.finish()

@@ -1,7 +1,9 @@
 """Audio to words with times."""
 
 import logging
+import os
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 from latticework.acoustic.judge import Judge, load_judge
 from latticework.acoustic.load import load_model
@@ -13,9 +15,73 @@ from latticework.lm.ngram import NGramLM
 from latticework.pipeline import TRANSCRIPTION_MODEL, Decoding
 from latticework.pipeline.attention import SegmentSearch, prepare_attention
 from latticework.pipeline.boundaries import timed_words
-from latticework.pipeline.decoders import Decoder, has_grammar, prepare_search
+from latticework.pipeline.decoders import Decoder, OptionsError, has_grammar, prepare_search
 from latticework.search.hotwords import Hotwords
 from latticework.transcript import Emissions, Hypothesis, Transcript
+
+
+@dataclass(frozen=True, kw_only=True)
+class TranscriptionJob:
+    """All that decides a transcript, besides the audio. The fields are the arguments of `transcribe`.
+
+    With names and paths in place of loaded objects it is small, and can be sent to another machine.
+
+    Attributes:
+        lm_text: a text to train `lm` on.
+        encoding: of `lm` and `lm_text`.
+        device: as for `load_model`.
+    """
+
+    model: StrPath | AcousticModel = TRANSCRIPTION_MODEL
+    lm: StrPath | NGramLM | None = None
+    lm_text: StrPath | None = None
+    hotwords: Hotwords | None = None
+    graph: StrPath | DecodingGraph | None = None
+    rescore: StrPath | Judge | None = None
+    decoding: Decoding | None = None
+    nbest: int = 1
+    beam: float | None = None
+    lm_weight: float | None = None
+    word_bonus: float | None = None
+    rescore_weight: float | None = None
+    encoding: str = "utf-8"
+    device: str | None = None
+
+    def load(self) -> "Transcriber":
+        """Read the models and prepare the search. This is the slow step, to be taken once."""
+        lm = self._ngrams()  # first, so that a fault in it shows before the acoustic model has loaded
+        model = load_model(self.model, device=self.device)
+        judge = None if self.rescore is None else load_judge(self.rescore, device=self.device)
+        model, decoder = prepare_search(
+            model, lm, self.hotwords, self.graph, self.beam, self.lm_weight, self.word_bonus
+        )
+        is_guided = lm is not None or self.graph is not None or bool(self.hotwords)
+        attention = prepare_attention(
+            model, decoder, is_guided, self.decoding, judge, self.rescore_weight, self.beam
+        )
+        return Transcriber(model, decoder, attention, self.nbest)
+
+    def _ngrams(self) -> NGramLM | None:
+        if self.lm_text is not None:
+            if self.lm is not None:
+                raise OptionsError("give a language model or a text to train one on, not both")
+            return NGramLM.train_on_files(self.lm_text, encoding=self.encoding)
+        if isinstance(self.lm, str | os.PathLike):
+            return NGramLM.load(self.lm, encoding=self.encoding)
+        return self.lm
+
+
+@dataclass(frozen=True)
+class Transcriber:
+    """A loaded job, which threads may share. Of an HMM model, `model` is the `AdaptingModel` around it."""
+
+    model: AcousticModel
+    decoder: Decoder
+    attention: SegmentSearch | None
+    nbest: int
+
+    def transcript(self, name: str, chunks: Iterable[Emissions]) -> Transcript:
+        return decode_chunks(name, chunks, self.decoder, self.nbest, self.attention)
 
 
 def transcribe(
@@ -43,13 +109,21 @@ def transcribe(
     `decoding` says how a model that has an attention decoder of its own uses it.
     """
     source = as_source(audio, sample_rate)
-    model = load_model(model or TRANSCRIPTION_MODEL)
-    model, decoder = prepare_search(model, lm, hotwords, graph, beam, lm_weight, word_bonus)
-    judge = None if rescore is None else load_judge(rescore)
-    is_guided = lm is not None or graph is not None or bool(hotwords)
-    attention = prepare_attention(model, decoder, is_guided, decoding, judge, rescore_weight, beam)
+    transcriber = TranscriptionJob(
+        model=model or TRANSCRIPTION_MODEL,
+        lm=lm,
+        hotwords=hotwords,
+        graph=graph,
+        rescore=rescore,
+        decoding=decoding,
+        nbest=nbest,
+        beam=beam,
+        lm_weight=lm_weight,
+        word_bonus=word_bonus,
+        rescore_weight=rescore_weight,
+    ).load()
     name = source.path.stem if isinstance(source, Recording) else "audio"
-    return decode_chunks(name, model.emission_chunks(source), decoder, nbest, attention)
+    return transcriber.transcript(name, transcriber.model.emission_chunks(source))
 
 
 def decode_chunks(
