@@ -12,10 +12,10 @@ from media import write_audio
 from toy_speech import sentence, speak, write_corpus
 
 import latticework as lw
+from latticework._threads import map_ahead
 from latticework.graph import cache
 from latticework.io.corpus import read_corpus
 from latticework.io.files import cache_dir
-from latticework.pipeline.ahead import map_ahead
 from latticework.pipeline.decoders import prepare_search
 from latticework.pipeline.runs import run_corpus
 

@@ -13,7 +13,7 @@ from latticework.io.files import open_bytes
 
 log = logging.getLogger("latticework")
 
-Format = StrEnum("Format", ["txt", "json", "srt", "vtt", "ctm", "textgrid"])
+Format = StrEnum("Format", ["txt", "json", "srt", "vtt", "ctm", "textgrid", "html"])
 
 
 def _known_encoding(name: str) -> str:
@@ -40,6 +40,12 @@ EncodingOption = Annotated[
 ]
 DeviceOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="cpu, cuda, cuda:1, mps. By default, CUDA when present.")
+]
+
+
+SchedulerOption = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Work on the Dask cluster of this scheduler, as tcp://HOST:8786."),
 ]
 
 

@@ -3,6 +3,7 @@
 import gzip
 import io
 import os
+import sys
 import uuid
 import zlib
 from collections.abc import Iterator
@@ -79,6 +80,18 @@ def atomic_write(path: StrPath) -> Iterator[IO[bytes]]:
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
+
+
+def write_stdout(content: bytes) -> None:
+    """Write to standard output at once. A closed pipe or a full disk is a FileError."""
+    try:
+        with blame("standard output"):
+            sys.stdout.buffer.write(content)
+            sys.stdout.flush()
+    except FileError:
+        # Python flushes once more as it exits, and would report the same fault in its own way.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise
 
 
 def cache_dir() -> Path:

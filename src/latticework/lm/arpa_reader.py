@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from latticework._jit import inline, kernel
+from latticework._threads import read_ahead
 from latticework.errors import FileError
-from latticework.io.files import StrPath, open_bytes
+from latticework.io.files import StrPath, open_bytes, read_blocks
 from latticework.lm.levels import BOS, EOS, MAX_NGRAMS, MAX_ORDER, UNK, Level, Section, link_sections
 from latticework.lm.numbering import NEWLINE, SPACE, Numbering, Table, read_word
-from latticework.lm.read_ahead import read_ahead
 
 LN_10 = math.log(10)
 # Prose before the header may mention the marks, so only the whole pattern counts.
@@ -79,7 +79,7 @@ class _Reader:
     def __init__(self, path: StrPath, encoding: str) -> None:
         self.words: list[str] = []
         self._path = path
-        self._blocks = (block.encode() for block in read_ahead(path, encoding))
+        self._blocks = (block.encode() for block in read_ahead(read_blocks(path, encoding)))
         self._block, self._at, self._line = next(self._blocks, b""), 0, 1
         self._spellings = Numbering()
         self._word_ids = np.empty(0, np.int32)  # by spelling number; -1 where that is no word

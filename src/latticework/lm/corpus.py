@@ -15,11 +15,11 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 
 from latticework._jit import kernel
+from latticework._threads import read_ahead
 from latticework.errors import LatticeworkError
-from latticework.io.files import StrPath, blame
+from latticework.io.files import StrPath, blame, read_blocks
 from latticework.lm.levels import BOS, EOS, MAX_NGRAMS, UNK
 from latticework.lm.numbering import NEWLINE, SPACE, Numbering, Table, read_word
-from latticework.lm.read_ahead import read_ahead
 from latticework.text import is_han, plain_words
 
 Paths = StrPath | Iterable[StrPath]
@@ -70,7 +70,7 @@ def file_texts(paths: Paths, encoding: str) -> Texts:
     for name in names:
         with blame(name):
             Path(name).stat()
-    return Texts(", ".join(map(str, names)), [read_ahead(name, encoding) for name in names])
+    return Texts(", ".join(map(str, names)), [read_ahead(read_blocks(name, encoding)) for name in names])
 
 
 def string_texts(sentences: Sentences) -> Texts:

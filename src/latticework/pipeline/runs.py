@@ -4,11 +4,10 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
-from latticework._threads import core_count
+from latticework._threads import core_count, map_ahead
 from latticework.acoustic.model import AcousticModel
 from latticework.errors import FileError, LatticeworkError
 from latticework.io.corpus import Utterance
-from latticework.pipeline.ahead import map_ahead
 from latticework.pipeline.voices import AdaptingModel
 from latticework.transcript import Emissions, Transcript
 

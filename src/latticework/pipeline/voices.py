@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latticework._threads import core_count, parallel_map
+from latticework._threads import core_count, map_ahead, parallel_map
 from latticework.acoustic.hmm_model import HmmModel
 from latticework.acoustic.model import AcousticModel
 from latticework.acoustic.projection import Speaker
@@ -24,7 +24,6 @@ from latticework.acoustic.windows import Window, cut_windows
 from latticework.errors import LatticeworkError
 from latticework.hmm.phones import STATES
 from latticework.io.audio import Source, loudness
-from latticework.pipeline.ahead import map_ahead
 from latticework.transcript import Emissions
 
 Labeller = Callable[[Speaker], np.ndarray]
