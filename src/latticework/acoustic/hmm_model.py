@@ -12,7 +12,7 @@ from latticework.acoustic.features import CEPSTRA, FRAME_RATE, audible, mfcc_of_
 from latticework.acoustic.fmllr import MapStatistics
 from latticework.acoustic.gmm import Gmm
 from latticework.acoustic.model import AcousticModel
-from latticework.acoustic.projection import DIMS, FrontEnd, Speaker, project
+from latticework.acoustic.projection import CONTEXT, DIMS, FrontEnd, Speaker, project
 from latticework.errors import LatticeworkError
 from latticework.hmm.phones import NOISE, SILENCE, STATES, PhoneSet, Transitions
 from latticework.hmm.pronouncer import Pronouncer
@@ -79,6 +79,11 @@ class HmmModel(AcousticModel):
     def acoustic_scale(self) -> float:
         """What search multiplies the final scores by."""
         return self.gmm.acoustic_scale
+
+    @property
+    def reach(self) -> int:
+        """How many frames of cepstra on each side of its own a score depends on."""
+        return CONTEXT
 
     def cepstra(self, audio: Audio, sample_rate: int | None = None) -> np.ndarray:
         """float32 [T, 13] for a file, or for an array of samples at `sample_rate`."""

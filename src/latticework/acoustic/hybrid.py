@@ -41,6 +41,10 @@ class HybridModel(HmmModel):
     def acoustic_scale(self) -> float:
         return 1 / 13
 
+    @property
+    def reach(self) -> int:
+        return super().reach + self.network.reach
+
     def scores(
         self, cepstra: np.ndarray, speaker: Speaker, start: int = 0, end: int | None = None
     ) -> np.ndarray:

@@ -54,6 +54,11 @@ class AcousticModel(ABC):
         for _, pieces in itertools.groupby(scored, lambda piece: piece[0]):
             yield (_or_raise(chunk) for _, chunk in pieces)
 
+    def window_emissions(self, window: Window) -> Emissions:
+        """The scores for the stretch that one window keeps."""
+        [(_, emissions)] = self._score_group([(0, window)])
+        return _or_raise(emissions)
+
     def _pieces(self, sources: Iterable[Source]) -> Iterator[_Piece]:
         for index, source in enumerate(sources):
             try:

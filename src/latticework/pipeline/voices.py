@@ -45,7 +45,7 @@ class VoicedEmissions(Emissions):
     features: Callable[[], np.ndarray]
 
 
-class _Clip(NamedTuple):
+class Clip(NamedTuple):
     """A window of a recording. Its own frames are `start:end`, and `sounding` is for those."""
 
     cepstra: np.ndarray
@@ -77,15 +77,15 @@ class AdaptingModel(AcousticModel):
     def voiced_chunks(self, source: Source, speaker: Speaker | None = None) -> Iterator[VoicedEmissions]:
         """`emission_chunks`, with the voice to use if the recording is too short for one of its own."""
 
-        def with_voice(clips: list[_Clip]) -> tuple[list[_Clip], Speaker]:
+        def with_voice(clips: list[Clip]) -> tuple[list[Clip], Speaker]:
             return clips, speaker if speaker and _frames(clips) < _STRETCH else self._voice(clips)
 
         for clips, voice in map_ahead(with_voice, _stretches(self._clips(source)), core_count()):
-            yield from map_ahead(partial(self._scored, voice), clips, 1)
+            yield from map_ahead(partial(self.scored, voice), clips, 1)
 
     def speaker(self, recordings: Sequence[Source]) -> Speaker:
         """The voice of a sample of one speaker's recordings. Those that cannot be read are passed over."""
-        clips: list[_Clip] = []
+        clips: list[Clip] = []
         for source in random.Random(0).sample(recordings, len(recordings)):
             with suppress(LatticeworkError):
                 clips += itertools.islice(self._clips(source), 2)
@@ -93,7 +93,7 @@ class AdaptingModel(AcousticModel):
                 break
         return self._voice(clips)
 
-    def _voice(self, clips: list[_Clip]) -> Speaker:
+    def _voice(self, clips: list[Clip]) -> Speaker:
         speech = [clip.speech for clip in clips]
         speaker = self.model.speaker(speech)
         if not self.model.is_adapted:
@@ -104,18 +104,18 @@ class AdaptingModel(AcousticModel):
             speaker = self.model.adapt(speaker, list(zip(speech, paths, strict=True)))
         return speaker
 
-    def _clips(self, source: Source) -> Iterator[_Clip]:
-        return map(self._clip, cut_windows(source.blocks(self.sample_rate), self.sample_rate, self.stride))
+    def _clips(self, source: Source) -> Iterator[Clip]:
+        return map(self.clip, cut_windows(source.blocks(self.sample_rate), self.sample_rate, self.stride))
 
-    def _clip(self, window: Window) -> _Clip:
+    def clip(self, window: Window) -> Clip:
         cepstra, own = self.model.cepstra_of([window.samples]), window.samples[window.start : window.end]
         start, end = window.start // self.stride, min(-(-window.end // self.stride), len(cepstra))
         sounding = (
             sounding_frames(window.samples, self.sample_rate, self.stride) if end else np.empty(0, bool)
         )
-        return _Clip(cepstra, start, end, sounding[start:end], loudness(own, self.sample_rate), own)
+        return Clip(cepstra, start, end, sounding[start:end], loudness(own, self.sample_rate), own)
 
-    def _scored(self, voice: Speaker, clip: _Clip) -> VoicedEmissions:
+    def scored(self, voice: Speaker, clip: Clip) -> VoicedEmissions:
         frames = clip.cepstra, voice, clip.start, clip.end
         scores = self.model.scores(*frames)
         scores[~clip.sounding] = np.where(np.arange(scores.shape[1]) < STATES, 0, _SPEECH_IN_SILENCE)
@@ -124,14 +124,14 @@ class AdaptingModel(AcousticModel):
         return VoicedEmissions(scores, *about, spiky=False, sound=clip.samples, features=features)
 
 
-def _frames(clips: Iterable[_Clip]) -> int:
+def _frames(clips: Iterable[Clip]) -> int:
     return sum(clip.end - clip.start for clip in clips)
 
 
-def _stretches(clips: Iterable[_Clip]) -> Iterator[list[_Clip]]:
+def _stretches(clips: Iterable[Clip]) -> Iterator[list[Clip]]:
     """Consecutive clips in groups of at least `_STRETCH` frames, unless all of them are fewer."""
-    ready: list[_Clip] = []
-    filling: list[_Clip] = []
+    ready: list[Clip] = []
+    filling: list[Clip] = []
     for clip in clips:
         filling.append(clip)
         if _frames(filling) >= _STRETCH:
