@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from latticework.cli.common import DeviceOption, EncodingOption, log
+from latticework.cli.common import DeviceOption, EncodingOption, SchedulerOption, log
 
 if TYPE_CHECKING:
     from latticework.train.data import Report
@@ -34,13 +34,21 @@ def hmm(
     ] = False,
     encoding: EncodingOption = "utf-8",
     overwrite: ReplaceOption = False,
+    scheduler: SchedulerOption = None,
 ) -> None:
     """Train a GMM-HMM system. If it is killed, the same command resumes."""
     from latticework.train.hmm import train_hmm
 
     last: Any = stage.value
     trained = train_hmm(
-        corpus, output, lexicon, stage=last, baum_welch=baum_welch, encoding=encoding, overwrite=overwrite
+        corpus,
+        output,
+        lexicon,
+        stage=last,
+        baum_welch=baum_welch,
+        encoding=encoding,
+        overwrite=overwrite,
+        scheduler=scheduler,
     )
     conclude(trained.report, output)
 

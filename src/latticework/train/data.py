@@ -1,10 +1,11 @@
 """A corpus as training sees it: cepstra and texts in memory, and a list of what went wrong."""
 
 import hashlib
+import itertools
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
@@ -150,15 +151,20 @@ def _catching(action: Callable[[Item], Result]) -> Callable[[Item], Result | Fil
 
 
 def with_progress(what: str, action: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Apply `action` to each item on all cores. If that takes long, say now and then how far it is."""
-    results: list[Result] = []
-    reported, step = time.monotonic(), 128 * core_count()
-    for start in range(0, len(items), step):
+    """Apply `action` to each item on all cores, `reporting` how far it is."""
+    step = 128 * core_count()
+    parts = (in_shards(action, items[start : start + step]) for start in range(0, len(items), step))
+    return list(reporting(what, itertools.chain.from_iterable(parts), len(items)))
+
+
+def reporting(what: str, results: Iterable[Result], count: int) -> Iterator[Result]:
+    """The same results. If they take long, say now and then how many of `count` have come."""
+    reported = time.monotonic()
+    for done, result in enumerate(results):
         if time.monotonic() > reported + _REPORT_SECONDS:
-            log.info("%s: %d%%", what, 100 * start // len(items))
+            log.info("%s: %d%%", what, 100 * done // count)
             reported = time.monotonic()
-        results += in_shards(action, items[start : start + step])
-    return results
+        yield result
 
 
 def in_shards(action: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from latticework.acoustic.gmm import Gmm
 from latticework.acoustic.hmm_folder import LM, load_gmm_system, pack, save_hmm, unpack
@@ -22,6 +21,7 @@ from latticework.train.output import Output
 from latticework.train.recipe import STAGES, Stage, Step, finish, plan
 from latticework.train.trainer import Example, Trainer
 from latticework.train.transcripts import make_examples, new_pronouncer
+from latticework.workers import open_workers
 
 
 class Trained(NamedTuple):
@@ -40,6 +40,7 @@ def train_hmm(
     baum_welch: bool = False,
     encoding: str = "utf-8",
     overwrite: bool = False,
+    scheduler: str | None = None,
 ) -> Trained:
     """Train a GMM-HMM system into the folder `output`. The same call resumes training that was killed.
 
@@ -48,6 +49,7 @@ def train_hmm(
         stage: the last one: monophones, tied triphones, LDA+MLLT, or speaker-adaptive training.
         baum_welch: learn from the posteriors of all paths, and not from the best path alone.
         overwrite: replace a model that the folder holds.
+        scheduler: the address of a Dask scheduler, whose workers then align and gather the statistics.
     """
     if stage not in STAGES:
         raise LatticeworkError(f"the stage must be one of {', '.join(STAGES)}, not {stage!r}")
@@ -56,12 +58,12 @@ def train_hmm(
     else:
         target, lexicon = Output(output, overwrite, [lexicon]), Lexicon.load(lexicon, encoding)
     report = Report()
-    # The shards keep every core busy, and BLAS's own threads would only be in their way.
-    with threadpool_limits(1, "blas"):
+    with open_workers(scheduler) as workers:
         clips, sample_rate = read_clips(corpus, encoding, report)
         pronouncer = new_pronouncer(lexicon, clips)
         examples = make_examples(clips, pronouncer, report)
-        trainer = Trainer(_flat_model(pronouncer, sample_rate, examples), examples, report, baum_welch)
+        model = _flat_model(pronouncer, sample_rate, examples)
+        trainer = Trainer(model, examples, report, baum_welch, workers)
         steps = plan(stage, count_frames([example.clip for example in examples]))
         _run(steps, trainer, target, digest(clips, stage, baum_welch, pronouncer.phones.bases))
         finish(trainer, steps[-1].stage)

@@ -1,31 +1,30 @@
 """The operations that a recipe is made of. Each reads the aligned corpus, and improves the model."""
 
-import functools
-import operator
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from functools import partial
+from itertools import chain
+from operator import attrgetter
+from typing import NoReturn
 
 import numpy as np
 
-from latticework._threads import core_count, parallel_map
+from latticework._threads import parallel_map
 from latticework.acoustic.aligner import BEAMS, Occupancy
 from latticework.acoustic.fmllr import MapStatistics
 from latticework.acoustic.gmm import Gmm
 from latticework.acoustic.hmm_model import FIRST_SPEECH_COLUMN, HmmModel
-from latticework.acoustic.projection import Speaker, project, windows
+from latticework.acoustic.projection import Speaker
 from latticework.hmm.phones import STATES
 from latticework.hmm.utterance import UtteranceGraph
-from latticework.train import mixtures
-from latticework.train.data import Clip, Report, in_shards, with_progress
-from latticework.train.lda import Scatter
+from latticework.train import mixtures, passes
+from latticework.train.data import Clip, Report, in_shards, reporting
 from latticework.train.mixtures import MOMENTS, Statistics
 from latticework.train.tying import grow_tree
+from latticework.workers import Workers
 
-Sum = TypeVar("Sum")
-
-_MLLT_FRAMES = 200_000
+_MLLT_FRAMES, _MLLT_PARTS = 200_000, 8
 _LONG_FRAMES = 6_000
 
 
@@ -45,16 +44,18 @@ class Example:
         """Put each frame wholly in one column."""
         self.columns, self.occupancy = columns, path_occupancy(columns)
 
+    def follow(self, path: passes.BestPath | None) -> bool:
+        """Take the path over. Returns whether there is one."""
+        if path is not None:
+            self.units, self.states = path.units, path.states
+            self.take_path(path.columns)
+            self.occupancy = path.occupancy or self.occupancy
+        return path is not None
+
 
 def path_occupancy(columns: np.ndarray) -> Occupancy:
     frames, arrived = np.arange(len(columns), dtype=np.int32), np.diff(columns, prepend=-1) != 0
     return Occupancy(frames, columns, np.ones(len(columns), np.float32), arrived.astype(np.float32))
-
-
-def sum_over_shards(summarize: Callable[[Sequence[Any]], Sum], items: Sequence[Any]) -> Sum:
-    """Add up the statistics of a shard for each core. A shard needs only the model and its own items."""
-    count = min(core_count(), len(items))
-    return functools.reduce(operator.add, parallel_map(summarize, [items[i::count] for i in range(count)]))
 
 
 class Trainer:
@@ -68,9 +69,18 @@ class Trainer:
         score: the log-likelihood of a frame in the last pass.
     """
 
-    def __init__(self, model: HmmModel, examples: list[Example], report: Report, baum_welch: bool) -> None:
+    def __init__(
+        self,
+        model: HmmModel,
+        examples: list[Example],
+        report: Report,
+        baum_welch: bool,
+        workers: Workers | None = None,
+    ) -> None:
         self.model, self.examples, self.report, self.baum_welch = model, examples, report, baum_welch
         self.corpus = tuple(examples)
+        self._workers = workers or Workers()
+        self._shard_of = passes.assign_shards([example.clip for example in examples])
         self.aligned: list[Example] = []
         self.rejected: dict[int, str] = {}
         self.score = 0.0
@@ -92,30 +102,31 @@ class Trainer:
 
     def align(self, examples: Sequence[Example]) -> dict[Example, str]:
         """Find each example's path. Returns those that have none, as `reject` takes them."""
-        found = with_progress("Aligning", self.find_path, examples)
-        self.aligned = [example for example, fits in zip(examples, found, strict=True) if fits]
-        failed = {
-            example: _failure(example) for example, fits in zip(examples, found, strict=True) if not fits
-        }
+        shards = self._shards(examples)
+        # A pass needs no lexicon, and one is large to send.
+        find = partial(
+            passes.best_paths, replace(self.model, make_pronouncer=_no_pronouncer), self.baum_welch
+        )
+        found = self._workers.each(find, self._arguments(shards, "graph", attrgetter("graph")))
+        members = [example for shard in shards.values() for example in shard]
+        paths = dict(
+            zip(members, reporting("Aligning", chain.from_iterable(found), len(members)), strict=True)
+        )
+        self.aligned = [example for example in examples if example.follow(paths[example])]
+        failed = {example: _failure(example) for example in examples if paths[example] is None}
         if not self.aligned:
             self.reject(failed)
             return self.align(self.examples)
         return failed
 
     def find_path(self, example: Example, beams: Sequence[float] = BEAMS) -> bool:
-        aligner = self.model.aligner(example.clip.cepstra, self.speakers[example.clip.speaker], example.graph)
-        if (path := aligner.best_path(beams)) is None:
-            return False
-        example.units, example.states = path.units, path.states
-        example.take_path(path.columns)
-        if self.baum_welch:
-            example.occupancy = aligner.occupancy(beams) or example.occupancy
-        return True
+        heard = example.clip, self.speakers[example.clip.speaker], example.graph
+        return example.follow(passes.best_path(self.model, self.baum_welch, *heard, beams))
 
     def reestimate(self, gaussians: int = 0, seed: int = 0) -> None:
         """One step of EM. Then Gaussians are split, if there are fewer than `gaussians`."""
         old = self.model.gmm
-        statistics = self._gather(old, operator.attrgetter("occupancy"))
+        statistics = self._gather(old, attrgetter("occupancy"))
         frames = statistics.column_frames(old)
         gmm = mixtures.estimate(old.columns, statistics.moments)
         if gaussians > len(gmm.weights):
@@ -153,16 +164,9 @@ class Trainer:
 
     def estimate_lda(self) -> None:
         """Replace the projection. The GMM is void until training starts afresh."""
-
-        def summarize(shard: Sequence[Example]) -> Scatter:
-            scatter = Scatter.empty(self.model.tree.num_columns)
-            for example in shard:
-                centred = example.clip.cepstra - self.speakers[example.clip.speaker].mean.astype(np.float32)
-                speech = example.columns >= FIRST_SPEECH_COLUMN
-                scatter.gather(windows(centred)[speech], example.columns[speech])
-            return scatter
-
-        projection = sum_over_shards(summarize, self.aligned).projection()
+        arguments = self._arguments(self._shards(self.aligned), "columns", attrgetter("columns"))
+        scatter = self._workers.total(partial(passes.scatter, self.model.tree.num_columns), arguments)
+        projection = scatter.projection()
         self.model = replace(self.model, front_end=self.model.front_end._replace(projection=projection))
 
     def estimate_mllt(self) -> None:
@@ -178,7 +182,10 @@ class Trainer:
                 model.gmm, features, model.gmm.follow(features, columns[speech])[1]
             )
 
-        turn = sum_over_shards(summarize, sample).best_map()
+        parts = parallel_map(
+            summarize, [sample[i::_MLLT_PARTS] for i in range(min(_MLLT_PARTS, len(sample)))]
+        )
+        turn = sum(parts[1:], parts[0]).best_map()
         turn /= np.exp(np.linalg.slogdet(turn).logabsdet / len(turn))  # so that likelihoods stay comparable
         gmm = replace(model.gmm, means=(model.gmm.means @ turn.T).astype(np.float32))
         front_end = model.front_end._replace(projection=turn @ model.front_end.projection)
@@ -197,25 +204,38 @@ class Trainer:
     def estimate_unadapted(self) -> None:
         """The model of the first pass: the same Gaussians' frames, in the features before adaptation."""
         gmm = self.model.gmm
-        moments = self._gather(gmm, operator.attrgetter("occupancy"), unadapted=True).moments
+        moments = self._gather(gmm, attrgetter("occupancy"), unadapted=True).moments
         self.model = replace(self.model, unadapted=mixtures.estimate(gmm.columns, moments))
 
     def _gather(
         self, gmm: Gmm, occupancy: Callable[[Example], Occupancy], unadapted: bool = False
     ) -> Statistics:
-        matrices = {name: self.model.front_end.matrix(speaker) for name, speaker in self.speakers.items()}
+        arguments = self._arguments(self._shards(self.aligned), "occupancy", occupancy)
+        return self._workers.total(partial(passes.moments, gmm, self.model.front_end, unadapted), arguments)
 
-        def summarize(shard: Sequence[Example]) -> Statistics:
-            statistics = Statistics.empty(gmm)
-            for example in shard:
-                cepstra, name = example.clip.cepstra, example.clip.speaker
-                observed = scored = project(cepstra, matrices[name])
-                if unadapted:
-                    observed = self.model.features(cepstra, Speaker(self.speakers[name].mean))
-                statistics.gather(gmm, occupancy(example), scored, observed)
-            return statistics
+    def _shards(self, examples: Sequence[Example]) -> dict[int, list[Example]]:
+        shards = defaultdict(list)
+        for example in examples:
+            shards[self._shard_of[example.clip.name]].append(example)
+        return shards
 
-        return sum_over_shards(summarize, self.aligned)
+    def _arguments(
+        self, shards: Mapping[int, list[Example]], name: str, extra: Callable[[Example], object]
+    ) -> list[tuple]:
+        """For each shard of a pass: its clips, their speakers, and one more thing of each example."""
+        keep = self._workers.keep
+        return [
+            (
+                keep((shard, "clip"), [example.clip for example in examples]),
+                keep((shard, "speaker"), [self.speakers[example.clip.speaker] for example in examples]),
+                keep((shard, name), [*map(extra, examples)]),
+            )
+            for shard, examples in shards.items()
+        ]
+
+
+def _no_pronouncer() -> NoReturn:
+    raise AssertionError("the passes of training work from graphs, and not from words")
 
 
 def _failure(example: Example) -> str:

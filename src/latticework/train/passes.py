@@ -1,0 +1,95 @@
+"""The passes over a whole corpus, as functions of one shard that can run on any worker.
+
+A shard arrives as lists with an entry for each utterance.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from latticework.acoustic.aligner import BEAMS, Occupancy
+from latticework.acoustic.gmm import Gmm
+from latticework.acoustic.hmm_model import FIRST_SPEECH_COLUMN, HmmModel
+from latticework.acoustic.projection import FrontEnd, Speaker, project, windows
+from latticework.hmm.utterance import UtteranceGraph
+from latticework.train.data import Clip, count_frames, in_shards
+from latticework.train.lda import Scatter
+from latticework.train.mixtures import Statistics
+
+_FIVE_HOURS = 1_800_000
+
+
+class BestPath(NamedTuple):
+    """int32 [T] each, and for Baum-Welch the posteriors of all paths."""
+
+    units: np.ndarray
+    states: np.ndarray
+    columns: np.ndarray
+    occupancy: Occupancy | None
+
+
+def assign_shards(clips: Sequence[Clip]) -> dict[str, int]:
+    """A shard for each clip's name. It depends on the corpus alone, and so do the last bits of every sum.
+
+    There are 16 for five hours. Each costs a set of statistics, which grows with the corpus too.
+    """
+    frames = count_frames(clips)
+    count = 2 ** max(round(np.log2(16 * (frames / _FIVE_HOURS) ** 0.5)), 2)
+    starts = np.cumsum([0, *(len(clip.cepstra) for clip in clips[:-1])])
+    return {clip.name: int(start * count // frames) for clip, start in zip(clips, starts, strict=True)}
+
+
+def best_path(
+    model: HmmModel,
+    baum_welch: bool,
+    clip: Clip,
+    speaker: Speaker,
+    graph: UtteranceGraph,
+    beams: Sequence[float] = BEAMS,
+) -> BestPath | None:
+    aligner = model.aligner(clip.cepstra, speaker, graph)
+    if (path := aligner.best_path(beams)) is None:
+        return None
+    return BestPath(path.units, path.states, path.columns, aligner.occupancy(beams) if baum_welch else None)
+
+
+def best_paths(
+    model: HmmModel,
+    baum_welch: bool,
+    clips: list[Clip],
+    speakers: list[Speaker],
+    graphs: list[UtteranceGraph],
+) -> list[BestPath | None]:
+    return in_shards(
+        lambda i: best_path(model, baum_welch, clips[i], speakers[i], graphs[i]), range(len(clips))
+    )
+
+
+def moments(
+    gmm: Gmm,
+    front_end: FrontEnd,
+    unadapted: bool,
+    clips: list[Clip],
+    speakers: list[Speaker],
+    occupancies: list[Occupancy],
+) -> Statistics:
+    """With `unadapted`, frames are shared out by their adapted features, but the plain ones are added up."""
+    voices = {clip.speaker: speaker for clip, speaker in zip(clips, speakers, strict=True)}
+    matrices = {name: front_end.matrix(speaker) for name, speaker in voices.items()}
+    statistics = Statistics.empty(gmm)
+    for clip, speaker, occupancy in zip(clips, speakers, occupancies, strict=True):
+        observed = scored = project(clip.cepstra, matrices[clip.speaker])
+        if unadapted:
+            observed = project(clip.cepstra, front_end.matrix(Speaker(speaker.mean)))
+        statistics.gather(gmm, occupancy, scored, observed)
+    return statistics
+
+
+def scatter(num_columns: int, clips: list[Clip], speakers: list[Speaker], paths: list[np.ndarray]) -> Scatter:
+    """What LDA needs, from a column for each frame."""
+    total = Scatter.empty(num_columns)
+    for clip, speaker, columns in zip(clips, speakers, paths, strict=True):
+        speech = columns >= FIRST_SPEECH_COLUMN
+        total.gather(windows(clip.cepstra - speaker.mean.astype(np.float32))[speech], columns[speech])
+    return total
