@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from latticework._jit import kernel
+from latticework._jit import inline, kernel
+from latticework._simd import bits_float, float_bits
 
 MakeLinear = Callable[[Tensor, Tensor | None], nn.Module]
 """Makes a linear layer from its weight [out, in] and bias [out]."""
@@ -39,10 +40,11 @@ class Int8Linear(nn.Module):
 
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         super().__init__()
-        self.scales = weight.abs().amax(1).clamp_min(1e-12) / 127
-        levels = (weight / self.scales[:, None]).round_()
-        self.sums = (levels.sum(1) * self.scales).numpy()
-        self.packed = torch.ops.onednn.qlinear_prepack(levels.to(torch.int8), None)
+        levels = np.empty(weight.shape, np.int8)
+        scales, self.sums = np.empty((2, len(weight)), np.float32)
+        _quantize_weights(weight.contiguous().numpy(), levels, scales, self.sums)
+        self.scales = torch.from_numpy(scales)
+        self.packed = torch.ops.onednn.qlinear_prepack(torch.from_numpy(levels), None)
         self.zero_points = torch.zeros(len(weight), dtype=torch.int64)
         self.offset = np.zeros(len(weight), np.float32) if bias is None else bias.numpy().copy()
 
@@ -51,7 +53,7 @@ class Int8Linear(nn.Module):
         levels = np.empty(rows.shape, np.uint8)
         steps, lows = np.empty((2, len(rows)), np.float32)
         _quantize(rows, levels, steps, lows)
-        product = torch.ops.onednn.qlinear_pointwise(
+        product = torch.ops.onednn.qlinear_pointwise.default(
             torch.from_numpy(levels), 1.0, 0, self.packed, self.scales, self.zero_points,
             None, 1.0, 0, torch.float32, "none", [], "",
         )  # fmt: skip
@@ -59,15 +61,37 @@ class Int8Linear(nn.Module):
         return product.view(*x.shape[:-1], -1)
 
 
-@kernel(fastmath=True, _nrt=False)  # activations are finite
+@inline(_nrt=False)
+def _range_with_zero(row: np.ndarray) -> tuple[float, float]:
+    """Compared as integers, which vectorises: bits grow with the magnitude, on either side of zero."""
+    most_negative, most_positive = np.uint32(0x80000000), np.int32(0)
+    for i in range(len(row)):
+        bits = float_bits(row[i])
+        most_negative, most_positive = max(most_negative, np.uint32(bits)), max(most_positive, bits)
+    return bits_float(most_negative), bits_float(most_positive)
+
+
+@kernel(fastmath=True, _nrt=False)  # weights and activations are finite
+def _quantize_weights(rows: np.ndarray, levels: np.ndarray, scales: np.ndarray, sums: np.ndarray) -> None:
+    """Write each row as scale * level, and sum it."""
+    for r in range(len(rows)):
+        row, out = rows[r], levels[r]
+        low, high = _range_with_zero(row)
+        scales[r] = scale = max(-low, high, np.float32(1e-12)) / np.float32(127)
+        total = np.float32(0)
+        for i in range(len(row)):
+            level = np.rint(row[i] / scale)
+            out[i] = np.int32(level)
+            total += level
+        sums[r] = total * scale
+
+
+@kernel(fastmath=True, _nrt=False)
 def _quantize(rows: np.ndarray, levels: np.ndarray, steps: np.ndarray, lows: np.ndarray) -> None:
     """Write each row as low + step * level. Zero is exactly a level, since most activations are near it."""
     for r in range(len(rows)):
         row, out = rows[r], levels[r]
-        low = high = np.float32(0)
-        for i in range(len(row)):
-            low = row[i] if row[i] < low else low
-            high = row[i] if row[i] > high else high
+        low, high = _range_with_zero(row)
         step = (high - low) / np.float32(254) + np.float32(1e-20)
         zero = np.ceil(-low / step)
         steps[r], lows[r] = step, -zero * step

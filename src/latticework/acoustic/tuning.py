@@ -17,6 +17,7 @@ from latticework.acoustic.cpu_layers import (
     PointwiseConv,
 )
 from latticework.acoustic.relative_attention import RelativeAttention
+from latticework.acoustic.tiles import TiledSubsampling, TiledWaveEncoder
 
 # Families whose code calls its layers and never reads their weights, so that the layers can be replaced.
 # Every other network runs as transformers made it, in float32.
@@ -64,13 +65,18 @@ def _tune_parakeet(network: Any, hardware: Hardware) -> None:
     if hardware.packing:
         network.register_forward_pre_hook(_without_padding, with_kwargs=True)
         _replace_layers(encoder.subsampling.to(memory_format=torch.channels_last), PackedLinear)
+        encoder.subsampling.layers = nn.ModuleList([TiledSubsampling(encoder.subsampling)])
         for block in encoder.layers:
-            block.conv.depthwise_conv = fuse_conv_bn_eval(block.conv.depthwise_conv, block.conv.norm)
-            block.conv.norm = nn.Identity()
-            _replace_layers(block, Int8Linear if hardware.int8 else PackedLinear)
-            block.self_attn = RelativeAttention(
-                block.self_attn, torch.bfloat16 if hardware.bfloat16 else torch.float32
-            )
+            _tune_parakeet_block(block, hardware)
+
+
+def _tune_parakeet_block(block: Any, hardware: Hardware) -> None:
+    make_linear = Int8Linear if hardware.int8 else PackedLinear
+    dtype = torch.bfloat16 if hardware.bfloat16 else torch.float32
+    block.self_attn = RelativeAttention(block.self_attn, make_linear, dtype)
+    block.conv.depthwise_conv = fuse_conv_bn_eval(block.conv.depthwise_conv, block.conv.norm)
+    block.conv.norm = nn.Identity()
+    _replace_layers(block, make_linear)
 
 
 def _without_padding(
@@ -91,7 +97,7 @@ def _tune_wav2vec2(network: Any, hardware: Hardware) -> None:
         _choose_attention(network, hardware)
     if hardware.packing:
         if getattr(network.config, "feat_extract_norm", None) == "group":
-            base.feature_extractor = _TiledWaveEncoder(convolutions)
+            base.feature_extractor = TiledWaveEncoder(convolutions)
         _replace_layers(base, PackedLinear)
 
 
@@ -138,46 +144,3 @@ def _attend_head_by_head(
     heads = zip(query[0] * scaling, key[0], value[0], strict=True)
     product = torch.mm if mask is None else mask[0, 0].addmm
     return torch.stack([product(q, k.T).softmax(-1) @ v for q, k, v in heads], 1)[None], None
-
-
-class _TiledWaveEncoder(nn.Module):
-    """wav2vec2's convolutions over the waveform, a second at a time, so that they run in the cache.
-
-    The first layer's output is normalised over the whole clip. It is linear in patches of the waveform,
-    so its mean and variance follow from theirs, and fold into its weights.
-    """
-
-    _TILE_FRAMES = 50
-
-    def __init__(self, layers: Any) -> None:
-        super().__init__()
-        first = layers[0]
-        self.filters, self.norm, self.activation = (
-            first.conv.weight[:, 0].clone(),
-            first.layer_norm,
-            first.activation,
-        )
-        self.patch, self.hop = first.conv.kernel_size[0], first.conv.stride[0]
-        self.rest = nn.Sequential(*layers[1:])
-        self.reach = self.stride = 1  # of one output frame, in patches
-        for layer in layers[1:]:
-            self.reach += (layer.conv.kernel_size[0] - 1) * self.stride
-            self.stride *= layer.conv.stride[0]
-
-    def forward(self, waveforms: Tensor) -> Tensor:
-        return torch.cat([self._encode(waveform) for waveform in waveforms]).transpose(1, 2)
-
-    def _encode(self, waveform: Tensor) -> Tensor:
-        """[samples] to [1, frames, channels]."""
-        patches = waveform.unfold(0, self.patch, self.hop)
-        patches = patches - patches.mean(0)
-        variance = (self.filters @ (patches.T @ patches / len(patches)) * self.filters).sum(1)
-        filters = self.filters * (self.norm.weight / (variance.clamp_min(0) + self.norm.eps).sqrt())[:, None]
-
-        step = self._TILE_FRAMES * self.stride
-        tiles = []
-        for start in range(0, len(patches) - self.reach + 1, step):
-            tile = patches[start : start + step - self.stride + self.reach]
-            hidden = self.activation(nn.functional.linear(tile, filters, self.norm.bias))
-            tiles.append(self.rest(hidden.T[None]).transpose(1, 2))
-        return torch.cat(tiles, 1)
