@@ -1,3 +1,38 @@
+"""The command as a process of its own, which spends no time on tidying memory.
+
+torch and transformers make a million objects as they load. The collector's passes over those, and freeing
+them one by one at the end, would take longer than a short recording does.
+"""
+
+import atexit
+import gc
+import os
+import sys
+from contextlib import suppress
+
 from latticework.cli import main
 
-main()
+_NEW_OBJECTS_PER_COLLECTION = 200_000
+
+
+def run() -> None:
+    gc.set_threshold(_NEW_OBJECTS_PER_COLLECTION)
+    status = None
+
+    @atexit.register  # the first to be registered runs last
+    def leave() -> None:
+        """After a crash, or with output that cannot be written, Python ends in its own way and says why."""
+        if isinstance(status, int):
+            with suppress(OSError, ValueError):
+                sys.stdout.flush()
+                os._exit(status)
+
+    try:
+        main()
+    except SystemExit as ending:
+        status = ending.code
+        raise
+
+
+if __name__ == "__main__":
+    run()

@@ -1,13 +1,14 @@
 """Loading a network from Hugging Face, or from a local copy. No code from the model's files is run."""
 
 from collections.abc import Container, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
 
+from latticework.acoustic.snapshot import cached_folder
 from latticework.errors import LatticeworkError
 
 
@@ -15,7 +16,11 @@ def load_parts(name: str, kind: str, configs: Container[type], loader: Any) -> t
     """The network in float32, its feature extractor and its tokenizer.
 
     `loader` is the class of transformers that loads networks with these `configs`, and `kind` names them.
+    A model that was downloaded whole loads with no request to the hub, so results never change unasked.
     """
+    if not Path(name).is_dir() and (folder := cached_folder(name)):
+        with suppress(LatticeworkError):
+            return load_parts(str(folder), kind, configs, loader)
     try:
         with no_reports():
             config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
