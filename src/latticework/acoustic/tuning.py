@@ -90,10 +90,12 @@ def _tune_wav2vec2(network: Any, hardware: Hardware) -> None:
     base = network.base_model
     convolutions, blocks = base.feature_extractor.conv_layers, base.encoder.layers
     if hardware.bfloat16:
-        # Both ends stay float32: the waveform needs more than 8 bits, and so does the last block's
-        # attention, whose scores fine-tuning drives past 100.
-        _compute_in(torch.bfloat16, *convolutions[1:], base.encoder.pos_conv_embed, *blocks[:-1])
-        _compute_in(torch.float32, base.feature_projection, blocks[-1])
+        # What needs more than 8 bits stays float32: the waveform, the sums between the layers, and the last
+        # blocks' attention, whose scores fine-tuning drives past 100.
+        _compute_in(torch.bfloat16, *convolutions[1:], base.encoder.pos_conv_embed)
+        _compute_in(torch.bfloat16, *(block.attention for block in blocks[:-2]))
+        _compute_in(torch.bfloat16, *(block.feed_forward for block in blocks))
+        _compute_in(torch.float32, base.feature_projection)
         _choose_attention(network, hardware)
     if hardware.packing:
         if getattr(network.config, "feat_extract_norm", None) == "group":
