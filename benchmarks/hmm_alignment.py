@@ -5,8 +5,11 @@
 MODEL is a folder from `latticework train hmm librispeech/train --lexicon cmudict/cmudict.dict`.
 """
 
+import json
 import sys
 import time
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 from alignment import RATE, compare, damage, novels, report_mismatch, times
@@ -17,19 +20,21 @@ import latticework as lw
 from latticework.io.audio import read_audio
 from latticework.io.corpus import read_corpus
 from latticework.pipeline.alignment import align_chunks, for_alignment
+from latticework.pipeline.jobs import AlignmentJob
 from latticework.pipeline.runs import run_corpus
 
 
 def boundaries(model):
     folder = DATA / "librispeech" / "aligned"
     grids = {path.stem: textgrid.openTextgrid(str(path), False) for path in folder.rglob("*.TextGrid")}
-    model, errors, phone_errors = for_alignment(model), {}, []
-
-    def search(item, chunks):
-        text = " ".join(entry.label for entry in grids[item.id].getTier("words").entries)
-        return align_chunks(item.id, chunks, text, model)
-
-    for item, result in run_corpus(read_corpus(folder), model, search):
+    said = {
+        name: " ".join(word.label for word in grid.getTier("words").entries) for name, grid in grids.items()
+    }
+    corpus = {item.id: replace(item, text=said[item.id]) for item in read_corpus(folder)}
+    errors, phone_errors = {}, []
+    for outcome in run_corpus(AlignmentJob(model=model), list(corpus.values()), "json"):
+        item = corpus[outcome.id]
+        result = json.loads(outcome.content, object_hook=lambda fields: SimpleNamespace(**fields))
         words, phones = (grids[item.id].getTier(name).entries for name in ("words", "phones"))
         errors.setdefault(item.speaker, []).extend(np.abs(times(result.words) - times(words)))
         for word, expected in zip(result.words, words, strict=True):

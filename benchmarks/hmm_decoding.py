@@ -23,9 +23,8 @@ from latticework import fst
 from latticework.graph.grammar import ngram_grammar
 from latticework.graph.hmm import phone_lexicon
 from latticework.io.corpus import read_corpus
-from latticework.pipeline.decoders import prepare_search
 from latticework.pipeline.runs import run_corpus
-from latticework.pipeline.transcription import decode_chunks
+from latticework.pipeline.transcription import TranscriptionJob
 
 CLEAN = DATA / "librispeech" / "clean"
 # The steps of Kaldi's utils/mkgraph.sh.
@@ -167,10 +166,11 @@ def decode(model, options):
 def errors(model, _):
     """All of `clean` as the command runs it, with every default. Building the graph is not timed."""
     target = 18.5 if hasattr(model, "network") else 21.0 if model.is_adapted else 27.0
-    (model, decoder), corpus = prepare_search(model, NOVELS_ARPA), read_corpus(CLEAN)
+    job, corpus = TranscriptionJob(model=model, lm=NOVELS_ARPA), read_corpus(CLEAN)
+    job.load()
     start, cpu = time.perf_counter(), time.process_time()
-    results = run_corpus(corpus, model, lambda item, chunks: decode_chunks(item.id, chunks, decoder))
-    wer = 100 * lw.count_errors([item.text for item in corpus], [result.text for _, result in results]).wer
+    results = {outcome.id: outcome.content.decode() for outcome in run_corpus(job, corpus, "txt")}
+    wer = 100 * lw.count_errors([item.text for item in corpus], [results[item.id] for item in corpus]).wer
     figure = f"{wer:.2f}, in {time.perf_counter() - start:.1f} s and {time.process_time() - cpu:.1f} CPU-s"
     report("WER", figure, target, wer <= target)
 

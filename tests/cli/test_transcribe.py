@@ -99,7 +99,7 @@ def test_a_bad_file_does_not_stop_a_corpus(transcribe, cli, clip, tmp_path):
     assert result.status == 1
     assert "3 recordings, 2 speakers" in result.err
     assert sum("bad.mp3: it is not audio" in line for line in result.err.splitlines()) == 1
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["a-clip.txt", "b-clip.txt"]
+    assert sorted(path.name for path in (tmp_path / "out").glob("[!.]*")) == ["a-clip.txt", "b-clip.txt"]
     assert json.loads(cli("score", tmp_path / "corpus", tmp_path / "out", "--json").out)["wer"] == 0
 
 

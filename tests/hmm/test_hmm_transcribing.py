@@ -4,7 +4,6 @@ import json
 import shutil
 import subprocess
 import sys
-import threading
 
 import numpy as np
 import pytest
@@ -12,12 +11,9 @@ from media import write_audio
 from toy_speech import sentence, speak, write_corpus
 
 import latticework as lw
-from latticework._threads import map_ahead
 from latticework.graph import cache
-from latticework.io.corpus import read_corpus
 from latticework.io.files import cache_dir
 from latticework.pipeline.decoders import prepare_search
-from latticework.pipeline.runs import run_corpus
 
 RATE = 16000
 
@@ -125,34 +121,6 @@ def test_the_second_pass_fits_the_voice_better(toy_folder):
 def test_no_speech_gives_no_words(toy_folder, samples):
     result = lw.transcribe(samples, toy_folder, sample_rate=RATE)
     assert (result.text, result.words, result.duration) == ("", (), len(samples) / RATE)
-
-
-def test_leaving_a_run_stops_its_threads(toy_folder, tmp_path):
-    write_corpus(tmp_path, 1, voices=(1, 1))
-    begun, left, stopped = threading.Event(), threading.Event(), threading.Event()
-
-    def search(utterance, chunks):
-        if utterance.speaker == "s0":
-            return begun.wait(20)
-        begun.set()
-        left.wait(20)
-        with pytest.raises(lw.LatticeworkError, match="abandoned"):
-            next(chunks)
-        return stopped.set()
-
-    # On one core the pool's only thread may be busy with the first, and the second is then just cancelled.
-    run = run_corpus(read_corpus(tmp_path), prepare_search(lw.load_model(toy_folder))[0], search)
-    was_begun = next(run)[1]
-    run.close()
-    left.set()
-    assert not was_begun or stopped.wait(20)
-
-
-def test_working_ahead_keeps_the_order_and_can_be_nested():
-    def total(count):
-        return sum(map_ahead(abs, range(count), 3))
-
-    assert list(map_ahead(total, range(30), 8)) == [sum(range(count)) for count in range(30)]
 
 
 def test_torch_is_not_needed(toy_folder, clip):

@@ -7,6 +7,7 @@ from typing import Literal
 
 from latticework.acoustic.model import AcousticModel
 from latticework.errors import FileError, needs_extra
+from latticework.io.digests import digest_file, digest_values
 from latticework.io.files import StrPath
 
 Precision = Literal["auto", "float32"]
@@ -26,6 +27,20 @@ def load_model(
     return _load(os.fspath(name), modification_time(name), device, precision)
 
 
+def is_hmm_folder(name: StrPath) -> bool:
+    return Path(name, "hmm.bin").exists()
+
+
+def model_identity(name: StrPath) -> str:
+    """Changes when the model does, and is found without loading it: from a folder's files, or a commit."""
+    if Path(name).is_dir():
+        files = [file for file in sorted(Path(name).glob("[!.]*")) if file.is_file()]
+        return digest_values([(file.name, digest_file(file)) for file in files])
+    with needs_extra("models"):
+        from latticework.acoustic.snapshot import commit
+    return f"{name}@{commit(os.fspath(name))}"
+
+
 def modification_time(name: StrPath) -> int:
     """Changes when a folder's files do, so that a model saved again is loaded again."""
     return max((file.stat().st_mtime_ns for file in Path(name).glob("*") if file.exists()), default=0)
@@ -34,7 +49,7 @@ def modification_time(name: StrPath) -> int:
 # The last model stays loaded, so that a loop over `transcribe(path)` does not load it each time.
 @functools.lru_cache(maxsize=1)
 def _load(name: str, modified: int, device: str | None, precision: Precision) -> AcousticModel:
-    if Path(name, "hmm.bin").exists():
+    if is_hmm_folder(name):
         from latticework.acoustic.hmm_folder import load_hmm
 
         return load_hmm(Path(name), device, exact=precision == "float32")

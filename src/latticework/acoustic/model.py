@@ -7,13 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from latticework._threads import core_count, map_ahead
 from latticework.acoustic.windows import Window, cut_windows
 from latticework.errors import LatticeworkError
 from latticework.io.audio import Audio, Source, as_source, loudness
 from latticework.transcript import Emissions
 from latticework.vocabulary import Vocabulary
 
-_GROUP_SECONDS = 240  # scored at once: enough to fill batches and cores, and few enough to show progress
+_MOST_AHEAD = 64  # windows, for each stream
 _SHORTEST_SECONDS = 0.025  # less than one analysis window gives no frames
 
 _Piece = tuple[int, Window | LatticeworkError]
@@ -50,14 +51,27 @@ class AcousticModel(ABC):
 
         Read each stream before taking the next. A source that is at fault raises from its own stream.
         """
-        scored = itertools.chain.from_iterable(map(self._score_group, self._groups(sources)))
-        for _, pieces in itertools.groupby(scored, lambda piece: piece[0]):
-            yield (_or_raise(chunk) for _, chunk in pieces)
+        pieces = self._pieces(sources)
+        first = list(itertools.islice(pieces, 2))
+        # Each core takes whole windows, which is faster than sharing each layer's work. A lone window is
+        # scored by the caller, who may have several of torch's threads for it.
+        if len(first) == 1:
+            scored: Iterator[_ScoredPiece] = map(self._scored, first)
+        else:
+            lead = min(2 * core_count(), _MOST_AHEAD)
+            scored = map_ahead(self._scored, itertools.chain(first, pieces), lead)
+        for _, own in itertools.groupby(scored, lambda piece: piece[0]):
+            yield (_or_raise(chunk) for _, chunk in own)
 
     def window_emissions(self, window: Window) -> Emissions:
         """The scores for the stretch that one window keeps."""
-        [(_, emissions)] = self._score_group([(0, window)])
-        return _or_raise(emissions)
+        log_probs = np.empty((0, len(self.vocabulary)), np.float32)
+        if len(window.samples) >= _SHORTEST_SECONDS * self.sample_rate:
+            [log_probs] = self.score([window.samples])
+        kept = window.samples[window.start : window.end]
+        frames = log_probs[window.start // self.stride : -(-window.end // self.stride)]
+        levels = loudness(kept, self.sample_rate)
+        return Emissions(frames, levels, len(kept), self.stride, self.sample_rate, sound=kept)
 
     def _pieces(self, sources: Iterable[Source]) -> Iterator[_Piece]:
         for index, source in enumerate(sources):
@@ -67,35 +81,9 @@ class AcousticModel(ABC):
             except LatticeworkError as error:
                 yield index, error
 
-    def _groups(self, sources: Iterable[Source]) -> Iterator[list[_Piece]]:
-        group, samples = [], 0
-        for index, window in self._pieces(sources):
-            group.append((index, window))
-            samples += len(window.samples) if isinstance(window, Window) else self.sample_rate
-            if samples >= _GROUP_SECONDS * self.sample_rate:
-                yield group
-                group, samples = [], 0
-        yield group
-
-    def _score_group(self, group: list[_Piece]) -> Iterator[_ScoredPiece]:
-        clips = {
-            place: window.samples
-            for place, (_, window) in enumerate(group)
-            if isinstance(window, Window) and len(window.samples) >= _SHORTEST_SECONDS * self.sample_rate
-        }
-        scores = dict(zip(clips, self.score(list(clips.values())), strict=True))
-        no_frames = np.empty((0, len(self.vocabulary)), np.float32)
-        for place, (index, window) in enumerate(group):
-            if isinstance(window, Window):
-                yield index, self._without_context(window, scores.get(place, no_frames))
-            else:
-                yield index, window
-
-    def _without_context(self, window: Window, log_probs: np.ndarray) -> Emissions:
-        kept = window.samples[window.start : window.end]
-        frames = log_probs[window.start // self.stride : -(-window.end // self.stride)]
-        levels = loudness(kept, self.sample_rate)
-        return Emissions(frames, levels, len(kept), self.stride, self.sample_rate, sound=kept)
+    def _scored(self, piece: _Piece) -> _ScoredPiece:
+        index, window = piece
+        return index, self.window_emissions(window) if isinstance(window, Window) else window
 
 
 def join_emissions(chunks: Iterable[Emissions]) -> Emissions:

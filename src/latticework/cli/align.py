@@ -1,5 +1,6 @@
 """`latticework align`."""
 
+import heapq
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,11 +14,11 @@ from latticework.cli.common import (
     ModelOption,
     OutputOption,
     OverwriteOption,
+    SchedulerOption,
     log,
 )
 from latticework.errors import LatticeworkError
 from latticework.pipeline import ALIGNMENT_MODEL
-from latticework.transcript import Transcript
 
 if TYPE_CHECKING:
     from latticework.io.corpus import Utterance
@@ -38,38 +39,37 @@ def align(
     overwrite: OverwriteOption = False,
     encoding: EncodingOption = "utf-8",
     device: DeviceOption = None,
+    scheduler: SchedulerOption = None,
 ) -> None:
     """Time each word of a text, and find where text and recording differ."""
-    from latticework.acoustic.load import load_model
     from latticework.cli.batch import Batch
-    from latticework.pipeline.alignment import align_chunks, for_alignment, trust
+    from latticework.io.corpus import files_of
+    from latticework.pipeline.jobs import AlignmentJob
 
     utterances = _utterances(source, text_file, encoding)
-    batch = Batch(
+    with Batch(
         utterances,
         many=text_file is None,
         output=output,
         format=format,
         default_format="json",
-        inputs=[source, text_file, *(item.text_file for item in utterances)],
+        inputs=[source, text_file or source, *files_of(utterances, texts=True)],
         overwrite=overwrite,
-    )
-    acoustic = for_alignment(load_model(model, device=device))
-    results = batch.run(
-        acoustic,
-        lambda item, chunks: align_chunks(item.id, chunks, item.read_text(encoding).strip(), acoustic),
-    )
-    findings = {item.id: (trust(result), _differences(result)) for item, result in results}
-    if text_file is None:
-        rows = sorted((*findings.get(item.id, (0.0, "failed")), item.id) for item in utterances)
-        log.info("The least trustworthy recordings, from 0 to 1:")
-        for score, differences, name in rows[:_LISTED]:
-            log.info("  %.2f  %s", score, f"{name}  {differences}".rstrip())
-    else:
-        for name, (_, differences) in findings.items():
-            if differences:
+    ) as batch:
+        outcomes = batch.run(AlignmentJob(model=model, encoding=encoding, device=device), scheduler)
+        rows = (
+            (each.findings.get("trust", 0.0), each.findings.get("differences", "failed"), each.id)
+            for each in outcomes
+        )
+        least = heapq.nsmallest(_LISTED, rows)
+        if text_file is None:
+            log.info("The least trustworthy recordings, from 0 to 1:")
+            for score, differences, name in least:
+                log.info("  %.2f  %s", score, f"{name}  {differences}".rstrip())
+        else:
+            [(_, differences, name)] = least
+            if differences not in ("", "failed"):
                 log.info("%s: %s", name, differences)
-    batch.finish()
 
 
 def _utterances(source: Path, text_file: Path | None, encoding: str) -> "list[Utterance]":
@@ -90,14 +90,3 @@ def _utterances(source: Path, text_file: Path | None, encoding: str) -> "list[Ut
     except LatticeworkError as error:
         raise typer.BadParameter(str(error)) from None
     return [replace(read_corpus(source)[0], text=read_text(text_file, encoding))]
-
-
-def _differences(transcript: Transcript) -> str:
-    """How the text differs from the recording, in a few words. Empty if it does not."""
-    found = []
-    if unspoken := sum(word.status == "unspoken" for word in transcript.words):
-        found.append(f"{unspoken} of {len(transcript.words)} words unspoken")
-    if transcript.gaps:
-        seconds = sum(gap.end - gap.start for gap in transcript.gaps)
-        found.append(f"{seconds:.1f} s of speech not in the text, first at {transcript.gaps[0].start:.1f} s")
-    return "; ".join(found)

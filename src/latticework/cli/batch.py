@@ -1,32 +1,39 @@
 """What `transcribe` and `align` do alike: choose outputs, show progress, report failures."""
 
+import functools
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import sys
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 
 import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from latticework.acoustic.model import AcousticModel
 from latticework.cli.common import log
-from latticework.errors import FileError
+from latticework.io.audio import Recording
 from latticework.io.corpus import Utterance
-from latticework.io.files import blame
+from latticework.io.files import write_stdout
 from latticework.io.formats import FORMATS
 from latticework.io.outputs import Outputs
-from latticework.pipeline.runs import Search, run_corpus
-from latticework.transcript import Emissions, Transcript
+from latticework.pipeline.corpora import RunSummary
+from latticework.pipeline.jobs import Job
+from latticework.pipeline.runs import Outcome, run_corpus
+from latticework.pipeline.tasks import ID_AND_TEXT
 
 _LINE_FORMATS = ("txt", "json", "ctm")
+_REPORT_SECONDS = 60  # between two lines of progress, where there is no terminal for a bar
 
 
 class Batch:
-    """One run of a command over utterances. Making it checks all that can be checked without a model.
+    """One run of a command over utterances. Leaving it lists the failures, and exits with 1 if there are any.
 
     Args:
         many: whether the user gave a corpus or several inputs, even if they hold one utterance.
-        inputs: the files that the command reads besides the audio, so that none is overwritten.
+        inputs: the files that the command reads, so that none is overwritten.
     """
 
     def __init__(
@@ -37,8 +44,8 @@ class Batch:
         output: str | None,
         format: str | None,
         default_format: str,
-        inputs: Iterable[Path | None] = (),
-        overwrite: bool = False,
+        inputs: Iterable[Path],
+        overwrite: bool,
     ) -> None:
         path = None if output in (None, "-") else Path(str(output))
         in_folder = path is not None and (many or str(output).endswith(("/", "\\")) or path.is_dir())
@@ -48,80 +55,97 @@ class Batch:
         format = str(format or (suffix if suffix in FORMATS else default_format))
         if many and path is None and format not in _LINE_FORMATS:
             raise typer.BadParameter(f"several recordings as {format} need a folder", param_hint="-o")
-        read = [*filter(None, inputs), *(item.audio.path for item in utterances)]
-        self._outputs = Outputs(
-            path, format, many=in_folder if path else many, inputs=read, overwrite=overwrite
-        )
-
-        self._total, self._failed = len(utterances), 0
+        self._format = ID_AND_TEXT if many and path is None and format == "txt" else format
+        self._outputs = None
+        if path:
+            self._outputs = Outputs(path, format, in_folder=in_folder, inputs=inputs, overwrite=overwrite)
+        self._utterances, self._summary = utterances, RunSummary()
         if many:
-            log.info("%d recordings, %d speakers", self._total, len({item.speaker for item in utterances}))
-        self._utterances = [item for item in utterances if self._attempt(self._check, item)]
-        if not self._utterances:
-            self.finish()
+            log.info(
+                "%d recordings, %d speakers", len(utterances), len({each.speaker for each in utterances})
+            )
 
-    def run(self, model: AcousticModel, search: Search) -> Iterator[tuple[Utterance, Transcript]]:
-        """Write each result as soon as it is done, and then yield it. Failures are reported and left out."""
-        columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
+    def __enter__(self) -> "Batch":
+        return self
+
+    def __exit__(self, kind: type | None, *_: object) -> None:
+        """Also when the run was cut short, since what failed until then would fail again."""
+        summary, total = self._summary, len(self._utterances)
+        if summary.skipped and total == 1:
+            log.info("The result is up to date. To make it again, delete it.")
+        elif summary.skipped:
+            log.info("%d of %d recordings were up to date, and were skipped", len(summary.skipped), total)
+        for utterance in self._utterances:
+            if error := summary.failed.get(utterance.id):
+                is_part = utterance.audio.start or utterance.audio.end
+                log.error("error: %s", f"{error} (in {utterance.id})" if is_part else error)
+        if summary.failed and total > 1:
+            log.error("%d of %d recordings failed", len(summary.failed), total)
+        if summary.failed and kind is None:
+            raise typer.Exit(1)
+
+    def run(self, job: Job, scheduler: str | None) -> Iterator[Outcome]:
+        """Files are written as soon as they are done. Standard output keeps the order of the input."""
+        unprinted, ready = deque(item.id for item in self._utterances), {}
+        meter = _Meter(len(self._utterances), self._summary)
+        outcomes = run_corpus(job, self._utterances, self._format, self._outputs, scheduler, meter.watch)
+        with meter.bar, closing(outcomes):
+            for outcome in outcomes:
+                self._summary.add(outcome)
+                meter.finished(outcome.id)
+                if self._outputs is None:
+                    ready[outcome.id] = outcome.content
+                    while unprinted and unprinted[0] in ready:
+                        meter.print(ready.pop(unprinted.popleft()))
+                yield outcome
+
+
+class _Meter:
+    """A bar in a terminal, and else a line now and then."""
+
+    def __init__(self, total: int, summary: RunSummary) -> None:
         console = Console(stderr=True)
-        bar = Progress(
-            *columns,
+        self.bar = Progress(
+            *(TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()),
             TimeRemainingColumn(),
             console=console,
             transient=True,
             redirect_stdout=False,
             disable=not console.is_terminal,
         )
-        task, done = bar.add_task(self._utterances[0].id, total=len(self._utterances)), 0
+        self._task, self._total, self._summary = self.bar.add_task("", total=total), total, summary
+        self._finished, self._reported = 0, time.monotonic()
+        self._shares: dict[str, float] = {}  # of the utterances that are under way
 
-        def with_progress(utterance: Utterance, chunks: Iterator[Emissions]) -> Iterator[Emissions]:
-            seconds, expected = 0.0, None
-            for chunk in chunks:
-                yield chunk
-                seconds += chunk.duration
-                if not bar.disable:
-                    expected = expected or utterance.audio.expected_duration() or math.inf
-                    bar.update(task, description=utterance.id, completed=done + min(seconds / expected, 1))
+    def watch(self, utterance: Utterance, seconds: float) -> None:
+        if not self.bar.disable:
+            self._shares[utterance.id] = min(seconds / _expected_seconds(utterance.audio), 1)
+            self._draw(utterance.id)
 
-        with bar:
-            results = run_corpus(
-                self._utterances, model, lambda item, chunks: search(item, with_progress(item, chunks))
-            )
-            for utterance, result in results:
-                done += 1
-                if isinstance(result, FileError):
-                    self.fail(result)
-                    continue
-                if self._outputs.target(utterance) is None:
-                    bar.stop()  # the bar would draw over a result in the same terminal
-                if self._attempt(self._outputs.write, utterance, result):
-                    yield utterance, result
-                if done < len(self._utterances):
-                    bar.start()
+    def finished(self, name: str) -> None:
+        self._finished += 1
+        self._shares.pop(name, None)
+        if not self.bar.disable:
+            self._draw(name)
+        elif time.monotonic() > self._reported + _REPORT_SECONDS and self._finished < self._total:
+            log.info("%d of %d recordings, %d failed", self._finished, self._total, len(self._summary.failed))
+            self._reported = time.monotonic()
 
-    def fail(self, error: FileError) -> None:
-        """Report one utterance as failed."""
-        self._failed += 1
-        log.error("error: %s", error)
+    def print(self, content: bytes) -> None:
+        """The bar would draw over a result in the same terminal."""
+        shares_terminal = not self.bar.disable and sys.stdout.isatty()
+        if shares_terminal:
+            self.bar.stop()
+        write_stdout(content)
+        if shares_terminal and self._finished < self._total:
+            self.bar.start()
 
-    def finish(self) -> None:
-        """End the command with status 1 if anything failed."""
-        if self._failed:
-            if self._total > 1:
-                log.error("%d of %d recordings failed", self._failed, self._total)
-            raise typer.Exit(1)
+    def _draw(self, name: str) -> None:
+        failed = f"{len(self._summary.failed)} failed  " if self._summary.failed else ""
+        completed = self._finished + sum(self._shares.copy().values())
+        self.bar.update(self._task, description=failed + name, completed=completed)
 
-    def _check(self, utterance: Utterance) -> None:
-        if utterance.fault:
-            raise utterance.fault
-        with blame(utterance.audio.path):
-            utterance.audio.path.stat()
-        self._outputs.check(utterance)
 
-    def _attempt(self, action: Callable[..., None], *arguments: object) -> bool:
-        try:
-            action(*arguments)
-        except FileError as error:
-            self.fail(error)
-            return False
-        return True
+@functools.lru_cache(maxsize=1024)
+def _expected_seconds(audio: Recording) -> float:
+    return audio.expected_duration() or math.inf

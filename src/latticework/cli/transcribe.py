@@ -12,6 +12,7 @@ from latticework.cli.common import (
     ModelOption,
     OutputOption,
     OverwriteOption,
+    SchedulerOption,
 )
 from latticework.pipeline import TRANSCRIPTION_MODEL, Decoding
 
@@ -44,6 +45,7 @@ def transcribe(
     overwrite: OverwriteOption = False,
     encoding: EncodingOption = "utf-8",
     device: DeviceOption = None,
+    scheduler: SchedulerOption = None,
     beam: Annotated[float | None, typer.Option(min=1, help="Wider is slower and more exact.")] = None,
     lm_weight: Annotated[float | None, typer.Option(min=0, help="How much the n-gram model counts.")] = None,
     word_bonus: Annotated[float | None, typer.Option(help="Added to the score for each word.")] = None,
@@ -52,9 +54,11 @@ def transcribe(
     """Turn speech into words with times."""
     if sum(map(bool, (lm, lm_text, graph))) > 1:
         raise typer.BadParameter("give only one of --lm, --lm-text and --graph")
+    if stream and scheduler:
+        raise typer.BadParameter("--stream runs on this machine, so it takes no --scheduler")
 
     from latticework.cli.batch import Batch
-    from latticework.io.corpus import is_corpus, read_corpus
+    from latticework.io.corpus import files_of, is_corpus, read_corpus
     from latticework.pipeline.decoders import OptionsError
     from latticework.pipeline.transcription import TranscriptionJob
     from latticework.search.hotwords import read_hotwords
@@ -84,18 +88,17 @@ def transcribe(
                 raise typer.BadParameter("--stream takes one recording, or - for standard input")
             transcribe_live(job, inputs[0], format=format, output=output, overwrite=overwrite, inputs=read)
             return
-        batch = Batch(
-            read_corpus(*inputs, encoding=encoding),
+        utterances = read_corpus(*inputs, encoding=encoding)
+        with Batch(
+            utterances,
             many=len(inputs) > 1 or is_corpus(inputs[0]),
             output=output,
             format=format,
             default_format="txt",
-            inputs=read,
+            inputs=read + files_of(utterances, texts=False),
             overwrite=overwrite,
-        )
-        loaded = job.load()
+        ) as batch:
+            for _ in batch.run(job, scheduler):
+                pass
     except OptionsError as error:
         raise typer.BadParameter(str(error)) from None
-    for _ in batch.run(loaded.model, lambda item, chunks: loaded.transcript(item.id, chunks)):
-        pass
-    batch.finish()

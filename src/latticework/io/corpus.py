@@ -70,6 +70,12 @@ def read_corpus(*paths: StrPath, encoding: str = "utf-8") -> list[Utterance]:
     return _with_distinct_ids(utterances)
 
 
+def files_of(utterances: Sequence[Utterance], *, texts: bool) -> list[Path]:
+    """The audio files, and with `texts` the files of text beside them."""
+    beside = [item.text_file for item in utterances if texts and item.text_file]
+    return [item.audio.path for item in utterances] + beside
+
+
 def read_table(path: Path, encoding: str = "utf-8") -> dict[str, str]:
     """A file of `id value` lines. A value may be empty."""
     table: dict[str, str] = {}

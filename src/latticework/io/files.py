@@ -62,8 +62,11 @@ def read_text(path: StrPath, encoding: str = "utf-8") -> str:
 
 
 @contextmanager
-def atomic_write(path: StrPath) -> Iterator[IO[bytes]]:
-    """Open a file to write. It takes its name only once it is whole."""
+def atomic_write(path: StrPath, *, sole_writer: bool = False) -> Iterator[IO[bytes]]:
+    """Open a file to write. It takes its name only once it is whole.
+
+    A `sole_writer` always uses the same temporary name, and so clears away what a killed one left.
+    """
     with blame(path):
         if Path(path).exists() and not Path(path).is_file():  # a device or a pipe must not be replaced
             with Path(path).open("wb") as file:
@@ -71,8 +74,10 @@ def atomic_write(path: StrPath) -> Iterator[IO[bytes]]:
             return
         target = Path(path).resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+        name = uuid.uuid5(uuid.NAMESPACE_URL, ascii(target.name)) if sole_writer else uuid.uuid4()
+        partial = target.with_name(f".{name.hex}.partial")
         try:
+            partial.unlink(missing_ok=True)
             with partial.open("xb") as file:
                 if target.exists():
                     partial.chmod(target.stat().st_mode)

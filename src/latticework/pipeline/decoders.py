@@ -39,8 +39,6 @@ def prepare_search(
     word_bonus: float | None = None,
 ) -> tuple[AcousticModel, Decoder]:
     """The model whose emissions to search, and the decoder. The arguments are those of `transcribe`."""
-    if graph is not None and lm is not None:
-        raise OptionsError("a graph holds its own language model, so give only one of the two")
     if hotwords and (graph is not None or isinstance(model, HmmModel)):
         raise OptionsError(
             "hotwords need a CTC model and no graph; put the phrases in the text of a language model instead"

@@ -1,65 +1,194 @@
-"""Running a model over many utterances, so that one bad file does not stop the rest."""
+"""A corpus run as the client sees it: find what is left to do, share it out, and write the results.
 
+One bad file does not stop the rest, and a run that was stopped loses only the work that was under way.
+"""
+
+import errno
+import heapq
+import os
+import stat
 import threading
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+import zlib
+from collections import defaultdict, deque
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple
 
-from latticework._threads import core_count, map_ahead
+from latticework.acoustic.hmm_model import HmmModel
+from latticework.acoustic.load import is_hmm_folder
 from latticework.acoustic.model import AcousticModel
 from latticework.errors import FileError, LatticeworkError
 from latticework.io.corpus import Utterance
-from latticework.pipeline.voices import AdaptingModel
-from latticework.transcript import Emissions, Transcript
+from latticework.io.files import blame
+from latticework.io.outputs import Outputs, Receipt
+from latticework.pipeline.jobs import Job, fingerprint, portable_job, portable_path
+from latticework.pipeline.tasks import Done, Sample, Task, Voice, Watch, Work
+from latticework.workers import Workers, open_workers
 
-Search = Callable[[Utterance, Iterator[Emissions]], Transcript]
-"""Makes an utterance's transcript from its emissions, which arrive in consecutive chunks."""
+_SAMPLE_RECORDINGS = 256  # at most, of one speaker
+_FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
 
-_Job = tuple[Utterance, Iterator[Emissions]]
+
+class Outcome(NamedTuple):
+    """What became of one utterance. Only one that failed has an `error`, and only one done has `content`."""
+
+    id: str
+    status: Literal["done", "skipped", "failed"]
+    findings: dict[str, Any]
+    content: bytes = b""
+    error: FileError | None = None
 
 
 def run_corpus(
-    utterances: Sequence[Utterance], model: AcousticModel, search: Search
-) -> Iterator[tuple[Utterance, Transcript | FileError]]:
-    """Each utterance in order, as soon as it is done, with its transcript or with what went wrong.
+    job: Job,
+    utterances: Sequence[Utterance],
+    format: str,
+    outputs: Outputs | None = None,
+    scheduler: str | None = None,
+    watch: Watch | None = None,
+) -> Generator[Outcome, None, None]:
+    """An outcome for each utterance, in no fixed order. A result is in `outputs` by the time it is yielded.
 
-    A network fills the cores by itself. With an HMM model the time goes to search, so several run at once.
+    A fault that would strike every utterance raises: one of the job, of the cluster, or a full disk.
+    `watch` follows only work on this machine.
     """
     abandoned = threading.Event()
 
-    def attempt(job: _Job) -> tuple[Utterance, Transcript | FileError]:
-        utterance, chunks = job
-        try:
-            return utterance, utterance.fault or search(utterance, _until(abandoned, chunks))
-        except FileError as error:
-            return utterance, error
-        except LatticeworkError as error:
-            return utterance, FileError(utterance.audio.path, str(error))
-
-    try:
-        if isinstance(model, AdaptingModel):
-            yield from map_ahead(attempt, _by_speaker(utterances, model), 2 * core_count())
-        else:
-            streams = model.emission_streams(item.audio for item in utterances if item.fault is None)
-            yield from (attempt((item, iter(()) if item.fault else next(streams))) for item in utterances)
-    finally:
-        abandoned.set()
-
-
-def _until(abandoned: threading.Event, chunks: Iterator[Emissions]) -> Iterator[Emissions]:
-    """Ctrl-C reaches only the main thread, and the process would wait for the others to finish."""
-    for chunk in chunks:
-        if abandoned.is_set():
+    def watch_or_stop(utterance: Utterance, seconds: float) -> None:
+        if abandoned.is_set():  # Ctrl-C reaches only the main thread
             raise LatticeworkError("the run was abandoned")
-        yield chunk
+        if watch:
+            watch(utterance, seconds)
+
+    is_remote = scheduler is not None
+    with open_workers(scheduler) as workers:
+        task = Task(job, format, fingerprint(job, format) if outputs or is_remote else "")
+        task = replace(task, job=portable_job(job)) if is_remote else replace(task, watch=watch_or_stop)
+        try:
+            yield from _Run(task, workers, outputs, is_remote).outcomes(utterances)
+        finally:
+            abandoned.set()
 
 
-def _by_speaker(utterances: Sequence[Utterance], model: AdaptingModel) -> Iterator[_Job]:
-    """Streams that can be read side by side. A speaker's voice is found just before their first."""
-    recordings, voices = defaultdict(list), {}
-    for item in utterances:
-        if item.fault is None and item.audio.path.is_file():  # a pipe can be read only once
-            recordings[item.speaker].append(item.audio)
-    for item in utterances:
-        if item.speaker not in voices and len(recordings[item.speaker]) > 1:
-            voices[item.speaker] = model.speaker(recordings[item.speaker])
-        yield item, model.voiced_chunks(item.audio, voices.get(item.speaker))
+class _Run:
+    def __init__(self, task: Task, workers: Workers, outputs: Outputs | None, is_remote: bool) -> None:
+        self._task, self._workers, self._outputs, self._is_remote = task, workers, outputs, is_remote
+        self._speakers: dict[str, list[Utterance]] = defaultdict(list)
+        self._failed: deque[Outcome] = deque()  # found on the way to a worker, and not yet yielded
+
+    def outcomes(self, utterances: Sequence[Utterance]) -> Iterator[Outcome]:
+        left: dict[str, Utterance] = {}
+        receipts: dict[str, Receipt] = {}
+        model = self._task.job.model
+        has_voices = isinstance(model, HmmModel) if isinstance(model, AcousticModel) else is_hmm_folder(model)
+        for utterance in utterances:
+            try:
+                if utterance.fault:
+                    raise utterance.fault
+                if has_voices:
+                    self._speakers[utterance.speaker].append(utterance)
+                if self._outputs and (receipt := self._outputs.earlier(utterance)):
+                    receipts[utterance.id] = receipt
+                left[utterance.id] = utterance
+            except FileError as error:
+                yield _failure(utterance, error)
+        for name in self._up_to_date([left[name] for name in receipts], receipts):
+            yield Outcome(left.pop(name).id, "skipped", receipts[name].findings)
+        yield from self._made(left.values())
+        yield from self._drain_failed()
+
+    def _up_to_date(self, utterances: list[Utterance], receipts: dict[str, Receipt]) -> Iterator[str]:
+        """The ids whose receipts still hold. The workers read the audio, since there may be terabytes."""
+        samples = self._samples(utterances)
+        voices = {
+            each.speaker: Voice(str(digest)) for each, digest in self._workers.map(Sample.digest, samples)
+        }
+        works = (Work(self._sent(item), voices.get(item.speaker, Voice())) for item in _on_disk(utterances))
+        for work, source in self._workers.map(self._task.source, works):
+            if source == receipts[work.utterance.id].source:
+                yield work.utterance.id
+
+    def _made(self, utterances: Iterable[Utterance]) -> Iterator[Outcome]:
+        readable = [item for item in utterances if self._is_readable(item)]
+        yield from self._drain_failed()
+        if readable and not self._is_remote:
+            self._task = replace(self._task, loaded=self._task.job.load())
+        with closing(self._workers.map(self._task.run, self._with_voices(readable))) as results:
+            for work, result in results:
+                yield self._written(work.utterance, result)
+
+    def _with_voices(self, utterances: list[Utterance]) -> Iterator[Work]:
+        """Each speaker's voice is found once, shortly before their turn, and travels with their work."""
+        waiting = defaultdict(list)
+        for utterance in utterances:
+            if self._shares_voice(utterance):
+                waiting[utterance.speaker].append(utterance)
+            else:
+                yield Work(self._sent(utterance))
+        samples = self._samples([spoken[0] for spoken in waiting.values()])
+        for sample, voice in self._workers.map(self._task.voice, samples):
+            for utterance in waiting.pop(sample.speaker):
+                if isinstance(voice, Voice):
+                    yield Work(self._sent(utterance), voice)
+                else:
+                    cause = f"no voice was found in the recordings of the speaker {sample.speaker}: {voice}"
+                    self._failed.append(_failure(utterance, FileError(utterance.audio.path, cause)))
+
+    def _shares_voice(self, utterance: Utterance) -> bool:
+        return len(self._speakers.get(utterance.speaker, ())) > 1
+
+    def _samples(self, utterances: list[Utterance]) -> Iterator[Sample]:
+        """For these utterances' speakers. Of many recordings, one more or fewer seldom changes the sample."""
+        for speaker in dict.fromkeys(item.speaker for item in utterances if self._shares_voice(item)):
+            spoken = self._speakers[speaker]
+            if len(spoken) > _SAMPLE_RECORDINGS:
+                spoken = heapq.nsmallest(
+                    _SAMPLE_RECORDINGS, spoken, lambda item: zlib.crc32(ascii(item.id).encode())
+                )
+            yield Sample(speaker, [self._sent(item).audio for item in _on_disk(spoken)])
+
+    def _is_readable(self, utterance: Utterance) -> bool:
+        try:
+            with blame(utterance.audio.path):
+                if not stat.S_ISREG(utterance.audio.path.stat().st_mode) and self._is_remote:
+                    portable_path(utterance.audio.path)
+        except FileError as error:
+            self._failed.append(_failure(utterance, error))
+            return False
+        return True
+
+    def _sent(self, utterance: Utterance) -> Utterance:
+        """As the workers need it."""
+        if not self._is_remote:
+            return utterance
+        audio = replace(utterance.audio, path=portable_path(utterance.audio.path))
+        return replace(
+            utterance, audio=audio, text_file=utterance.text_file and utterance.text_file.absolute()
+        )
+
+    def _written(self, utterance: Utterance, result: Done | LatticeworkError) -> Outcome:
+        if not isinstance(result, Done):
+            return _failure(utterance, result)
+        try:
+            if self._outputs:
+                self._outputs.write(utterance, *result)
+        except FileError as error:
+            if getattr(error.__cause__, "errno", None) in _FULL_DISK:
+                raise
+            return _failure(utterance, error)
+        return Outcome(utterance.id, "done", result.receipt.findings, result.content)
+
+    def _drain_failed(self) -> Iterator[Outcome]:
+        while self._failed:
+            yield self._failed.popleft()
+
+
+def _on_disk(utterances: Iterable[Utterance]) -> Iterator[Utterance]:
+    """Neither missing nor a pipe, which can be read only once."""
+    return (item for item in utterances if os.path.isfile(item.audio.path))  # noqa: PTH113 (it never raises)
+
+
+def _failure(utterance: Utterance, error: LatticeworkError) -> Outcome:
+    cause = error if isinstance(error, FileError) else FileError(utterance.audio.path, str(error))
+    return Outcome(utterance.id, "failed", {}, error=cause)

@@ -47,6 +47,10 @@ class TranscriptionJob:
     encoding: str = "utf-8"
     device: str | None = None
 
+    def __post_init__(self) -> None:
+        if sum(each is not None for each in (self.lm, self.lm_text, self.graph)) > 1:
+            raise OptionsError("give only one of lm, lm_text and graph; a graph holds its own language model")
+
     def load(self) -> "Transcriber":
         """Read the models and prepare the search. This is the slow step, to be taken once."""
         lm = self._ngrams()  # first, so that a fault in it shows before the acoustic model has loaded
@@ -63,8 +67,6 @@ class TranscriptionJob:
 
     def _ngrams(self) -> NGramLM | None:
         if self.lm_text is not None:
-            if self.lm is not None:
-                raise OptionsError("give a language model or a text to train one on, not both")
             return NGramLM.train_on_files(self.lm_text, encoding=self.encoding)
         if isinstance(self.lm, str | os.PathLike):
             return NGramLM.load(self.lm, encoding=self.encoding)
