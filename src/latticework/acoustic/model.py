@@ -10,8 +10,8 @@ import numpy as np
 from latticework._threads import core_count, map_ahead
 from latticework.acoustic.windows import Window, cut_windows
 from latticework.errors import LatticeworkError
-from latticework.io.audio import Audio, Source, as_source, loudness
-from latticework.transcript import Emissions
+from latticework.io.audio import Audio, as_source, loudness
+from latticework.transcript import Emissions, Sound
 from latticework.vocabulary import Vocabulary
 
 _MOST_AHEAD = 64  # windows, for each stream
@@ -46,7 +46,7 @@ class AcousticModel(ABC):
         """The scores for consecutive stretches of the audio, in memory that does not grow with it."""
         return next(self.emission_streams([as_source(audio, sample_rate)]))
 
-    def emission_streams(self, sources: Iterable[Source]) -> Iterator[Iterator[Emissions]]:
+    def emission_streams(self, sources: Iterable[Sound]) -> Iterator[Iterator[Emissions]]:
         """`emission_chunks` for each source in turn, with short ones scored side by side.
 
         Read each stream before taking the next. A source that is at fault raises from its own stream.
@@ -73,7 +73,7 @@ class AcousticModel(ABC):
         levels = loudness(kept, self.sample_rate)
         return Emissions(frames, levels, len(kept), self.stride, self.sample_rate, sound=kept)
 
-    def _pieces(self, sources: Iterable[Source]) -> Iterator[_Piece]:
+    def _pieces(self, sources: Iterable[Sound]) -> Iterator[_Piece]:
         for index, source in enumerate(sources):
             try:
                 for window in cut_windows(source.blocks(self.sample_rate), self.sample_rate, self.stride):

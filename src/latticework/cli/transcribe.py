@@ -40,6 +40,13 @@ def transcribe(
     stream: Annotated[
         bool, typer.Option("--stream", help="Give words while the audio arrives. INPUT - is standard input.")
     ] = False,
+    sample_rate: Annotated[
+        int | None,
+        typer.Option(min=1000, max=768_000, metavar="HZ", help="Of 16-bit samples with no header: 16000."),
+    ] = None,
+    channels: Annotated[
+        int | None, typer.Option(min=1, max=64, metavar="N", help="Of 16-bit samples with no header: 1.")
+    ] = None,
     format: FormatOption = None,
     output: OutputOption = None,
     overwrite: OverwriteOption = False,
@@ -54,15 +61,21 @@ def transcribe(
     """Turn speech into words with times."""
     if sum(map(bool, (lm, lm_text, graph))) > 1:
         raise typer.BadParameter("give only one of --lm, --lm-text and --graph")
-    if stream and scheduler:
-        raise typer.BadParameter("--stream runs on this machine, so it takes no --scheduler")
 
     from latticework.cli.batch import Batch
+    from latticework.cli.live import transcribe_live, transcribe_whole
+    from latticework.cli.live.views import choose_view
     from latticework.io.corpus import files_of, is_corpus, read_corpus
+    from latticework.io.pcm import Pcm
+    from latticework.io.pipes import STANDARD_INPUT
     from latticework.pipeline.decoders import OptionsError
     from latticework.pipeline.transcription import TranscriptionJob
     from latticework.search.hotwords import read_hotwords
 
+    raw = Pcm(sample_rate or Pcm().sample_rate, channels or 1) if sample_rate or channels else None
+    is_live = stream or raw or STANDARD_INPUT in inputs
+    if is_live and (len(inputs) > 1 or is_corpus(inputs[0]) or scheduler):
+        raise typer.BadParameter("--stream, - and raw samples take one recording, and no --scheduler")
     job = TranscriptionJob(
         model=model,
         lm=lm,
@@ -81,12 +94,9 @@ def transcribe(
     )
     read = [path for path in (*inputs, lm, lm_text, graph, hotwords) if path]
     try:
-        if stream:
-            from latticework.cli.live import transcribe_live
-
-            if len(inputs) > 1 or is_corpus(inputs[0]):
-                raise typer.BadParameter("--stream takes one recording, or - for standard input")
-            transcribe_live(job, inputs[0], format=format, output=output, overwrite=overwrite, inputs=read)
+        if is_live:
+            view = choose_view(inputs[0], stream, format, output, read, overwrite)
+            (transcribe_live if stream else transcribe_whole)(job, inputs[0], raw, view)
             return
         utterances = read_corpus(*inputs, encoding=encoding)
         with Batch(

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import av
 import numpy as np
@@ -60,8 +60,7 @@ class Recording:
             frames = _decode(container, self.path, seek_to)
             reached = 0
             for position, block in _placed_blocks(frames, _origin(container), sample_rate, seek_to > 0):
-                if not np.isfinite(block).all():
-                    raise FileError(self.path, "the audio holds NaN or infinite samples")
+                _check_finite(block, self.path)
                 reached = position + len(block)
                 yield block[max(first - position, 0) : int(min(max(last - position, 0), len(block)))]
                 if reached >= last:
@@ -78,6 +77,27 @@ class Recording:
                 raise FileError(self.path, f"it is cut short: {seconds:.1f} s of {stated:.1f} s are there")
 
 
+class Resampler:
+    """Changes the rate of mono float32 samples, block by block. Where they are cut makes no difference."""
+
+    def __init__(self, given_rate: int, sample_rate: int) -> None:
+        self._given_rate, self._filter = given_rate, av.AudioResampler(rate=sample_rate, threads=1)
+        self._is_needed = given_rate != sample_rate
+
+    def convert(self, samples: np.ndarray) -> np.ndarray:
+        if not (self._is_needed and len(samples)):
+            return samples
+        return self._filtered(_as_frame(samples, self._given_rate))
+
+    def flush(self) -> np.ndarray:
+        """The last few samples, which waited for what might follow them."""
+        return self._filtered(None)
+
+    def _filtered(self, frame: av.AudioFrame | None) -> np.ndarray:
+        blocks = [block.to_ndarray()[0] for block in self._filter.resample(frame)]
+        return np.concatenate([np.empty(0, np.float32), *blocks])
+
+
 @dataclass(frozen=True)
 class Samples:
     """Mono float32 audio in memory."""
@@ -90,11 +110,9 @@ class Samples:
 
     def blocks(self, sample_rate: int) -> Iterator[np.ndarray]:
         """Mono float32 samples at this rate, a few seconds at a time."""
-        blocks = (self.samples[start : start + _BLOCK] for start in range(0, len(self.samples), _BLOCK))
-        if sample_rate == self.sample_rate:
-            return blocks
-        frames = (_as_frame(block, self.sample_rate) for block in blocks)
-        return (block for _, block in _placed_blocks(frames, 0.0, sample_rate, sought=False))
+        starts = range(0, len(self.samples), _BLOCK)
+        pieces = (Samples(self.samples[start : start + _BLOCK], self.sample_rate) for start in starts)
+        return resampled(pieces, sample_rate)
 
 
 Source: TypeAlias = Recording | Samples
@@ -109,9 +127,18 @@ def as_source(audio: Audio, sample_rate: int | None = None) -> Source:
         return Recording(Path(audio))
     if sample_rate is None:
         raise LatticeworkError("an array of samples needs sample_rate=")
+    rate = checked_rate(sample_rate)
+    return Samples(mono_samples(np.asarray(audio)), rate)
+
+
+def checked_rate(sample_rate: int) -> int:
     if sample_rate not in _SAMPLE_RATES:
         raise LatticeworkError(f"sample_rate is {sample_rate!r}, and must be whole Hz from 1,000 to 768,000")
-    given = np.asarray(audio)
+    return int(sample_rate)
+
+
+def mono_samples(given: np.ndarray, channel_axis: int | None = None) -> np.ndarray:
+    """float32 [N] from floats or PCM. Of two axes, the channels are by default the shorter."""
     if given.dtype.kind not in "iuf" or given.ndim not in (1, 2):
         raise LatticeworkError(
             f"audio must be a path or samples in 1 or 2 axes, not {given.dtype} {given.shape}"
@@ -122,10 +149,21 @@ def as_source(audio: Audio, sample_rate: int | None = None) -> Source:
         full_scale = 2.0 ** (8 * given.itemsize - 1) if given.itemsize < 8 else 2.0**15
         samples = samples / full_scale - (given.dtype.kind == "u")
     if samples.ndim == 2:
-        samples = samples.mean(axis=np.argmin(samples.shape)) if samples.size else samples.ravel()
+        axis = np.argmin(samples.shape) if channel_axis is None else channel_axis
+        samples = samples.mean(axis=axis) if samples.size else samples.ravel()
     if not np.isfinite(samples).all():
         raise LatticeworkError("the audio holds NaN or infinite samples")
-    return Samples(np.ascontiguousarray(samples), int(sample_rate))
+    return np.ascontiguousarray(samples)
+
+
+def resampled(pieces: Iterable[Samples], sample_rate: int) -> Iterator[np.ndarray]:
+    """Consecutive pieces of one rate as blocks at this rate."""
+    resampler = None
+    for piece in pieces:
+        resampler = resampler or Resampler(piece.sample_rate, sample_rate)
+        yield resampler.convert(piece.samples)
+    if resampler and len(last := resampler.flush()):
+        yield last
 
 
 def read_audio(audio: Audio, sample_rate: int) -> np.ndarray:
@@ -150,17 +188,39 @@ def _open(path: Path) -> Iterator[InputContainer]:
     with blame(path), path.open("rb") as file:
         if not file.peek(1):
             raise FileError(path, "the file is empty")
-        # With no protocol allowed, a playlist cannot make FFmpeg open other files or addresses.
-        options = {"protocol_whitelist": "none"}
-        if file.peek(12)[8:12] == b"WAVE":  # looking for DTS in it takes longer than reading a clip does
-            options["max_probe_packets"] = "1"
-        try:
-            with av.open(file, "r", container_options=options, metadata_errors="ignore") as container:
-                if not container.streams.audio:
-                    raise FileError(path, "it has no audio track")
-                yield container
-        except av.FFmpegError as error:
-            raise FileError(path, f"it is not audio that can be read ({error.strerror})") from error
+        # Looking for DTS in a WAV takes longer than reading a clip does.
+        options = {"max_probe_packets": "1"} if file.peek(12)[8:12] == b"WAVE" else {}
+        with open_container(file, path, options) as container:
+            yield container
+
+
+@contextmanager
+def open_container(file: Any, name: StrPath, options: dict[str, str]) -> Iterator[InputContainer]:
+    """`file` needs only `read`. FFmpeg's errors, also those of later reads, become faults of `name`."""
+    # With no protocol allowed, a playlist cannot make FFmpeg open other files or addresses.
+    options = {**options, "protocol_whitelist": "none"}
+    try:
+        with av.open(file, "r", container_options=options, metadata_errors="ignore") as container:
+            if not container.streams.audio:
+                raise FileError(name, "it has no audio track")
+            yield container
+    except av.FFmpegError as error:
+        raise FileError(name, f"it is not audio that can be read ({error.strerror})") from error
+
+
+def decoded_blocks(container: InputContainer, name: StrPath) -> Iterator[Samples]:
+    """The samples of each packet as soon as it is read, all at the rate of the first."""
+    frames = _decode(container, name, 0.0)
+    for first in itertools.islice(frames, 1):
+        rate = first.sample_rate
+        for _, block in _placed_blocks(itertools.chain([first], frames), _origin(container), rate, size=None):
+            _check_finite(block, name)
+            yield Samples(block, rate)
+
+
+def _check_finite(block: np.ndarray, name: StrPath) -> None:
+    if not np.isfinite(block).all():
+        raise FileError(name, "the audio holds NaN or infinite samples")
 
 
 def _track(container: InputContainer) -> av.AudioStream:
@@ -173,7 +233,7 @@ def _origin(container: InputContainer) -> float:
     return (container.start_time or 0) / av.time_base
 
 
-def _decode(container: InputContainer, path: Path, seek_to: float) -> Iterator[av.AudioFrame]:
+def _decode(container: InputContainer, path: StrPath, seek_to: float) -> Iterator[av.AudioFrame]:
     stream = _track(container)
     if seek_to and stream.time_base:
         container.seek(int((_origin(container) + seek_to) / stream.time_base), stream=stream)
@@ -188,16 +248,23 @@ def _decode(container: InputContainer, path: Path, seek_to: float) -> Iterator[a
 
 
 def _placed_blocks(
-    frames: Iterable[av.AudioFrame], origin: float, sample_rate: int, sought: bool
+    frames: Iterable[av.AudioFrame],
+    origin: float,
+    sample_rate: int,
+    sought: bool = False,
+    size: int | None = _BLOCK,
 ) -> Iterator[tuple[int, np.ndarray]]:
-    """Blocks of mono samples, each with the index of its first sample on the player's clock."""
+    """Blocks of mono samples, each with the index of its first sample on the player's clock.
+
+    A block waits until it has `size` samples. With None, each frame gives one at once.
+    """
     position = None if sought else 0
     for _, run in itertools.groupby(_fill_holes(frames, None if sought else origin), _signal_kind):
         first = next(run)
         if position is None:
             position = round(((first.time or 0.0) - origin) * sample_rate)
         # FFmpeg's own mix to mono guesses a loudspeaker for each channel, and drops some of them.
-        resampler = av.AudioResampler("flt", rate=sample_rate, frame_size=_BLOCK)
+        resampler = av.AudioResampler("flt", rate=sample_rate, frame_size=size, threads=1)
         mix = np.full(first.layout.nb_channels, 1 / first.layout.nb_channels, np.float32)
         for frame in itertools.chain([first], run, [None]):
             for block in resampler.resample(frame):

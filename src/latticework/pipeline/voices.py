@@ -24,7 +24,7 @@ from latticework.acoustic.windows import Window, cut_windows
 from latticework.errors import LatticeworkError
 from latticework.hmm.phones import STATES
 from latticework.io.audio import Source, loudness
-from latticework.transcript import Emissions
+from latticework.transcript import Emissions, Sound
 
 Labeller = Callable[[Speaker], np.ndarray]
 """Gives a column, or -1, for each frame of one clip, as best it can with this voice."""
@@ -71,10 +71,10 @@ class AdaptingModel(AcousticModel):
     def score(self, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
         return [self.emissions(clip, self.sample_rate).log_probs for clip in clips]
 
-    def emission_streams(self, sources: Iterable[Source]) -> Iterator[Iterator[Emissions]]:
+    def emission_streams(self, sources: Iterable[Sound]) -> Iterator[Iterator[Emissions]]:
         return map(self.voiced_chunks, sources)
 
-    def voiced_chunks(self, source: Source, speaker: Speaker | None = None) -> Iterator[VoicedEmissions]:
+    def voiced_chunks(self, source: Sound, speaker: Speaker | None = None) -> Iterator[VoicedEmissions]:
         """`emission_chunks`, with the voice to use if the recording is too short for one of its own."""
 
         def with_voice(clips: list[Clip]) -> tuple[list[Clip], Speaker]:
@@ -104,7 +104,7 @@ class AdaptingModel(AcousticModel):
             speaker = self.model.adapt(speaker, list(zip(speech, paths, strict=True)))
         return speaker
 
-    def _clips(self, source: Source) -> Iterator[Clip]:
+    def _clips(self, source: Sound) -> Iterator[Clip]:
         return map(self.clip, cut_windows(source.blocks(self.sample_rate), self.sample_rate, self.stride))
 
     def clip(self, window: Window) -> Clip:

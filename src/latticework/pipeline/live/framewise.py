@@ -1,0 +1,55 @@
+"""HMM models, which score each frame as soon as its neighbours are there."""
+
+import numpy as np
+
+from latticework.acoustic.features import CEPSTRA
+from latticework.acoustic.projection import DIMS, Speaker
+from latticework.acoustic.windows import Window
+from latticework.pipeline.decoders import Decoder
+from latticework.pipeline.live.listener import Listener
+from latticework.pipeline.live.tape import Tape
+from latticework.pipeline.voices import AdaptingModel
+from latticework.transcript import Emissions
+
+_STEP = 0.06  # seconds
+_CONTEXT = 1.2  # seconds before a step, enough to tell steady noise from speech
+_LOOK_AHEAD = 10  # frames. A network that reaches further makes do with these until the second pass
+_REMEMBERED = 300  # frames of earlier utterances in the running mean. More would resist a new speaker
+
+
+class FramewiseListener(Listener):
+    """The cepstral mean runs over this utterance and the ones just before. Long pauses do not enter it."""
+
+    def __init__(self, model: AdaptingModel, decoder: Decoder, tape: Tape) -> None:
+        super().__init__(model, decoder, tape)
+        self._adapting, self._model, self.step = model, model.model, self._whole(_STEP)
+        self._earlier = self._speech = np.empty((0, CEPSTRA), np.float32)
+        self._transform = np.eye(DIMS, DIMS + 1) if hasattr(self._model, "network") else None
+
+    def advance(self) -> None:
+        self.heard += self.step
+        self._catch_up()
+
+    def restart(self, frames: int) -> None:
+        self.start, self.frames, self.search = self.start + frames, 0, self._decoder.stream()
+        self._speech = self._earlier
+        self._catch_up()
+
+    def emissions(self, window: Window) -> Emissions:
+        clip = self._adapting.clip(window)
+        speech = np.concatenate([self._earlier, clip.speech])
+        self._earlier = speech[-_REMEMBERED:]
+        return self._adapting.scored(self._voice(speech), clip)
+
+    def _catch_up(self) -> None:
+        start = (self.start + self.frames) * self._stride
+        # A frame's own samples reach into the next.
+        end = self.heard - (min(self._model.reach, _LOOK_AHEAD) + 1) * self._stride
+        if end > start:
+            clip = self._adapting.clip(self._tape.window(start, end, self._whole(_CONTEXT), self.heard))
+            self._speech = np.concatenate([self._speech, clip.speech])
+            self.search.advance(self._adapting.scored(self._voice(self._speech), clip).log_probs)
+            self.frames += clip.end - clip.start
+
+    def _voice(self, speech: np.ndarray) -> Speaker:
+        return Speaker(self._model.speaker([speech]).mean, self._transform)
