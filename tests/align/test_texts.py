@@ -1,5 +1,7 @@
 """Texts as people write them, against planted speech."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from align.reading import CHARACTERS, LETTERS, PIECES, assert_in_order, read, sentences, statuses, times
@@ -217,6 +219,17 @@ def test_long_chinese_with_half_the_characters_misheard_and_both_kinds_of_mismat
     assert times(result.gaps) == pytest.approx(
         np.array([[reading.spans[400, 0], reading.spans[419, 1]]]), abs=NEAR
     )
+
+
+def test_a_clip_of_one_word_that_the_model_misses_is_estimated():
+    reading = read("1s!")
+    whole = reading.emissions
+    clip = replace(whole, log_probs=whole.log_probs[20:90], loudness=whole.loudness[80:360], samples=22_400)
+    result = replace(reading, emissions=clip).align("Eight!")
+    assert statuses(result) == "e"
+    assert times(result.words) == pytest.approx(np.array([[0.2, 1.2]]), abs=0.1)
+    with pytest.raises(lw.LatticeworkError, match="hears no speech"):
+        replace(reading, emissions=clip).align("A whole sentence cannot have been missed.")
 
 
 @either_model

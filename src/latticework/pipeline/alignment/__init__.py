@@ -22,10 +22,16 @@ from latticework.io.audio import Audio, Recording, as_source
 from latticework.io.files import StrPath, read_text
 from latticework.io.subtitles import parse_subtitles
 from latticework.pipeline import ALIGNMENT_MODEL
-from latticework.pipeline.alignment.checks import check_agreement, check_arguments, check_speech, check_text
+from latticework.pipeline.alignment.checks import (
+    check_agreement,
+    check_arguments,
+    check_speech,
+    check_text,
+    is_missed_word,
+)
 from latticework.pipeline.alignment.forcing import force
 from latticework.pipeline.alignment.hearing import Heard, hear
-from latticework.pipeline.alignment.matching import Match, match_text
+from latticework.pipeline.alignment.matching import Match, match_nothing, match_text
 from latticework.pipeline.alignment.placing import place
 from latticework.pipeline.alignment.recognition import Phones, listener, recognize
 from latticework.pipeline.alignment.spelling import Script, letters_of, spell
@@ -77,7 +83,7 @@ def align_chunks(
     else:
         script = spell(text, letters_of(model if isinstance(model, Vocabulary) else model.vocabulary))
         heard = hear(chunks, script.alphabet)
-        match = _checked_match(heard, script)
+        match = match_nothing(script) if is_missed_word(heard, script) else _checked_match(heard, script)
     word_spans, gap_spans = place(match, script, heard.emissions)
     gaps = (
         Gap(start, end, said) for (start, end), said in zip(gap_spans.tolist(), match.gap_texts, strict=True)

@@ -12,6 +12,8 @@ from latticework.pipeline.alignment.spelling import Script
 
 _TEXT_SUFFIXES = (".txt", ".lab", ".md", ".srt", ".vtt")
 _SILENCE = -90  # dB; the dither of 16-bit audio
+_SPEECH_SWING = 10  # dB from the quietest to the loudest of any word
+_SHORTEST_WORD, _LONGEST_WORD = 0.1, 2.0  # seconds, as a clip of its own
 
 # Counts of letters are in Latin ones.
 _ENOUGH_TO_JUDGE = 12  # a word or two can be misheard entirely
@@ -42,6 +44,17 @@ def _is_text_name(path: object) -> bool:
 def check_text(text: str) -> None:
     if not any(map(str.isalnum, text)):
         raise LatticeworkError("the text is empty" + " but for punctuation" * bool(text.strip()))
+
+
+def is_missed_word(heard: Heard, script: Script) -> bool:
+    """Whether a clip is about as long as its word or two, and sounds like speech, but no letter was heard."""
+    loudness = heard.emissions.loudness
+    return (
+        not len(heard.said)
+        and script.least.sum() * script.alphabet.weight < _ENOUGH_TO_JUDGE
+        and _SHORTEST_WORD <= heard.emissions.duration <= _LONGEST_WORD
+        and loudness.max() > max(loudness.min() + _SPEECH_SWING, _SILENCE)
+    )
 
 
 def check_speech(heard: Heard) -> None:

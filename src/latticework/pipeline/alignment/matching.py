@@ -69,6 +69,12 @@ def match_text(heard: Heard, script: Script) -> Match:
     )
 
 
+def match_nothing(script: Script) -> Match:
+    """No word was heard, nor shown not to have been said."""
+    zeros = np.zeros(len(script.words))
+    return Match(np.full((len(zeros), 2), np.nan), zeros > 0, zeros, zeros, np.empty((0, 2)), [])
+
+
 def _bounds(is_first: np.ndarray) -> np.ndarray:
     """The first and the last index [N, 2] of each group, given where groups begin."""
     first = np.flatnonzero(is_first)

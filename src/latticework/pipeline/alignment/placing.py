@@ -24,7 +24,8 @@ def place(match: Match, script: Script, emissions: Emissions) -> tuple[np.ndarra
         if match.passed[words].any():
             continue
         room = _room(words, before, after, match, script, emissions)
-        if len(room) / LOUDNESS_RATE >= _time_needed(words, script):
+        is_whole_text = before is None and after is None
+        if is_whole_text or len(room) / LOUDNESS_RATE >= _time_needed(words, script):
             is_silent[words] = len(room) < len(words)
             spikes[words] = _share(room, script.least[words])
 
@@ -86,12 +87,12 @@ def _room(
         return np.empty(0)
     longest = _SLOWEST * (script.alphabet.weight * script.least[words].sum() + _SLURRED)
     if after is not None and (before is None or script.breaks[before] > script.breaks[after - 1]):
-        host, start = after, max(start, end - longest)
+        known_speech, start = match.word_spikes[after], max(start, end - longest)
     elif before is not None:
-        host, end = before, min(end, start + longest)
+        known_speech, end = match.word_spikes[before], min(end, start + longest)
     else:
-        return np.empty(0)
-    first, last = (match.word_spikes[host] * LOUDNESS_RATE).astype(int)
+        known_speech = np.array([start, end])
+    first, last = (known_speech * LOUDNESS_RATE).astype(int)
     level = emissions.loudness[max(first - 10, 0) : last + 10].max()
     ticks = np.arange(int(start * LOUDNESS_RATE) + 1, int(end * LOUDNESS_RATE))
     return ticks[emissions.loudness[ticks] > level - _SPEECH_RANGE] / LOUDNESS_RATE
