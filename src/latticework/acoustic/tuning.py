@@ -7,6 +7,7 @@ from typing import Any
 import torch
 import transformers
 from torch import Tensor, nn
+from torch.nn.utils import parametrize
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from latticework.acoustic.cpu_layers import (
@@ -89,6 +90,7 @@ def _without_padding(
 def _tune_wav2vec2(network: Any, hardware: Hardware) -> None:
     base = network.base_model
     convolutions, blocks = base.feature_extractor.conv_layers, base.encoder.layers
+    _fix_weights(base.encoder.pos_conv_embed)
     if hardware.bfloat16:
         # What needs more than 8 bits stays float32: the waveform, the sums between the layers, and the last
         # blocks' attention, whose scores fine-tuning drives past 100.
@@ -101,6 +103,15 @@ def _tune_wav2vec2(network: Any, hardware: Hardware) -> None:
         if getattr(network.config, "feat_extract_norm", None) == "group":
             base.feature_extractor = TiledWaveEncoder(convolutions)
         _replace_layers(base, PackedLinear)
+
+
+def _fix_weights(parent: nn.Module) -> None:
+    """Apply weight norms now, on one thread: their sums, and so all scores, would vary with the cores."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    for layer in filter(parametrize.is_parametrized, list(parent.modules())):
+        parametrize.remove_parametrizations(layer, "weight")
+    torch.set_num_threads(threads)
 
 
 def _tune_whisper(network: Any, hardware: Hardware) -> None:

@@ -52,13 +52,10 @@ def transcribe_corpus(
         options: those of `transcribe`, with names and paths for models, and `lm_text`, `encoding`, `device`.
     """
     job = TranscriptionJob(**options)
-    hotwords = job.hotwords
-    if isinstance(hotwords, str | os.PathLike):
-        hotwords = read_hotwords(hotwords, job.encoding)
-    elif isinstance(hotwords, Mapping):
-        hotwords = hotwords.items()
-    # In one order, since that of a set differs from process to process, and so would the fingerprint.
-    job = replace(job, hotwords=None if hotwords is None else sorted(hotwords, key=str))
+    if isinstance(hotwords := job.hotwords, str | os.PathLike):
+        job = replace(job, hotwords=read_hotwords(hotwords, job.encoding))
+    elif hotwords is not None:
+        job = replace(job, hotwords=list(hotwords.items() if isinstance(hotwords, Mapping) else hotwords))
     return _run(job, corpus, output, format, scheduler, overwrite)
 
 

@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass, fields, replace
 from importlib.metadata import version
+from numbers import Real
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -35,8 +36,13 @@ Job: TypeAlias = TranscriptionJob | AlignmentJob
 
 
 def fingerprint(job: Job, format: str) -> str:
-    """Changes with whatever can change a result. Files count by content, and the device not at all."""
+    """Changes with whatever can change a result. Files count by content, and the device not at all.
+
+    Hotwords must have been read into a list.
+    """
     settings = {each.name: getattr(job, each.name) for each in fields(job) if each.name != "device"}
+    settings |= {name: float(value) for name, value in settings.items() if isinstance(value, Real)}
+    settings["hotwords"] = sorted(map(ascii, settings.get("hotwords") or ()))
     for name, path in _paths(job).items():
         settings[name] = model_identity(path) if name in _MODELS else digest_file(path)
     return digest_values(version("latticework"), type(job).__name__, format, settings)

@@ -7,14 +7,16 @@ import errno
 import heapq
 import os
 import stat
+import sys
 import threading
 import zlib
 from collections import defaultdict, deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
+from latticework._threads import core_count
 from latticework.acoustic.hmm_model import HmmModel
 from latticework.acoustic.load import is_hmm_folder
 from latticework.acoustic.model import AcousticModel
@@ -25,9 +27,14 @@ from latticework.io.outputs import Outputs, Receipt
 from latticework.pipeline.jobs import Job, fingerprint, portable_job, portable_path
 from latticework.pipeline.tasks import Done, Sample, Task, Voice, Watch, Work
 from latticework.workers import Workers, open_workers
+from latticework.workers.processes import Processes
 
 _SAMPLE_RECORDINGS = 256  # at most, of one speaker
 _FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
+# About a tenth of the work holds Python's lock. A network is large, so it gets fewer copies.
+_HMM_THREADS, _NETWORK_THREADS = 4, 8
+# Starting processes pays from a few minutes of speech for each core. Any clip costs as much as two seconds.
+_BYTES_PER_CORE, _BYTES_PER_CLIP = 4 << 20, 64 << 10
 
 
 class Outcome(NamedTuple):
@@ -80,8 +87,7 @@ class _Run:
     def outcomes(self, utterances: Sequence[Utterance]) -> Iterator[Outcome]:
         left: dict[str, Utterance] = {}
         receipts: dict[str, Receipt] = {}
-        model = self._task.job.model
-        has_voices = isinstance(model, HmmModel) if isinstance(model, AcousticModel) else is_hmm_folder(model)
+        has_voices = _is_hmm(self._task.job)
         for utterance in utterances:
             try:
                 if utterance.fault:
@@ -110,12 +116,20 @@ class _Run:
                 yield work.utterance.id
 
     def _made(self, utterances: Iterable[Utterance]) -> Iterator[Outcome]:
-        readable = [item for item in utterances if self._is_readable(item)]
+        sized = [(item, size) for item in utterances if (size := self._size(item)) is not None]
         yield from self._drain_failed()
-        if readable and not self._is_remote:
-            self._task = replace(self._task, loaded=self._task.job.load())
-        with closing(self._workers.map(self._task.run, self._with_voices(readable))) as results:
-            for work, result in results:
+        if not sized:
+            return
+        with ExitStack() as stack:
+            if not self._is_remote:
+                loaded = self._task.job.load()  # faults show here, and caches are filled only once
+                if (count := _count_processes(self._task.job, [size for _, size in sized])) > 1:
+                    self._workers = stack.enter_context(closing(Processes(count, core_count())))
+                    self._task = replace(self._task, watch=None)
+                else:
+                    self._task = replace(self._task, loaded=loaded)
+            works = self._with_voices([item for item, _ in sized])
+            for work, result in stack.enter_context(closing(self._workers.map(self._task.run, works))):
                 yield self._written(work.utterance, result)
 
     def _with_voices(self, utterances: list[Utterance]) -> Iterator[Work]:
@@ -148,15 +162,18 @@ class _Run:
                 )
             yield Sample(speaker, [self._sent(item).audio for item in _on_disk(spoken)])
 
-    def _is_readable(self, utterance: Utterance) -> bool:
+    def _size(self, utterance: Utterance) -> int | None:
+        """The bytes of its file: 0 for a pipe, and None if it is at fault."""
         try:
             with blame(utterance.audio.path):
-                if not stat.S_ISREG(utterance.audio.path.stat().st_mode) and self._is_remote:
-                    portable_path(utterance.audio.path)
+                status = utterance.audio.path.stat()
+            if stat.S_ISREG(status.st_mode):
+                return max(status.st_size, 1)
+            self._sent(utterance)  # which refuses to send a pipe
         except FileError as error:
             self._failed.append(_failure(utterance, error))
-            return False
-        return True
+            return None
+        return 0
 
     def _sent(self, utterance: Utterance) -> Utterance:
         """As the workers need it."""
@@ -182,6 +199,28 @@ class _Run:
     def _drain_failed(self) -> Iterator[Outcome]:
         while self._failed:
             yield self._failed.popleft()
+
+
+def _is_hmm(job: Job) -> bool:
+    return (
+        isinstance(job.model, HmmModel) if isinstance(job.model, AcousticModel) else is_hmm_folder(job.model)
+    )
+
+
+def _count_processes(job: Job, sizes: list[int]) -> int:
+    """For a job that is loaded, and files of these sizes. With 1, this process's threads do the work."""
+    is_small = sum(sizes) + _BYTES_PER_CLIP * len(sizes) < _BYTES_PER_CORE * core_count()
+    uses_gpu = job.device not in (None, "cpu") or (
+        "torch" in sys.modules and sys.modules["torch"].cuda.is_initialized()
+    )
+    if is_small or uses_gpu or 0 in sizes or os.name != "posix":
+        return 1
+    try:
+        portable_job(job)
+    except LatticeworkError:  # it holds a loaded model, or reads a pipe
+        return 1
+    count = core_count() // (_HMM_THREADS if _is_hmm(job) else _NETWORK_THREADS)
+    return count if len(sizes) >= 2 * count else 1
 
 
 def _on_disk(utterances: Iterable[Utterance]) -> Iterator[Utterance]:

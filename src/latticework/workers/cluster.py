@@ -6,7 +6,6 @@ Nothing is scattered: all data enters as a task, so the scheduler can make again
 import functools
 import logging
 import math
-import os
 import pickle
 import time
 import uuid
@@ -18,11 +17,11 @@ from importlib.metadata import version
 from typing import Any, NamedTuple
 
 import distributed
-from threadpoolctl import threadpool_limits
 
-from latticework._threads import limit_cores, pool
+from latticework._threads import pool
 from latticework.errors import LatticeworkError
 from latticework.workers.base import Lost, Result, Workers, add, add_in_tree
+from latticework.workers.processes import become_worker
 
 log = logging.getLogger("latticework")
 
@@ -158,19 +157,4 @@ def _run(client_version: str, call: bytes, *arguments: Any) -> Any:
 
 @functools.lru_cache(maxsize=1)
 def _prepare_process(worker: distributed.Worker) -> None:
-    limit_cores(worker.state.nthreads)
-    # Libraries that are yet to load read these. Dask sets them too, but only in a worker with a nanny.
-    os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
-    threadpool_limits(1)
-    log.handlers = [_ToClient(worker)]
-
-
-class _ToClient(logging.Handler):
-    """Warnings about a recording belong where the user is."""
-
-    def __init__(self, worker: distributed.Worker) -> None:
-        super().__init__(logging.WARNING)
-        self._worker = worker
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self._worker.log_event(_TOPIC, record.getMessage())
+    become_worker(worker.state.nthreads, functools.partial(worker.log_event, _TOPIC))
