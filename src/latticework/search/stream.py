@@ -12,6 +12,7 @@ from latticework.search.matcher import START
 from latticework.search.options import checked_count
 from latticework.search.prefix_search import NODES_PER_PREFIX, Rules, advance, conclude
 from latticework.search.prefixes import new_beam
+from latticework.search.word_chain import WordChain
 from latticework.search.words import frame_words, hypothesis_of
 from latticework.text import join_words
 from latticework.transcript import FrameWord, Hypothesis
@@ -60,7 +61,7 @@ class BeamStream:
         self._input: list[np.ndarray] | None = [] if keeps_input else None
         self._is_finished = False
         # The words that no later frame can change, their text, and the frame at which the others begin.
-        self._settled: tuple[FrameWord, ...] = ()
+        self._settled = WordChain()
         self._settled_text, self._settled_until = "", 0
 
     def advance(self, chunk: Any) -> None:
@@ -87,14 +88,14 @@ class BeamStream:
         """The best text so far. Its last word may be unfinished, and later frames may change its last few."""
         tip, score = self._best(is_final=False)
         words = frame_words(self._history.spikes(tip, self._settled_until), self._search.vocabulary)
-        result = Hypothesis(self._after_settled(words), score, self._settled + tuple(words))
+        result = Hypothesis(self._after_settled(words), score, self._settled.extended(words))
 
         # Of the words that all prefixes agree on, the last may still grow.
         agreed_until = self._history.agreed_until(self._pasts().copy())
         agreed = [word for word in words if word.start <= agreed_until]
         if len(agreed) > 1:
             self._settled_text, self._settled_until = self._after_settled(agreed[:-1]), agreed[-1].start
-            self._settled += tuple(agreed[:-1])
+            self._settled = self._settled.extended(agreed[:-1])
         return result
 
     def finish(self) -> Hypothesis:

@@ -11,6 +11,7 @@ from latticework.search.graph.word_arcs import EMPTY, NONE, WordArcs
 from latticework.search.graph.workspace import Rules
 from latticework.search.lattice import ARC, Lattice, Weights
 from latticework.search.lattice.arcs import pruned
+from latticework.search.word_chain import WordChain
 from latticework.text import join_words
 from latticework.transcript import FrameWord, Hypothesis
 
@@ -21,7 +22,7 @@ class _Prefix(NamedTuple):
     """The best path up to one of its arcs."""
 
     arc: int
-    num_words: int
+    words: WordChain
     text_length: int
     score: float
 
@@ -39,10 +40,8 @@ class Results:
     def __init__(self, rules: Rules, texts: np.ndarray) -> None:
         self._rules, self._texts = rules, texts
         self._weights = Weights(float(rules.acoustic_scale), float(rules.lm_weight), float(rules.word_bonus))
-        self._prefixes = {
-            NONE: _Prefix(NONE, 0, 0, 0.0)
-        }  # by their arcs, which are settled; the longest last
-        self._words: list[FrameWord] = []
+        # By their arcs, which are settled; the longest last.
+        self._prefixes = {NONE: _Prefix(NONE, WordChain(), 0, 0.0)}
         self._text = ""
 
     def best(self, words: WordArcs, silence: float, is_complete: bool) -> Hypothesis:
@@ -51,8 +50,9 @@ class Results:
         settled = sum(arc < words.settled[1] for arc in path) if words.settled[1] else 0
         if settled:
             self._prefixes[path[settled - 1]] = prefix = self._extend(prefix, words, path[:settled])
-        score = self._extend(prefix, words, path[settled:]).score + self._weights.acoustic_scale * silence
-        return Hypothesis(self._text, float(score), tuple(self._words), is_complete)
+        whole = self._extend(prefix, words, path[settled:])
+        score = whole.score + self._weights.acoustic_scale * silence
+        return Hypothesis(self._text, float(score), whole.words, is_complete)
 
     def lattice(self, words: WordArcs, silence: float, is_complete: bool) -> Lattice:
         found, kinds = filled(words.arcs), np.full(words.strings.keys.size[0], NONE, np.int32)
@@ -81,8 +81,7 @@ class Results:
     def _extend(self, prefix: _Prefix, words: WordArcs, path: list[int]) -> _Prefix:
         """Put the words of these arcs after those of the prefix, in place of any others."""
         arcs, (scale, weight, bonus) = words.arcs.items.take(path), self._weights
-        del self._words[prefix.num_words :]
-        before = [word.word for word in self._words[-1:]]  # it decides on a space
+        found, before = [], [word.word for word in prefix.words[-1:]]  # it decides on a space
         texts, score = self._read(words, arcs["labels"].copy())[0], prefix.score
         supports = arcs["support"].clip(max=0) * (self._rules.blank >= 0)
         columns = arcs["start"], arcs["end"], arcs["acoustic"], arcs["graph"], np.exp(supports)
@@ -91,10 +90,10 @@ class Results:
         ):
             score += scale * acoustic + weight * graph + bonus * bool(text)
             if text:
-                self._words.append(FrameWord(text, start, end, confidence))
+                found.append(FrameWord(text, start, end, confidence))
         added = join_words([*before, *filter(None, texts)])[len("".join(before)) :]
         self._text = self._text[: prefix.text_length] + added
-        return _Prefix(path[-1], len(self._words), len(self._text), score)
+        return _Prefix(path[-1], prefix.words.extended(found), len(self._text), score)
 
     def _read(self, words: WordArcs, strings: np.ndarray) -> tuple[list[str], np.ndarray, np.ndarray]:
         """For each string of labels: its word, whether that is spelled, and the sentence ends after it."""

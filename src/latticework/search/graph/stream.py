@@ -83,7 +83,8 @@ class GraphStream:
 
     def _best(self) -> Hypothesis:
         is_complete = self._conclude(at_final=True, beam=0)
-        return self._results.best(self._words.workspace, self._tally["silence"], is_complete)
+        best = self._results.best(self._words.workspace, self._tally["silence"], is_complete)
+        return replace(best, words=tuple(best.words))
 
     def _checked(self, chunk: Any) -> tuple[Frames, KeyFrames]:
         graph = self._graph
