@@ -97,6 +97,10 @@ class HmmModel(AcousticModel):
         """An unadapted voice, from the cepstra of its recordings."""
         return self.front_end.speaker([*map(_checked, recordings)])
 
+    def unadapted_speaker(self, recordings: Sequence[np.ndarray]) -> Speaker:
+        """The voice that gives this model's best scores without a first pass."""
+        return self.speaker(recordings)
+
     def features(
         self, cepstra: np.ndarray, speaker: Speaker, start: int = 0, end: int | None = None
     ) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The DNN-HMM hybrid: an HMM system whose final scores come from a network."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 
@@ -44,6 +44,10 @@ class HybridModel(HmmModel):
     @property
     def reach(self) -> int:
         return super().reach + self.network.reach
+
+    def unadapted_speaker(self, recordings: Sequence[np.ndarray]) -> Speaker:
+        """Though it learned from adapted features, the network hears plain ones better than the GMMs do."""
+        return self.speaker(recordings)._replace(transform=np.eye(DIMS, DIMS + 1))
 
     def scores(
         self, cepstra: np.ndarray, speaker: Speaker, start: int = 0, end: int | None = None

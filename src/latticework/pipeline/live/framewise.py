@@ -3,7 +3,6 @@
 import numpy as np
 
 from latticework.acoustic.features import CEPSTRA
-from latticework.acoustic.projection import DIMS, Speaker
 from latticework.acoustic.windows import Window
 from latticework.pipeline.decoders import Decoder
 from latticework.pipeline.live.listener import Listener
@@ -24,7 +23,6 @@ class FramewiseListener(Listener):
         super().__init__(model, decoder, tape)
         self._adapting, self._model, self.step = model, model.model, self._whole(_STEP)
         self._earlier = self._speech = np.empty((0, CEPSTRA), np.float32)
-        self._transform = np.eye(DIMS, DIMS + 1) if hasattr(self._model, "network") else None
 
     def advance(self) -> None:
         self.heard += self.step
@@ -39,7 +37,7 @@ class FramewiseListener(Listener):
         clip = self._adapting.clip(window)
         speech = np.concatenate([self._earlier, clip.speech])
         self._earlier = speech[-_REMEMBERED:]
-        return self._adapting.scored(self._voice(speech), clip)
+        return self._adapting.scored(self._model.unadapted_speaker([speech]), clip)
 
     def _catch_up(self) -> None:
         start = (self.start + self.frames) * self._stride
@@ -48,8 +46,6 @@ class FramewiseListener(Listener):
         if end > start:
             clip = self._adapting.clip(self._tape.window(start, end, self._whole(_CONTEXT), self.heard))
             self._speech = np.concatenate([self._speech, clip.speech])
-            self.search.advance(self._adapting.scored(self._voice(self._speech), clip).log_probs)
+            voice = self._model.unadapted_speaker([self._speech])
+            self.search.advance(self._adapting.scored(voice, clip).log_probs)
             self.frames += clip.end - clip.start
-
-    def _voice(self, speech: np.ndarray) -> Speaker:
-        return Speaker(self._model.speaker([speech]).mean, self._transform)
