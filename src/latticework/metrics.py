@@ -1,11 +1,13 @@
 """Word and character error rates."""
 
+import operator
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 from rapidfuzz.distance import Levenshtein
 
+from latticework.errors import LatticeworkError
 from latticework.text import join_words, plain_words, word_spans
 
 Difference = tuple[str, list[str], list[str]]
@@ -24,7 +26,7 @@ class Errors:
     character_errors: int = 0
 
     def __add__(self, other: "Errors") -> "Errors":
-        return Errors(*(mine + theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))
+        return Errors(*map(operator.add, vars(self).values(), vars(other).values()))
 
     @property
     def wer(self) -> float:
@@ -57,11 +59,12 @@ def compare(reference: str, hypothesis: str, *, exact: bool = False) -> tuple[Er
 
 def count_errors(references: Iterable[str], hypotheses: Iterable[str], *, exact: bool = False) -> Errors:
     """The errors of many pairs of texts, summed. Two strings are one pair."""
-    if isinstance(references, str) and isinstance(hypotheses, str):
-        references, hypotheses = [references], [hypotheses]
-    return sum(
-        (compare(*pair, exact=exact)[0] for pair in zip(references, hypotheses, strict=True)), Errors()
-    )
+    truths, guesses = ([texts] if isinstance(texts, str) else [*texts] for texts in (references, hypotheses))
+    if len(truths) != len(guesses):
+        raise LatticeworkError(f"there are {len(truths)} references, but {len(guesses)} hypotheses")
+    if not all(isinstance(text, str) for text in truths + guesses):
+        raise LatticeworkError("references and hypotheses are strings; of a result, give its .text")
+    return sum((compare(*pair, exact=exact)[0] for pair in zip(truths, guesses, strict=True)), Errors())
 
 
 def _words(text: str, exact: bool) -> list[str]:

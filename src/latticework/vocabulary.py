@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -13,32 +13,37 @@ from latticework.text import is_han, join_words
 
 _DELIMITERS = ("|", " ", "<space>")
 _WORD_MARK = "▁"
+_GOES_ON = re.compile("##[^#]")  # WordPiece marks the pieces that do not begin a word
+_BLANK_NAMES = ("", "<pad>", "[pad]", "<blank>", "<blk>")
 _SPECIAL = re.compile(r"<.+>|\[.+\]|⁇")
 
 
 class Vocabulary:
-    """One token for each column of the emissions: letters with "|" or " ", BPE with "▁", or Chinese.
+    """A token for each column of the scores: letters with "|" or " ", pieces with "▁" or "##", or Chinese.
 
     Attributes:
-        tokens: the tokens as given.
-        blank: the column of the CTC blank.
+        tokens: as given, in a list or as a mapping to their columns.
+        blank: the column of the CTC blank. By default 0, unless that token is text and another is named
+            as a blank is: "", `<pad>`, `<blank>` or `<blk>`.
         pieces: the text that each token adds. Empty for the blank, delimiters and specials such as `<unk>`.
         starts_word: bool [V]; the token closes the word before it (a delimiter, "▁…", a Chinese character).
         ends_word: bool [V]; the token closes its own word too (a Chinese character).
     """
 
-    def __init__(self, tokens: Iterable[str], blank: int = 0) -> None:
-        self.tokens = tuple(tokens)
+    def __init__(self, tokens: Iterable[str], blank: int | None = None) -> None:
+        self.tokens = tuple(tokens) if isinstance(tokens, Iterable) else ()
         if len(self.tokens) < 2 or not all(isinstance(token, str) for token in self.tokens):
             raise LatticeworkError("a vocabulary is a list of strings: the blank and at least one token")
-        if isinstance(tokens, dict):
+        if isinstance(tokens, Mapping):
+            if set(tokens.values()) != set(range(len(self))):
+                raise LatticeworkError(f"the tokens must map to the columns 0 to {len(self) - 1}, each once")
             self.tokens = tuple(sorted(tokens, key=tokens.__getitem__))
+        blank = _named_blank(self.tokens) if blank is None else blank
         if not isinstance(blank, int | np.integer) or not -len(self) <= blank < len(self):
             raise LatticeworkError(f"the blank is {blank!r}, not an index into the {len(self)} tokens")
         self.blank = int(blank) % len(self)
 
-        marked = [_WORD_MARK if token in _DELIMITERS else token for token in self.tokens]
-        marked = ["" if _SPECIAL.fullmatch(token) else token for token in marked]
+        marked = _with_word_marks(self.tokens)
         marked[self.blank] = ""
         self.pieces = tuple(token.removeprefix(_WORD_MARK) for token in marked)
         self.ends_word = np.array([is_han(piece) for piece in self.pieces])
@@ -88,3 +93,18 @@ class Vocabulary:
     def text(self, tokens: Sequence[int]) -> str:
         """The text of collapsed token ids."""
         return join_words(word for word, _, _ in self.words(tokens))
+
+
+def _named_blank(tokens: Sequence[str]) -> int:
+    is_text = tokens[0] in _DELIMITERS or tokens[0][:1] in (_WORD_MARK, "'") or tokens[0].isalnum()
+    named = [column for column, token in enumerate(tokens) if token.lower() in _BLANK_NAMES]
+    return named[-1] if named and is_text else 0
+
+
+def _with_word_marks(tokens: Sequence[str]) -> list[str]:
+    """The tokens in one style: "▁" begins a word, and special ones are empty."""
+    marked = [_WORD_MARK if token in _DELIMITERS else token for token in tokens]
+    marked = ["" if _SPECIAL.fullmatch(token) else token for token in marked]
+    if any(token.startswith(_WORD_MARK) for token in marked) or not any(map(_GOES_ON.match, marked)):
+        return marked
+    return [token[2:] if _GOES_ON.match(token) else token and _WORD_MARK + token for token in marked]
