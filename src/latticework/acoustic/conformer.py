@@ -106,7 +106,7 @@ def _load(path: Path) -> tuple[Conformer, Vocabulary, int, float]:
             with torch.device("meta"):  # so that damaged sizes allocate nothing
                 network = Conformer(shape)
             network.load_state_dict(weights, assign=True)
-            return network, vocabulary, meta["sample_rate"], float(meta.get("longest", 20))
+            return network, vocabulary, meta["sample_rate"], float(meta["longest"])
     except (KeyError, TypeError, ValueError, RuntimeError, LatticeworkError):
         pass
     raise FileError(path, "the model is damaged: its parts do not fit together")

@@ -21,8 +21,8 @@ from latticework.train.ctc.corpus import Example
 from latticework.train.ctc.folder import Folder
 from latticework.train.ctc.learner import Batch, Learner, Recipe
 from latticework.train.ctc.team import Team
-from latticework.train.ctc.tokens import frames_needed
 from latticework.train.data import log
+from latticework.trellis.targets import frames_needed
 
 _WARM_UP = 0.1
 _WEIGHT_DECAY, _LARGEST_NORM = 0.05, 1.0

@@ -17,8 +17,8 @@ from latticework.train.ctc.learner import Learner, Recipe
 from latticework.train.ctc.loop import History, Training
 from latticework.train.ctc.scratch import ConformerLearner
 from latticework.train.ctc.team import Team, join_team
-from latticework.train.ctc.tokens import frames_needed
 from latticework.train.data import Report, log
+from latticework.trellis.targets import frames_needed
 
 _PART_SECONDS = 60  # of audio in the network at once, which bounds the memory that training takes
 

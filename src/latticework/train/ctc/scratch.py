@@ -14,7 +14,8 @@ from latticework.nn.conformer import Conformer, Shape
 from latticework.train.ctc.augment import recoloured, spec_augment
 from latticework.train.ctc.corpus import Example
 from latticework.train.ctc.learner import Batch, Learner, Recipe
-from latticework.train.ctc.tokens import character_vocabulary, frames_needed, spell
+from latticework.train.ctc.tokens import character_vocabulary, spell
+from latticework.trellis.targets import frames_needed
 
 # Up to so many hours: the width, the encoder's depth and the decoder's.
 _SIZES = ((2, 144, 4, 2), (20, 144, 8, 2), (200, 256, 12, 4), (np.inf, 384, 12, 6))
@@ -87,7 +88,7 @@ class ConformerLearner(Learner):
 
 def _subsampling(examples: Sequence[Example], seconds: np.ndarray) -> int:
     """The longest frames, which are the cheapest, that leave room for the tokens of the fastest speech."""
-    needed = np.array([frames_needed(spell(example.words)) for example in examples])
+    needed = np.array([frames_needed([*spell(example.words)]) for example in examples])
     room = seconds * FRAME_RATE / needed.clip(1)
     plausible = room[room >= _FINEST]
     tightest = np.quantile(plausible, 1 - _FITTING_SHARE, method="lower") if len(plausible) else _FINEST

@@ -1,7 +1,6 @@
 """From the words of transcripts to a vocabulary of characters, and to labels."""
 
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
 
 from latticework.text import join_words
 from latticework.train.ctc.corpus import Example
@@ -18,8 +17,3 @@ def character_vocabulary(examples: Iterable[Example]) -> Vocabulary:
 def spell(words: Sequence[str]) -> str:
     """One character for each token. Two Chinese characters need no mark between them."""
     return join_words(words).replace(" ", SPACE)
-
-
-def frames_needed(labels: Sequence[object]) -> int:
-    """CTC takes a frame for each label, and a blank between two that are the same."""
-    return len(labels) + sum(before == after for before, after in pairwise(labels))
