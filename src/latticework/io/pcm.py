@@ -15,9 +15,9 @@ _LONGEST_HEADER = 1 << 24
 _FRAME, _BLOCK = 500, 16_000  # samples
 _FEWEST_BLOCKS, _ENOUGH_BLOCKS = 2, 4
 _SWING = 15.0  # the power of a block's loudest frame over its quietest, if it holds speech
-_WILD = 6000 / 32768  # no recording keeps such an offset, or such steps from each sample to the next
-# Audio of 44.1 or 48 kHz that is taken for 16 kHz has next to nothing above a third of its band.
-_TREBLE = 10 ** (-16 / 10)
+_WILD = 1 / 3  # of full scale. No recording keeps such an offset, such steps, or twice this level
+# Audio of 44.1 or 48 kHz that is taken for 16 kHz has next to nothing above 3 kHz.
+_TREBLE = 10 ** (-15 / 10)
 
 
 class Pcm(NamedTuple):
@@ -80,7 +80,9 @@ def _wav_layout(chunk: bytes) -> Pcm | None:
 
 def is_wild(samples: np.ndarray) -> bool:
     """Whether these look like other bytes that were read as 16-bit samples."""
-    return len(samples) > 1 and bool(max(abs(samples.mean()), np.median(abs(np.diff(samples)))) > _WILD)
+    if len(samples) < 2:
+        return False
+    return bool(max(abs(samples.mean()), abs(np.diff(samples)).mean(), abs(samples).mean() / 2) > _WILD)
 
 
 class Plausibility:
@@ -105,7 +107,7 @@ class Plausibility:
 
 
 def _objection(blocks: list[np.ndarray]) -> str | None:
-    if all(map(is_wild, blocks)):
+    if 2 * sum(map(is_wild, blocks)) >= len(blocks):
         return "does not look like 16-bit samples"
     sound = np.concatenate(blocks)
     # In stereo, a sample is much nearer to its twin in the other channel, or to its own channel's next.
@@ -115,5 +117,5 @@ def _objection(blocks: list[np.ndarray]) -> str | None:
     spectra = abs(np.fft.rfft(np.diff(sound.reshape(-1, _FRAME)) * np.hanning(_FRAME - 1))) ** 2
     powers = spectra.sum(axis=1)
     loud = powers > np.median(powers)
-    treble = spectra[loud, spectra.shape[1] // 3 :].sum(axis=1) / powers[loud]
+    treble = spectra[loud, spectra.shape[1] * 3 // 8 :].sum(axis=1) / powers[loud]
     return "seems to have a rate far above 16 kHz" if loud.any() and treble.mean() < _TREBLE else None
