@@ -34,13 +34,14 @@ _EXPORTS = {
     "acoustic.load": ["load_model"],
     "pipeline.transcription": ["transcribe"],
     "pipeline.alignment": ["align"],
+    "pipeline.corpora": ["transcribe_corpus", "align_corpus", "RunSummary"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("fst", "nn"):
+    if name in ("fst", "nn", "plot"):
         return import_module(f"latticework.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'latticework' has no attribute {name!r}")
