@@ -34,6 +34,7 @@ _EXPORTS = {
     "acoustic.load": ["load_model"],
     "pipeline.transcription": ["transcribe"],
     "pipeline.alignment": ["align"],
+    "pipeline.live": ["stream", "LiveStream"],
     "pipeline.corpora": ["transcribe_corpus", "align_corpus", "RunSummary"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
