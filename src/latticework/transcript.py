@@ -1,7 +1,10 @@
 """What models and searches return. Frames become seconds here and nowhere else."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal, Protocol
+
+from latticework.errors import LatticeworkError
 
 if TYPE_CHECKING:
     import numpy as np
@@ -31,7 +34,7 @@ class Hypothesis:
 
     text: str
     score: float
-    words: tuple[FrameWord, ...]
+    words: Sequence[FrameWord]
     is_complete: bool = True
 
 
@@ -90,12 +93,20 @@ class Subtitles:
         return "\n\n".join(cue.text for cue in self.cues)
 
 
+class Sound(Protocol):
+    """A recording, or samples in memory."""
+
+    def blocks(self, sample_rate: int) -> Iterator["np.ndarray"]:
+        """Mono float32 samples at this rate, a few seconds at a time."""
+
+
 @dataclass(frozen=True, slots=True)
 class Transcript:
     """Words with times. Every output format starts from this.
 
     `words` holds the words of `text` in order. `alternatives` holds the n best (text, score), if asked for.
     `subtitles` is the file that `text` came from, if it came from one, so that its cues can be kept.
+    `audio` is what was heard, for a page to play or a plot to show. Comparisons ignore it.
     """
 
     id: str
@@ -105,6 +116,16 @@ class Transcript:
     gaps: tuple[Gap, ...] = ()
     alternatives: tuple[tuple[str, float], ...] = ()
     subtitles: Subtitles | None = None
+    audio: Sound | None = field(default=None, compare=False, repr=False)
+
+    def word_spans(self) -> list[tuple[int, int]]:
+        """The offsets of each word in `text`."""
+        spans, end = [], 0
+        for word in self.words:
+            if (start := self.text.find(word.word, end)) < 0:
+                raise LatticeworkError(f"the transcript's text lacks {word.word!r} where its words have it")
+            spans.append((start, end := start + len(word.word)))
+        return spans
 
 
 @dataclass(frozen=True, slots=True)

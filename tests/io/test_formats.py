@@ -43,7 +43,7 @@ def test_textgrid(tmp_path):
     assert [tuple(entry) for entry in grid.getTier("gaps").entries] == [(1.5, 2.0, "and so")]
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", [name for name in FORMATS if name != "html"])
 @pytest.mark.parametrize("words", [(), (lw.Word("a", 0.1, 0.2, 1.0), lw.Word("12", 0.2, 0.6, 1.0))])
 def test_every_format_can_be_scored(tmp_path, format, words):
     text = " ".join(word.word for word in words)

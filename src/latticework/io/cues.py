@@ -57,10 +57,7 @@ def _has_letters(word: str) -> bool:
 
 
 def _shown_words(transcript: Transcript) -> list[_Shown]:
-    text, spans, end = transcript.text, [], 0
-    for word in transcript.words:
-        start = text.index(word.word, end)
-        spans.append((start, end := start + len(word.word)))
+    text, spans = transcript.text, transcript.word_spans()
     shown: list[_Shown] = []
     for word, (_, end), parting in zip(transcript.words, spans, breaks(text, spans), strict=True):
         if word.start is not None and word.end is not None:
@@ -72,7 +69,8 @@ def _shown_words(transcript: Transcript) -> list[_Shown]:
     return shown
 
 
-def _columns(text: str) -> int:
+def columns(text: str) -> int:
+    """The width of a text. A Chinese character takes two columns."""
     return len(text) + (0 if text.isascii() else sum(unicodedata.east_asian_width(c) in "WF" for c in text))
 
 
@@ -81,7 +79,7 @@ def _readable(words: Sequence[_Shown]) -> Iterator[Sequence[_Shown]]:
     if len(words) == 1 or (words[-1].end - words[0].start <= _LONGEST_CUE and _line_break(words) is not None):
         yield words
         return
-    edges = list(accumulate(_columns(word.text) for word in words))
+    edges = list(accumulate(columns(word.text) for word in words))
 
     def appeal(cut: int) -> float:
         balance = min(edges[cut - 1], edges[-1] - edges[cut - 1]) / edges[-1]
@@ -95,7 +93,7 @@ def _readable(words: Sequence[_Shown]) -> Iterator[Sequence[_Shown]]:
 
 def _line_break(words: Sequence[_Shown]) -> int | None:
     """How many words go on the first line. None if two lines cannot hold them all."""
-    edges = list(accumulate(_columns(word.text) for word in words))
+    edges = list(accumulate(columns(word.text) for word in words))
     room = _LINE_COLUMNS + 1  # a line's last space is not shown
     if edges[-1] <= _LINE_COLUMNS:
         return len(words)

@@ -1,32 +1,55 @@
-"""Transcripts as txt, json, srt, vtt, ctm and textgrid."""
+"""Transcripts as txt, json, srt, vtt, ctm, textgrid and html."""
 
 import json
 import tempfile
 from collections.abc import Callable, Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
 from praatio import textgrid
 
 from latticework.errors import LatticeworkError
+from latticework.io.audio import Audio, as_source
 from latticework.io.files import StrPath, atomic_write
+from latticework.io.page import page_pieces
 from latticework.io.subtitles import render_subtitles
 from latticework.transcript import Transcript, Word
 
 
-def render(transcript: Transcript, format: str) -> str:
-    """The transcript in one of `FORMATS`."""
+def render(
+    transcript: Transcript, format: str, *, audio: Audio | None = None, sample_rate: int | None = None
+) -> str:
+    """The transcript in one of `FORMATS`.
+
+    "html" holds the sound too: `audio`, a file or samples at `sample_rate`, or else the transcript's own.
+    """
+    return "".join(_pieces(transcript, format, audio, sample_rate))
+
+
+def save(
+    transcript: Transcript,
+    path: StrPath,
+    format: str | None = None,
+    *,
+    audio: Audio | None = None,
+    sample_rate: int | None = None,
+) -> None:
+    """Write what `render` gives as UTF-8, by default in the format that the suffix names."""
+    pieces = _pieces(transcript, format or Path(path).suffix[1:], audio, sample_rate)
+    with atomic_write(path) as file:
+        file.writelines(map(encode, pieces))
+
+
+def _pieces(
+    transcript: Transcript, format: str, audio: Audio | None, sample_rate: int | None
+) -> Iterable[str]:
     if format.lower() not in FORMATS:
         raise LatticeworkError(f"there is no format {format!r}; choose from {', '.join(FORMATS)}")
-    return FORMATS[format.lower()](transcript)
-
-
-def save(transcript: Transcript, path: StrPath, format: str | None = None) -> None:
-    """Write the transcript as UTF-8, by default in the format that the suffix names."""
-    content = render(transcript, format or Path(path).suffix[1:])
-    with atomic_write(path) as file:
-        file.write(encode(content))
+    if audio is not None:
+        transcript = replace(transcript, audio=as_source(audio, sample_rate))
+    content = FORMATS[format.lower()](transcript)
+    return [content] if isinstance(content, str) else content
 
 
 def encode(content: str) -> bytes:
@@ -90,11 +113,12 @@ def _textgrid(transcript: Transcript) -> str:
         return path.read_text("utf-8")
 
 
-FORMATS: dict[str, Callable[[Transcript], str]] = {
+FORMATS: dict[str, Callable[[Transcript], str | Iterable[str]]] = {
     "txt": _txt,
     "json": _json,
     "srt": partial(render_subtitles, format="srt"),
     "vtt": partial(render_subtitles, format="vtt"),
     "ctm": _ctm,
     "textgrid": _textgrid,
+    "html": page_pieces,
 }

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from latticework.acoustic.judge import Judge, load_judge
 from latticework.acoustic.load import load_model
@@ -125,7 +125,7 @@ def transcribe(
         rescore_weight=rescore_weight,
     ).load()
     name = source.path.stem if isinstance(source, Recording) else "audio"
-    return transcriber.transcript(name, transcriber.model.emission_chunks(source))
+    return replace(transcriber.transcript(name, transcriber.model.emission_chunks(source)), audio=source)
 
 
 def decode_chunks(

@@ -57,7 +57,7 @@ def align(
     content = text if isinstance(text, str) else read_text(text).strip()
     model = for_alignment(load_model(model or ALIGNMENT_MODEL))
     name = source.path.stem if isinstance(source, Recording) else "audio"
-    return align_chunks(name, model.emission_chunks(source), content, model)
+    return replace(align_chunks(name, model.emission_chunks(source), content, model), audio=source)
 
 
 def for_alignment(model: AcousticModel) -> AcousticModel:
