@@ -1,4 +1,4 @@
-"""Corpus runs: two workers against one, kill -9, a manifest of 100,000, and the costs of one utterance.
+"""Corpus runs: two workers against one, kill -9, and a manifest of 100,000.
 
     python benchmarks/scale.py workers [MODEL [LM]]
     python benchmarks/scale.py kills|manifest|whole_manifest DIGITS_MODEL
@@ -115,11 +115,13 @@ def manifest(work, model, wanted=1):
                 report(f"the first of {UTTERANCES:,} results, {name}", f"{first:.1f} s", "10 s", first <= 10)
                 continue
             for what in ("the whole run", "a rerun"):
+                before = cpu_seconds(cluster.scheduler)
                 peak, cpu = follow(
                     client if what != "a rerun" else start(corpus, work / name, model, *options)
                 )
                 assert count_results(work / name) == wanted
-                figure = f"{peak:.0f} MB; {1000 * cpu / wanted:.2f} ms of its CPU for each utterance"
+                figure = f"{peak:.0f} MB; {1000 * cpu / wanted:.2f} ms of CPU for each utterance"
+                figure += f", and {1000 * (cpu_seconds(cluster.scheduler) - before) / wanted:.2f} of the scheduler's"
                 report(f"the client in {what}, {name}", figure, "500 MB", peak < 500)
 
 
@@ -127,11 +129,15 @@ def whole_manifest(work, model):
     manifest(work, model, UTTERANCES)
 
 
+def cpu_seconds(process):
+    return sum(psutil.Process(process.pid).cpu_times()[:2])
+
+
 def follow(client):
     """Its peak memory in MB and its CPU time in seconds, once it has ended."""
     process, peak, cpu = psutil.Process(client.pid), 0, 0
     while client.poll() is None:
-        peak, cpu = max(peak, process.memory_info().rss), sum(process.cpu_times()[:2])
+        peak, cpu = max(peak, process.memory_info().rss), cpu_seconds(client)
         time.sleep(0.05)
     return peak / 1e6, cpu
 

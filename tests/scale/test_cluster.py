@@ -137,10 +137,13 @@ def test_a_run_waits_for_workers_uses_late_ones_and_ends_with_its_scheduler(tmp_
             list(results)
 
 
-def test_an_unreachable_scheduler_is_one_line(toy, cli, monkeypatch):
+@pytest.mark.parametrize("listens", [False, True])
+def test_an_unreachable_or_silent_scheduler_is_one_line(toy, cli, monkeypatch, listens):
     monkeypatch.setattr("latticework.workers.cluster._CONNECT_SECONDS", 0.2)
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
+        if listens:
+            reserved.listen()
         address = "tcp://{}:{}".format(*reserved.getsockname())
         run = cli("transcribe", "corpus", "--model", "model", "-o", "out", "--scheduler", address)
     assert run.status == 1

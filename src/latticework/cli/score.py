@@ -10,6 +10,7 @@ import typer
 
 from latticework.cli.common import EncodingOption, log
 from latticework.errors import FileError
+from latticework.io.files import blame_stdout
 from latticework.text import join_words
 
 if TYPE_CHECKING:
@@ -54,20 +55,23 @@ def score(
         errors, differences = compare(text, hypotheses.get(key, ""), exact=exact)
         total += errors
         if errors.wer and not as_json:
-            typer.echo(f"{typer.style(key, bold=True)}: {_show(differences)}")
+            _print(f"{typer.style(key, bold=True)}: {_show(differences)}")
     if not total.words:
         raise FileError(reference, "it holds no words, so there is no error rate")
     if as_json:
         rates = {"wer": total.wer, "cer": total.cer}
-        typer.echo(
-            json.dumps(rates | asdict(total) | {"utterances": len(references), "missing": len(missing)})
-        )
+        _print(json.dumps(rates | asdict(total) | {"utterances": len(references), "missing": len(missing)}))
     else:
-        typer.echo(
+        _print(
             f"WER {total.wer:.2%}: {total.substitutions} substitutions, {total.insertions} insertions and "
             f"{total.deletions} deletions in {total.words} words of {len(references)} utterances\n"
             f"CER {total.cer:.2%}: {total.character_errors} errors in {total.characters} characters"
         )
+
+
+def _print(text: str) -> None:
+    with blame_stdout():
+        typer.echo(text)
 
 
 def _show(differences: "list[Difference]") -> str:

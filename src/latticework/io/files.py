@@ -87,16 +87,23 @@ def atomic_write(path: StrPath, *, sole_writer: bool = False) -> Iterator[IO[byt
             partial.unlink(missing_ok=True)
 
 
-def write_stdout(content: bytes) -> None:
-    """Write to standard output at once. A closed pipe or a full disk is a FileError."""
+@contextmanager
+def blame_stdout() -> Iterator[None]:
+    """Report a closed pipe or a full disk behind standard output as a FileError."""
     try:
         with blame("standard output"):
-            sys.stdout.buffer.write(content)
-            sys.stdout.flush()
+            yield
     except FileError:
         # Python flushes once more as it exits, and would report the same fault in its own way.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise
+
+
+def write_stdout(content: bytes) -> None:
+    """Write to standard output at once."""
+    with blame_stdout():
+        sys.stdout.buffer.write(content)
+        sys.stdout.flush()
 
 
 def cache_dir() -> Path:

@@ -120,6 +120,8 @@ class _Run:
         yield from self._drain_failed()
         if not sized:
             return
+        if self._outputs:  # the longest first, or the run may end with one core at work
+            sized.sort(key=lambda each: -each[1])
         with ExitStack() as stack:
             if not self._is_remote:
                 loaded = self._task.job.load()  # faults show here, and caches are filled only once

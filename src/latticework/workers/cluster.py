@@ -7,11 +7,12 @@ import functools
 import logging
 import math
 import pickle
+import threading
 import time
 import uuid
 import warnings
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from typing import Any, NamedTuple
@@ -48,18 +49,18 @@ class Cluster(Workers):
         self._address = address
         self._kept: dict[Hashable, _Kept] = {}
         self._thread_count, self._counted_at = -1, -math.inf
-        try:
-            self._client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError, TypeError) as error:
-            cause = error.__cause__ or error
-            raise LatticeworkError(f"no Dask scheduler answers at {address}: {_last_part(cause)}") from error
+        self._client = _connect(address)
         warnings.filterwarnings("ignore", "Sending large graph")  # it advises scattering
         say_once = functools.cache(log.warning)
         self._client.subscribe_topic(_TOPIC, lambda event: say_once(event[1]))
 
     def close(self) -> None:
+        # A client that has lost its scheduler tries to reconnect, and would log the end of that as a crash.
+        dasks_log = logging.getLogger("distributed.client")
+        dasks_log.disabled = True
         with suppress(OSError):
             self._client.close(timeout=_CONNECT_SECONDS)
+        dasks_log.disabled = False
 
     def keep(self, slot: Hashable, values: list[Any]) -> Any:
         kept = self._kept.get(slot)
@@ -131,8 +132,22 @@ class Cluster(Workers):
             raise lost_scheduler from error
 
 
-def _last_part(error: BaseException) -> str:
-    return str(error).rpartition(">: ")[2]
+def _connect(address: str) -> distributed.Client:
+    """Dask's own timeout covers a closed port, but not one that accepts and then says nothing."""
+    attempt: Future[distributed.Client] = Future()
+
+    def connect() -> None:
+        try:
+            attempt.set_result(distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False))
+        except Exception as error:  # another kind of server may answer with anything
+            attempt.set_exception(error)
+
+    threading.Thread(target=connect, daemon=True).start()
+    try:
+        return attempt.result(timeout=2 * _CONNECT_SECONDS)
+    except Exception as error:
+        cause = str(error.__cause__ or error).rpartition(">: ")[2] or "the port is open, but silent"
+        raise LatticeworkError(f"no Dask scheduler answers at {address}: {cause}") from error
 
 
 def _same(value: Any) -> Any:
