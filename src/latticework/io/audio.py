@@ -48,8 +48,8 @@ class Recording:
         with _open(self.path) as container:
             codec = _track(container).codec_context
             # Opus always decodes at 48 kHz, and keeps the rate of its input in its header.
-            original = (codec.extradata or b"")[12:16] if "opus" in codec.name else b""
-            return int.from_bytes(original, "little") or codec.sample_rate
+            original = int.from_bytes((codec.extradata or b"")[12:16], "little")
+            return original if "opus" in codec.name and original in _SAMPLE_RATES else codec.sample_rate
 
     def blocks(self, sample_rate: int) -> Iterator[np.ndarray]:
         """Mono float32 samples at this rate, a few seconds at a time."""
@@ -203,6 +203,8 @@ def open_container(file: Any, name: StrPath, options: dict[str, str]) -> Iterato
         with av.open(file, "r", container_options=options, metadata_errors="ignore") as container:
             if not container.streams.audio:
                 raise FileError(name, "it has no audio track")
+            if _track(container).codec_context is None:
+                raise FileError(name, "FFmpeg has no decoder for its audio track")
             yield container
     except av.FFmpegError as error:
         raise FileError(name, f"it is not audio that can be read ({error.strerror})") from error
@@ -241,7 +243,7 @@ def _decode(container: InputContainer, path: StrPath, seek_to: float) -> Iterato
     for packet in container.demux(stream):
         try:
             yield from packet.decode()
-        except av.InvalidDataError:  # players skip these too; joined MP3 files have one at each joint
+        except av.FFmpegError:  # players skip these too; joined MP3 files have one at each joint
             damaged += 1
     if damaged:
         logging.getLogger("latticework").warning("%s: skipped %d damaged audio packets", path, damaged)

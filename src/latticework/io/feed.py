@@ -1,5 +1,6 @@
 """Reading live audio while its consumer is busy."""
 
+import math
 import queue
 import threading
 import time
@@ -21,7 +22,7 @@ class Feed:
 
     def __init__(self, blocks: Iterable[Samples]) -> None:
         self._queue: queue.Queue[Samples | Exception | None] = queue.Queue(_MOST_PIECES)
-        self._deadline, self._allowance = 0.0, float("inf")
+        self._deadline, self._allowance = 0.0, math.inf
         threading.Thread(target=self._read, args=[blocks], daemon=True).start()
 
     @property
@@ -55,7 +56,7 @@ class Feed:
     def _read(self, blocks: Iterable[Samples]) -> None:
         try:
             for block in blocks:
-                size = block.sample_rate // _PIECES_PER_SECOND
+                size = math.ceil(block.sample_rate / _PIECES_PER_SECOND)
                 for start in range(0, len(block.samples), size):
                     self._queue.put(Samples(block.samples[start : start + size], block.sample_rate))
         except Exception as error:

@@ -64,7 +64,16 @@ def arriving_audio(path: Path, raw: Pcm | None = None) -> Iterator[Samples]:
 
     `raw` describes samples with no header. Without it they are taken as `Pcm()`, unless they look otherwise.
     """
-    name = _name(path)
+    if path != STANDARD_INPUT:
+        with blame(path):
+            path.stat()
+        return _blocks(path, str(path), raw)
+    if sys.stdin is None or sys.stdin.isatty():
+        raise LatticeworkError("- reads a pipe, as in: ffmpeg -i INPUT -f wav - | latticework transcribe -")
+    return _blocks(path, "standard input", raw)
+
+
+def _blocks(path: Path, name: str, raw: Pcm | None) -> Iterator[Samples]:
     with blame(name), _opened(path) as file:
         start = file.tell() if file.seekable() else None
         source = _Input(file)
@@ -83,16 +92,10 @@ def arriving_audio(path: Path, raw: Pcm | None = None) -> Iterator[Samples]:
             yield from _pcm_blocks(source, name, raw)
 
 
-def _name(path: Path) -> str:
-    return "standard input" if path == STANDARD_INPUT else str(path)
-
-
 def _opened(path: Path) -> AbstractContextManager[IO[bytes]]:
     """Unbuffered, since a buffer waits until it is full."""
     if path != STANDARD_INPUT:
         return path.open("rb", buffering=0)
-    if sys.stdin is None or sys.stdin.isatty():
-        raise FileError(_name(path), "pipe audio into it, as in: ffmpeg -i INPUT -f wav - | latticework ...")
     return nullcontext(cast(IO[bytes], cast(BufferedIOBase, sys.stdin.buffer).raw))
 
 

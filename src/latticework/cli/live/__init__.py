@@ -91,8 +91,7 @@ class _Input:
 def _recorded(path: Path) -> Iterator[Samples]:
     recording = Recording(path)
     rate = recording.stated_rate()
-    for block in recording.blocks(rate):
-        yield Samples(block, rate)
+    return (Samples(block, rate) for block in recording.blocks(rate))
 
 
 def _warmed_up(transcriber: Transcriber) -> Transcriber:

@@ -9,7 +9,7 @@ from latticework.transcript import FrameWord
 _PAUSE = 0.8
 _LONG, _SHORT_PAUSE = 8.0, 0.4  # once an utterance is long, a breath ends it
 _LONGEST = 20.0
-_UNSURE = 1.5  # the search may still put a word into a gap this recent
+_UNSURE = 1.6  # words this recent may still move: near a window's end, a network places them too early
 _HESITATION = 3.0  # ends a sentence that a grammar would have go on
 _IDLE = 5.0
 
@@ -38,9 +38,9 @@ class Endpoints:
 
     def in_speech(self, words: Sequence[FrameWord], frames: int) -> int:
         *between, last = gaps = _gaps(words, frames)
-        # A breath counts once the next word is there: a graph may not yet have named a word that has begun.
         for gap in between:
-            if gap.length >= (_SHORT_PAUSE if gap.start > _LONG * self._rate else _PAUSE) * self._rate:
+            needed = _SHORT_PAUSE if gap.start > _LONG * self._rate else _PAUSE
+            if gap.length >= needed * self._rate and gap.end <= frames - _UNSURE * self._rate:
                 return self._inside(gap)
         return self._inside(last) if last.length >= _PAUSE * self._rate else self._overdue(gaps, frames)
 
