@@ -9,7 +9,7 @@ import transformers
 
 import latticework as lw
 from latticework.acoustic.cpu_layers import Int8Linear
-from latticework.acoustic.tuning import Hardware
+from latticework.nn.hardware import Hardware
 
 TOKENS = ["<s>", "</s>", "<unk>", "_", "你", "好", "<pad>"]
 SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
@@ -95,7 +95,7 @@ def test_a_chinese_tokenizer_with_specials_and_spare_entries(tmp_path):
     assert vocabulary.text([0, 4, 2, 3, 5, 1]) == "你好"
 
 
-@pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx512_vnni"), reason="needs 8-bit dot products")
+@pytest.mark.skipif(not Hardware.of(torch.device("cpu"), False).int8, reason="needs 8-bit dot products")
 def test_one_loud_frame_does_not_coarsen_the_others():
     torch.manual_seed(0)
     weight, bias, frames = torch.randn(48, 256), torch.randn(48), torch.randn(5, 256)

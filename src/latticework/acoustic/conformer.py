@@ -9,11 +9,11 @@ import torch
 
 from latticework.acoustic.features import FRAME_RATE, filterbank
 from latticework.acoustic.hmm_folder import SAMPLE_RATES
-from latticework.acoustic.hybrid import choose_device, fast_arithmetic
 from latticework.acoustic.network import NetworkModel
 from latticework.errors import FileError, LatticeworkError
 from latticework.nn.attention_decoder import BOUNDARY
 from latticework.nn.conformer import Conformer, Shape
+from latticework.nn.hardware import choose_device, fast_arithmetic
 from latticework.nn.layers import HEADS
 from latticework.nn.tensor_file import load_tensors, save_tensors
 from latticework.vocabulary import Vocabulary

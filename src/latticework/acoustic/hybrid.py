@@ -9,8 +9,9 @@ import torch
 
 from latticework.acoustic.hmm_model import HmmModel
 from latticework.acoustic.projection import DIMS, Speaker
-from latticework.errors import FileError, LatticeworkError
+from latticework.errors import FileError
 from latticework.io.store import load_arrays, save_arrays
+from latticework.nn.hardware import choose_device, fast_arithmetic
 from latticework.nn.tdnn import Tdnn
 
 _KIND, _VERSION = "hybrid network", 1
@@ -78,18 +79,3 @@ def as_arrays(tensors: Mapping[str, torch.Tensor]) -> dict[str, np.ndarray]:
 
 def as_tensors(arrays: Mapping[str, np.ndarray]) -> dict[str, torch.Tensor]:
     return {name: torch.tensor(array) for name, array in arrays.items()}
-
-
-def choose_device(name: str | None) -> torch.device:
-    try:
-        return torch.empty(0, device=name or ("cuda" if torch.cuda.is_available() else "cpu")).device
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise LatticeworkError(f"torch cannot use the device {name!r} here") from error
-
-
-def fast_arithmetic(device: torch.device, exact: bool = False) -> torch.autocast:
-    """bfloat16 products, where the hardware has instructions for them."""
-    if device.type == "cuda":
-        return torch.autocast("cuda", torch.bfloat16, not exact and torch.cuda.is_bf16_supported(False))
-    has_instructions = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast("cpu", torch.bfloat16, not exact and has_instructions)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from latticework.acoustic.model import AcousticModel
-from latticework.errors import FileError, needs_extra
+from latticework.errors import FileError, LatticeworkError, needs_extra
 from latticework.io.digests import digest_file, digest_values
 from latticework.io.files import StrPath
 
@@ -24,6 +24,8 @@ def load_model(
     """
     if isinstance(name, AcousticModel):
         return name
+    if not isinstance(name, str | os.PathLike):
+        raise LatticeworkError(f"a model is given by its id or its folder, not as {type(name).__name__}")
     return _load(os.fspath(name), modification_time(name), device, precision)
 
 

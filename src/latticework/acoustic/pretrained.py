@@ -9,10 +9,10 @@ import transformers
 from tokenizers.decoders import ByteLevel
 
 from latticework.acoustic.hub import load_parts, move_to
-from latticework.acoustic.hybrid import choose_device
 from latticework.acoustic.network import NetworkModel
-from latticework.acoustic.tuning import Hardware, tune
+from latticework.acoustic.tuning import tune
 from latticework.errors import LatticeworkError
+from latticework.nn.hardware import Hardware, choose_device
 from latticework.vocabulary import Vocabulary
 
 _SHORTEST_SECONDS = 0.1  # a shorter clip is padded, or some network's convolutions would not fit in it

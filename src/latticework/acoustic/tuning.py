@@ -1,7 +1,6 @@
 """Fitting a pretrained network to the hardware, for inference."""
 
 import copy
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -19,33 +18,11 @@ from latticework.acoustic.cpu_layers import (
 )
 from latticework.acoustic.relative_attention import RelativeAttention
 from latticework.acoustic.tiles import TiledSubsampling, TiledWaveEncoder
+from latticework.nn.hardware import Hardware
 
 # Families whose code calls its layers and never reads their weights, so that the layers can be replaced.
 # Every other network runs as transformers made it, in float32.
 _WAV2VEC2_FAMILY = ("wav2vec2", "hubert", "data2vec-audio", "unispeech", "unispeech-sat")
-
-
-@dataclass(frozen=True)
-class Hardware:
-    """What may be used. Without the instructions, bfloat16 is slow and sums of 8-bit products saturate."""
-
-    packing: bool = False
-    bfloat16: bool = False
-    int8: bool = False
-    fused_attention: bool = True
-
-    @classmethod
-    def of(cls, device: torch.device, exact: bool) -> "Hardware":
-        """With `exact`, all arithmetic stays float32."""
-        if device.type == "cuda":
-            return cls(bfloat16=not exact and torch.cuda.is_bf16_supported(including_emulation=False))
-        cpu = {name for name, present in torch.cpu.get_capabilities().items() if present}
-        if device.type != "cpu" or "avx2" not in cpu or not torch.backends.mkldnn.is_available():
-            return cls()
-        if exact:
-            return cls(packing=True)
-        int8 = not cpu.isdisjoint({"avx512_vnni", "avx_vnni"})
-        return cls(packing=True, bfloat16="avx512_bf16" in cpu, int8=int8, fused_attention="amx_bf16" in cpu)
 
 
 def tune(network: Any, hardware: Hardware) -> None:

@@ -10,9 +10,9 @@ from torch import Tensor
 from torch.nn.functional import gelu
 
 from latticework.acoustic.hub import load_parts, move_to
-from latticework.acoustic.hybrid import choose_device
-from latticework.acoustic.tuning import Hardware, tune
+from latticework.acoustic.tuning import tune
 from latticework.errors import LatticeworkError
+from latticework.nn.hardware import Hardware, choose_device
 from latticework.search.attention_tree import TokenTree, token_tree
 from latticework.text import is_han
 

@@ -12,9 +12,9 @@ import torch
 from torch.nn.parallel import DistributedDataParallel
 
 from latticework._threads import pool
-from latticework.acoustic.hybrid import fast_arithmetic
 from latticework.errors import LatticeworkError
 from latticework.metrics import Errors, count_errors
+from latticework.nn.hardware import fast_arithmetic
 from latticework.train.ctc.augment import played
 from latticework.train.ctc.batches import Batches, Part
 from latticework.train.ctc.corpus import Example

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, TypeVar
 import torch
 import torch.distributed as dist
 
-from latticework.acoustic.hybrid import choose_device
 from latticework.errors import LatticeworkError
+from latticework.nn.hardware import choose_device
 
 Result = TypeVar("Result")
 
