@@ -25,6 +25,7 @@ from latticework.pipeline.transcription import Transcriber, TranscriptionJob
 
 RATE = 16_000
 PACKET = 0.02  # seconds; a sound card's usual period
+NEAR = 0.4  # seconds; a partial result may time a word so far from where the final does
 HOURS = 8
 
 
@@ -72,17 +73,13 @@ def delays(shown):
     guesses, found = {}, []
     for clock, is_final, result in shown:
         for word in result.words:
-            guesses.setdefault((word.word, word.start, word.end), clock)
+            guesses.setdefault((word.word, word.end), clock)
         for word in result.words if is_final else ():
-            middle = (word.start + word.end) / 2
-            there = [
-                (text, at)
-                for (text, start, end), at in guesses.items()
-                if start < word.end and end > word.start
-            ]
-            covering = min(at for (_, _, end), at in guesses.items() if end > middle)
-            right = min(at for text, at in there if text == word.word)
-            found.append(np.array([covering, right, clock]) - word.end)
+            some = min(at for (_, end), at in guesses.items() if end > (word.start + word.end) / 2)
+            this = min(
+                at for (text, end), at in guesses.items() if text == word.word and abs(end - word.end) < NEAR
+            )
+            found.append(np.array([some, this, clock]) - word.end)
     return np.array(found).T
 
 
@@ -92,8 +89,8 @@ def delay(model, every):
     shown, work = in_real_time(transcriber, samples)
     seconds, limit = len(samples) / RATE, 1.0 if model in MODELS else 0.3
     report(f"share of real time, {seconds:.0f} s", f"{work / seconds:.2f}", "under 1", work < seconds)
-    covering, right, final = delays(shown)
-    for what, values in {"some word shows": covering, "the final word shows": right}.items():
+    some, this, final = delays(shown)
+    for what, values in {"some word shows": some, "the final word shows": this}.items():
         median, high, highest = np.percentile(values, [50, 90, 95])
         in_time = np.mean(values <= limit)
         figure = f"median {median:.2f} s, 90% {high:.2f}, 95% {highest:.2f}; {in_time:.1%} in time"
@@ -102,17 +99,18 @@ def delay(model, every):
 
 
 def offline_texts(model, transcriber, audio):
-    """One utterance at a time. An HMM model's scores are the unadapted ones."""
-    if model in MODELS:
-        stored = emissions(model, "clean")
-        scores = (stored[name].log_probs for name in audio)
-    else:
+    """{how: texts}. Taken one by one, utterances have their true bounds and speakers, as no stream has."""
+    decode = transcriber.decoder.decode
+    if model not in MODELS:
         hmm = transcriber.model.model
-        scores = (
-            hmm.scores(each, hmm.unadapted_speaker([each]))
-            for each in (hmm.cepstra_of([x]) for x in audio.values())
-        )
-    return [transcriber.decoder.decode(each).text for each in scores]
+        recordings = [hmm.cepstra(samples, RATE) for samples in audio.values()]
+        scores = (hmm.scores(cepstra, hmm.unadapted_speaker([cepstra])) for cepstra in recordings)
+        return {"unadapted, by utterance": [decode(each).text for each in scores]}
+    stored, whole = emissions(model, "clean"), np.concatenate(list(audio.values()))
+    return {
+        "on the same recording": [decode(transcriber.model.emissions(whole, RATE).log_probs).text],
+        "by utterance": [decode(stored[name].log_probs).text for name in audio],
+    }
 
 
 def errors(model, every):
@@ -120,12 +118,11 @@ def errors(model, every):
     stream = LiveStream(transcriber, RATE, keep_up=False)
     finals = [final for samples in audio.values() for final in stream.advance(samples)] + stream.finish()
     spoken = " ".join(texts[name] for name in audio)
-    live, offline = (
-        100 * lw.count_errors(spoken, " ".join(heard)).wer
-        for heard in ([final.text for final in finals], offline_texts(model, transcriber, audio))
-    )
-    figure = f"{live:.2f} against {offline:.2f} offline, {live / offline - 1:+.1%}"
-    report(f"WER, {len(spoken.split())} words", figure, "within 15%", live <= 1.15 * offline)
+    live = 100 * lw.count_errors(spoken, " ".join(final.text for final in finals)).wer
+    for how, heard in offline_texts(model, transcriber, audio).items():
+        offline = 100 * lw.count_errors(spoken, " ".join(heard)).wer
+        figure = f"{live:.2f} against {offline:.2f} offline {how}, {live / offline - 1:+.1%}"
+        report(f"WER, {len(spoken.split())} words", figure, "within 15%", live <= 1.15 * offline)
 
 
 class Replay(AcousticModel):
