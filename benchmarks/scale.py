@@ -44,6 +44,11 @@ def count_results(folder):
     return sum(1 for _ in folder.glob("[!.]*"))
 
 
+def wait_for_results(client, folder, count):
+    wait_until(lambda: client.poll() is not None or count_results(folder) >= count)
+    assert count_results(folder) >= count, "the run failed"
+
+
 def workers(work, model=MODELS["wav2vec2"], lm=None):
     """Workers have loaded the model. The client and the scheduler share their cores."""
     items = read_corpus(DATA / "librispeech" / "clean")[:: 1 if Path(model, "hmm.bin").exists() else 6]
@@ -82,7 +87,7 @@ def kills(work, model):
                 cluster.wait_for_workers(2)
                 worker = moments.choice(cluster.worker_ids())
                 client = start(DIGITS, output, model, *["--scheduler", scheduler] * bool(scheduler))
-                wait_until(lambda output=output, moment=moment: count_results(output) >= moment)
+                wait_for_results(client, output, moment)
                 time.sleep(moments.uniform(0, 0.005))
                 os.kill(worker if victim == "a worker" else client.pid, signal.SIGKILL)
                 cut_short += count_results(output) < total
@@ -108,7 +113,7 @@ def manifest(work, model, wanted=1):
     with LoopbackCluster() as cluster:
         for name, options in ("no cluster", []), ("two workers", ["--scheduler", cluster.address]):
             began, client = time.perf_counter(), start(corpus, work / name, model, *options)
-            wait_until(lambda name=name: count_results(work / name))
+            wait_for_results(client, work / name, 1)
             first = time.perf_counter() - began
             if wanted == 1:
                 client.kill()
@@ -121,7 +126,8 @@ def manifest(work, model, wanted=1):
                 )
                 assert count_results(work / name) == wanted
                 figure = f"{peak:.0f} MB; {1000 * cpu / wanted:.2f} ms of CPU for each utterance"
-                figure += f", and {1000 * (cpu_seconds(cluster.scheduler) - before) / wanted:.2f} of the scheduler's"
+                scheduling = cpu_seconds(cluster.scheduler) - before
+                figure += f", and {1000 * scheduling / wanted:.2f} ms of the scheduler's"
                 report(f"the client in {what}, {name}", figure, "500 MB", peak < 500)
 
 

@@ -100,3 +100,32 @@ def test_files_of_one_name_in_two_places_are_two_speakers(tmp_path):
     lay(tmp_path, {"a/x.wav": "", "b/x.wav": "", "m.jsonl": manifest})
     for inputs in (["a/x.wav", "b/x.wav"], ["a", "b"], ["m.jsonl"]):
         assert len({item.speaker for item in read_corpus(*(tmp_path / name for name in inputs))}) == 2
+
+
+def test_entries_with_a_null_speaker_do_not_share_one(tmp_path):
+    lines = [f'{{"audio_filepath": "{name}.wav", "speaker": null}}\n' for name in "ab"]
+    (tmp_path / "list.jsonl").write_text("".join(lines))
+    assert len({item.speaker for item in read_corpus(tmp_path / "list.jsonl")}) == 2
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ('{"audio_filepath": "a.wav",}', "this is not one .*column 28"),
+        ('[{"audio_filepath": "a.wav"}]', "with a path"),
+        ('{"audio_filepath": "a\\u0000.wav"}', "with a path"),
+        ('{"audio_filepath": "a.wav", "offset": "N/A"}', "not 'N/A'"),
+        ('{"audio_filepath": "a.wav", "offset": 1, "duration": NaN}', "not 1 and nan"),
+    ],
+)
+def test_a_manifests_fault_is_named(tmp_path, line, cause):
+    (tmp_path / "list.jsonl").write_text(f"\n{line}\n")
+    with pytest.raises(lw.FileError, match=f"line 2: .*{cause}"):
+        read_corpus(tmp_path / "list.jsonl")
+
+
+def test_an_empty_list_of_segments_is_not_taken_for_none(tmp_path):
+    (tmp_path / "wav.scp").write_text("talk talk.wav\n")
+    (tmp_path / "segments").touch()
+    with pytest.raises(lw.FileError, match="segments: it is empty"):
+        read_corpus(tmp_path)

@@ -15,12 +15,13 @@ from distributed import Client
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
 
-def wait_until(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "it never came about"
+def wait_until(condition):
+    """It counts its tries and not the time, so that a machine that stalls does not fail a test."""
+    for _ in range(20_000):
+        if condition():
+            return
         time.sleep(0.005)
-    return found
+    raise TimeoutError("it never came about")
 
 
 def contents(folder):

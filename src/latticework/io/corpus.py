@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from latticework.errors import FileError
 from latticework.io.audio import Recording
@@ -143,7 +144,11 @@ def _read_kaldi(folder: Path, encoding: str) -> Iterator[Utterance]:
 
     scp = folder / "wav.scp"
     recordings, texts, speakers = read_table(scp, encoding), optional("text"), optional("utt2spk")
-    segments = optional("segments") or {key: f"{key} 0 -1" for key in recordings}
+    segments = optional("segments")
+    if not (folder / "segments").is_file():
+        segments = {key: f"{key} 0 -1" for key in recordings}
+    elif not segments:
+        raise FileError(folder / "segments", "it is empty; without this file, each recording is taken whole")
     for key, segment in segments.items():
         try:
             name, start, end = segment.split()[:3]
@@ -162,22 +167,32 @@ def _read_kaldi(folder: Path, encoding: str) -> Iterator[Utterance]:
 
 def _read_manifest(path: Path, encoding: str) -> Iterator[Utterance]:
     for number, line in enumerate(read_text(path, encoding).split("\n"), 1):
-        if not line.strip():
-            continue
         try:
-            entry = json.loads(line)
-            file = _locate(entry["audio_filepath"], path.parent)
-            start = float(entry.get("offset") or 0)
-            # A duration with no offset describes the whole file, often rounded: it must not cut it.
-            cut = entry.get("offset") is not None and entry.get("duration")
-            audio = _stretch(file, start, start + float(entry["duration"]) if cut else None)
-        except (ValueError, KeyError, TypeError, RecursionError) as error:
-            cause = (
-                'each line must be a JSON object with "audio_filepath"; "offset" and "duration" are seconds'
-            )
-            raise FileError(path, cause, number) from error
-        text = None if entry.get("text") is None else str(entry["text"])
-        yield Utterance(file.stem, audio, str(entry.get("speaker", file)), text)
+            if line.strip():
+                yield _manifest_entry(json.loads(line), path.parent)
+        except (json.JSONDecodeError, RecursionError) as error:
+            cause = f"a manifest has one JSON object on each line, and this is not one ({error.args[0]})"
+            raise FileError(path, cause.replace("line 1 ", ""), number) from error
+        except ValueError as error:
+            raise FileError(path, str(error), number) from error
+
+
+def _manifest_entry(entry: Any, folder: Path) -> Utterance:
+    name = entry.get("audio_filepath") if isinstance(entry, dict) else None
+    if not isinstance(name, str) or not name or "\0" in name:
+        raise ValueError('each line must be a JSON object with a path as its "audio_filepath"')
+    file = _locate(name, folder)
+    offset, duration, text, speaker = map(entry.get, ("offset", "duration", "text", "speaker"))
+    try:
+        start = float(offset or 0)
+        # A duration with no offset describes the whole file, often rounded: it must not cut it.
+        audio = _stretch(file, start, start + float(duration) if offset is not None and duration else None)
+    except (ValueError, TypeError, OverflowError):
+        raise ValueError(
+            f'"offset" and "duration" must be seconds, not {offset!r} and {duration!r}'
+        ) from None
+    speaker = file if speaker in (None, "") else speaker
+    return Utterance(file.stem, audio, str(speaker), None if text is None else str(text))
 
 
 def _stretch(path: Path, start: float, end: float | None) -> Recording:
