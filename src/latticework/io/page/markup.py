@@ -10,7 +10,7 @@ from latticework.io.cues import columns
 from latticework.text import Break, breaks, is_han
 from latticework.transcript import Gap, Transcript, Word
 
-_DOUBTFUL = 0.6
+_DOUBTFUL = 0.7
 _WRAPPED_COLUMNS = 55  # a line this long that stops inside a sentence was wrapped by a program
 _PARAGRAPH_WORDS = range(40, 100)  # for a text that has no paragraphs of its own
 _LONGEST_PARAGRAPH = 1000  # words; browsers lay out only the paragraphs in view, and each as a whole

@@ -1,7 +1,7 @@
 """The page's audio and its waveform.
 
-The audio is MP3 at a constant rate. Every browser plays that, and a time is then a fixed place in the file, so
-a seek into the third hour is as exact as one into the first minute.
+The audio is MP3 at a constant rate. Every browser plays that, and a time is then a fixed place in the file,
+so a seek into the third hour is as exact as one into the first minute.
 """
 
 import atexit
