@@ -18,6 +18,8 @@ from latticework.errors import FileError, LatticeworkError
 from latticework.io.files import StrPath, blame
 from latticework.transcript import LOUDNESS_RATE
 
+# Tags come in every encoding. PyAV 18, the last for Python 3.11, must be told not to mind; 19 cannot be told.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 _BLOCK = 1 << 16
 _SILENCE = 1e-10
 _SAMPLE_RATES = range(1_000, 768_001)
@@ -200,7 +202,7 @@ def open_container(file: Any, name: StrPath, options: dict[str, str]) -> Iterato
     # With no protocol allowed, a playlist cannot make FFmpeg open other files or addresses.
     options = {**options, "protocol_whitelist": "none"}
     try:
-        with av.open(file, "r", container_options=options, metadata_errors="ignore") as container:
+        with av.open(file, "r", container_options=options, **_ANY_TAGS) as container:
             if not container.streams.audio:
                 raise FileError(name, "it has no audio track")
             if _track(container).codec_context is None:
