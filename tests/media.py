@@ -12,7 +12,9 @@ def write_audio(
     """Encode mono float samples. `delay` starts the sound that many seconds after the picture."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:
-        stream = container.add_stream(codec, rate=to_rate or rate, layout=layout)
+        # The default AAC coder of the FFmpeg in PyAV 19.1 never returns from some pure tones.
+        options = {"aac_coder": "fast"} if codec == "aac" else {}
+        stream = container.add_stream(codec, rate=to_rate or rate, options=options, layout=layout)
         if video:
             picture = container.add_stream("mpeg4", rate=1, width=32, height=32)
             still = av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), np.uint8))
