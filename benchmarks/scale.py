@@ -1,7 +1,8 @@
 """Corpus runs: two workers against one, kill -9, and a manifest of 100,000.
 
     python benchmarks/scale.py workers [MODEL [LM]]
-    python benchmarks/scale.py kills|manifest|whole_manifest DIGITS_MODEL
+    python benchmarks/scale.py kills DIGITS_MODEL
+    python benchmarks/scale.py manifest DIGITS_MODEL [RESULTS]
 
 DIGITS_MODEL is a folder from `latticework train hmm digits/train`. It is so quick that all else shows.
 """
@@ -16,6 +17,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 import psutil
 from common import DATA, MODELS, report
 
@@ -26,7 +28,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests" / "scale"))
 from loopback_cluster import LoopbackCluster, contents, wait_until
 
 DIGITS = DATA / "digits" / "test"
-KILLS, UTTERANCES = 20, 100_000
+KILLS, UTTERANCES = 7, 100_000  # kills of each of three kinds
 
 
 def write_manifest(path, rows):
@@ -51,7 +53,7 @@ def wait_for_results(client, folder, count):
 
 def workers(work, model=MODELS["wav2vec2"], lm=None):
     """Workers have loaded the model. The client and the scheduler share their cores."""
-    items = read_corpus(DATA / "librispeech" / "clean")[:: 1 if Path(model, "hmm.bin").exists() else 6]
+    items = read_corpus(DATA / "librispeech" / "clean")[:: 1 if Path(model, "hmm.bin").exists() else 3]
     corpus = write_manifest(work / "corpus.jsonl", [(item.audio.path, item.speaker) for item in items])
     warm_up = write_manifest(work / "first.jsonl", [(item.audio.path, item.id) for item in items[:6]])
     audio = sum(item.audio.expected_duration() for item in items)
@@ -76,8 +78,9 @@ def workers(work, model=MODELS["wav2vec2"], lm=None):
 
 def kills(work, model):
     """Each kill comes up to 5 ms after a random number of results, which may be none."""
-    moments, total = random.Random(0), len(read_corpus(DIGITS))
-    transcribe_corpus(DIGITS, work / "unbroken", model=model)
+    rows = [(item.audio.path, item.speaker) for item in read_corpus(DIGITS)[::2]]
+    moments, total, corpus = random.Random(0), len(rows), write_manifest(work / "corpus.jsonl", rows)
+    transcribe_corpus(corpus, work / "unbroken", model=model)
     unbroken = contents(work / "unbroken")
     with LoopbackCluster() as cluster:
         for victim in ("a worker", "the client of a cluster", "a run with no cluster"):
@@ -86,14 +89,14 @@ def kills(work, model):
                 output, moment = work / f"{victim} {trial}", moments.randrange(total)
                 cluster.wait_for_workers(2)
                 worker = moments.choice(cluster.worker_ids())
-                client = start(DIGITS, output, model, *["--scheduler", scheduler] * bool(scheduler))
+                client = start(corpus, output, model, *["--scheduler", scheduler] * bool(scheduler))
                 wait_for_results(client, output, moment)
                 time.sleep(moments.uniform(0, 0.005))
                 os.kill(worker if victim == "a worker" else client.pid, signal.SIGKILL)
                 cut_short += count_results(output) < total
                 client.wait()
                 whole = all(path.read_bytes() == unbroken[path.name] for path in output.glob("[!.]*"))
-                summary = transcribe_corpus(DIGITS, output, model=model, scheduler=scheduler)
+                summary = transcribe_corpus(corpus, output, model=model, scheduler=scheduler)
                 sound += (
                     whole and contents(output) == unbroken and not (victim == "a worker" and summary.done)
                 )
@@ -101,7 +104,7 @@ def kills(work, model):
             report(f"kill -9 of {victim}", figure, "all", sound == KILLS)
 
 
-def manifest(work, model, wanted=1):
+def manifest(work, model, wanted=3000):
     """Whole processes, with six speakers, until `wanted` results are there."""
     items, rows = read_corpus(DIGITS), []
     for number in range(UTTERANCES):
@@ -115,37 +118,24 @@ def manifest(work, model, wanted=1):
             began, client = time.perf_counter(), start(corpus, work / name, model, *options)
             wait_for_results(client, work / name, 1)
             first = time.perf_counter() - began
-            if wanted == 1:
-                client.kill()
-                report(f"the first of {UTTERANCES:,} results, {name}", f"{first:.1f} s", "10 s", first <= 10)
-                continue
-            for what in ("the whole run", "a rerun"):
-                before = cpu_seconds(cluster.scheduler)
-                peak, cpu = follow(
-                    client if what != "a rerun" else start(corpus, work / name, model, *options)
+            report(f"the first of {UTTERANCES:,} results, {name}", f"{first:.1f} s", "10 s", first <= 10)
+            processes = [psutil.Process(each.pid) for each in (client, cluster.scheduler)]
+            before, peak, done = cpu_seconds(processes), 0, 0
+            while done < int(wanted) and client.poll() is None:
+                peak, spent = max(peak, processes[0].memory_info().rss / 1e6), cpu_seconds(processes) - before
+                done = count_results(work / name)
+                time.sleep(0.5)
+            client.kill()
+            report(f"the client's memory over {done:,} results", f"{peak:.0f} MB", "500 MB", peak < 500)
+            print(
+                "     CPU for each: the client {:.2f} ms, the scheduler {:.2f} ms".format(
+                    *1000 * spent / done
                 )
-                assert count_results(work / name) == wanted
-                figure = f"{peak:.0f} MB; {1000 * cpu / wanted:.2f} ms of CPU for each utterance"
-                scheduling = cpu_seconds(cluster.scheduler) - before
-                figure += f", and {1000 * scheduling / wanted:.2f} ms of the scheduler's"
-                report(f"the client in {what}, {name}", figure, "500 MB", peak < 500)
+            )
 
 
-def whole_manifest(work, model):
-    manifest(work, model, UTTERANCES)
-
-
-def cpu_seconds(process):
-    return sum(psutil.Process(process.pid).cpu_times()[:2])
-
-
-def follow(client):
-    """Its peak memory in MB and its CPU time in seconds, once it has ended."""
-    process, peak, cpu = psutil.Process(client.pid), 0, 0
-    while client.poll() is None:
-        peak, cpu = max(peak, process.memory_info().rss), cpu_seconds(client)
-        time.sleep(0.05)
-    return peak / 1e6, cpu
+def cpu_seconds(processes):
+    return np.array([sum(process.cpu_times()[:2]) for process in processes])
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from latticework._threads import core_count, map_ahead, parallel_map, pool, read_ahead
-from latticework.workers import Workers
+from latticework.workers import Lost, Workers
 
 
 def test_working_ahead_keeps_the_order_and_can_be_nested():
@@ -56,6 +56,14 @@ def test_items_that_a_task_had_no_time_for_are_done_by_others(monkeypatch):
 
     monkeypatch.setattr("latticework.workers.base.time", type("Clock", (), {"monotonic": lambda: now[0]}))
     assert sorted(Workers().map(work, range(500))) == [(item, -item) for item in range(500)]
+
+
+def test_a_run_gives_up_if_workers_die_on_everything():
+    def die(_):
+        raise Lost("dead")
+
+    with pytest.raises(Lost, match="every task"):
+        list(Workers().map(die, range(10**9)))
 
 
 @pytest.mark.parametrize("count", [1, 4, 5, 17, 64])

@@ -17,6 +17,7 @@ Result = TypeVar("Result")
 
 _TASKS_PER_THREAD = 2  # one that runs, and one that waits so that the thread need not
 _MOST_ITEMS = 256
+_MOST_LOSSES = 16  # in a row, besides the tasks that one death can take with it
 _TERMS = 4  # of one sum
 
 
@@ -26,9 +27,6 @@ class Lost(LatticeworkError):
 
 class Workers:
     """Functions and items must be picklable, and a function's result must not depend on where it ran."""
-
-    task_seconds = 0.05
-    """Quick items share a task of about this length, which must dwarf the cost of handing one over."""
 
     def map(
         self, function: Callable[[Item], Result], items: Iterable[Item]
@@ -65,12 +63,12 @@ class Workers:
         finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
         running: dict[Any, list[Item]] = {}
         handed_back: deque[Item] = deque()
-        size = 1
+        size, losses = 1, 0
 
         def start() -> bool:
             batch = [handed_back.popleft() for _ in range(min(size, len(handed_back)))]
             if batch := batch or list(itertools.islice(items, size)):
-                task = self._submit(functools.partial(_run_batch, function, batch, 2 * self.task_seconds))
+                task = self._submit(functools.partial(_run_batch, function, batch, 2 * self._task_seconds()))
                 running[task] = batch
                 task.add_done_callback(finished.put)
             return bool(batch)
@@ -89,16 +87,24 @@ class Workers:
                 try:
                     results, seconds = self._result(task)
                 except Lost as error:
+                    if (losses := losses + 1) > _MOST_LOSSES + _TASKS_PER_THREAD * self._threads():
+                        raise Lost("workers die on every task; the model may not fit their memory") from error
                     yield from ((item, error) for item in batch)
                     continue
+                losses = 0
                 handed_back += batch[len(results) :]
-                size = max(1, int(min(len(results) * self.task_seconds / (seconds + 1e-6), _MOST_ITEMS)))
+                pace = len(results) / (seconds + 1e-6)
+                size = max(1, min(int(pace * self._task_seconds()), _MOST_ITEMS))
                 yield from zip(batch, results, strict=False)
         finally:
             self._cancel(list(running))
 
     def _threads(self) -> int:
         return core_count()
+
+    def _task_seconds(self) -> float:
+        """Quick items share a task of about this length, which must dwarf the cost of handing one over."""
+        return 0.05
 
     def _submit(self, call: Callable[[], Any]) -> Any:
         return pool().submit(call)

@@ -28,6 +28,7 @@ log = logging.getLogger("latticework")
 
 _CONNECT_SECONDS = 5
 _COUNT_SECONDS = 1  # between two counts of the workers
+_TASKS_PER_SECOND = 30  # in all; each takes milliseconds of the client and of the scheduler
 _TOPIC = "latticework"
 _VERSION = version("latticework")
 
@@ -42,8 +43,6 @@ class _Kept(NamedTuple):
 
 class Cluster(Workers):
     """The workers of one scheduler. They may come and go."""
-
-    task_seconds = 0.5
 
     def __init__(self, address: str) -> None:
         self._address = address
@@ -97,6 +96,9 @@ class Cluster(Workers):
                 )
             self._thread_count, self._counted_at = count, time.monotonic()
         return max(self._thread_count, 1)
+
+    def _task_seconds(self) -> float:
+        return max(0.5, self._thread_count / _TASKS_PER_SECOND)
 
     def _submit(self, call: Callable[..., Any], *tasks: distributed.Future) -> distributed.Future:
         """`call` travels as bytes, since Dask would search through lists, and the scheduler unpickle them."""

@@ -34,8 +34,6 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 class Processes(Workers):
     """`map` runs on `threads` threads, in `count` processes. Each thread has a line to one thread here."""
 
-    task_seconds = 0.2
-
     def __init__(self, count: int, threads: int) -> None:
         self._thread_count = threads
         self._callers = ThreadPoolExecutor(threads, thread_name_prefix="latticework-caller")
