@@ -75,7 +75,7 @@ def test_text_stays_text(format, text):
     (own,) = parse_subtitles(document).cues
     (theirs,) = pysubs2.SSAFile.from_string(document).events
     shown = html.unescape(theirs.text) if format == "vtt" else theirs.text
-    assert own.text.replace("\u2060", "") == shown.replace("\u2060", "") == text
+    assert own.text == shown.replace("\u2060", "") == text
 
 
 @either_format
@@ -161,6 +161,11 @@ def test_stale_word_times_are_taken_out():
 def test_untidy_srt(document):
     cues = [(cue.start, cue.end, cue.text) for cue in parse_subtitles(document).cues]
     assert cues == [(1.5, 2, "One"), (3, 64.25, "Two")]
+
+
+def test_an_unknown_tag_is_markup_only_if_it_is_closed():
+    (cue,) = parse_subtitles(f"1\n{OLD[0]}\n<span id=a>So <i>it</i></span> <laughs> is").cues
+    assert cue.text == "So it <laughs> is"
 
 
 def test_a_broken_timing_is_named():

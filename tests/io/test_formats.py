@@ -50,3 +50,24 @@ def test_every_format_can_be_scored(tmp_path, format, words):
     save(lw.Transcript("x", len(words), text, words), tmp_path / f"x.{format}")
     references, _ = read_pair(tmp_path, tmp_path, "utf-8")
     assert references["x"].split() == text.split()
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [(["Ann - words", "phones", "Bo - Word"], "2 0"), (["Ann"], "0"), (["Ann", "Bo"], None)],
+)
+def test_which_tiers_of_a_textgrid_hold_the_words(tmp_path, names, expected):
+    grid = textgrid.Textgrid()
+    for place, name in enumerate(names):
+        grid.addTier(textgrid.IntervalTier(name, [(5 - place, 6 - place, str(place))], 0, 6))
+    grid.save(str(path := tmp_path / "a.TextGrid"), "short_textgrid", includeBlankSpaces=True)
+    if expected:
+        assert read_pair(path, path, "utf-8")[0] == {"a": expected}
+    else:
+        with pytest.raises(lw.FileError, match='a tier named "words"'):
+            read_pair(path, path, "utf-8")
+
+
+def test_words_that_the_text_lacks_are_named():
+    with pytest.raises(lw.LatticeworkError, match="lacks 'never'"):
+        render(lw.Transcript("x", 2.0, '"It 值', WORDS), "srt")

@@ -26,11 +26,13 @@ class _Shown(NamedTuple):
     start: float
     end: float
     parting: Break
+    width: int  # in columns
+    leads_on: bool
 
     @property
     def ease(self) -> float:
         """How well a line ends on this word: above 0 at the text's breaks, and below 0 after "the"."""
-        return self.parting or -0.25 * bool(_LEADS_ON.fullmatch(self.text))
+        return self.parting or -0.25 * self.leads_on
 
 
 def new_cues(transcript: Transcript) -> list[Cue]:
@@ -61,9 +63,9 @@ def _shown_words(transcript: Transcript) -> list[_Shown]:
     shown: list[_Shown] = []
     for word, (_, end), parting in zip(transcript.words, spans, breaks(text, spans), strict=True):
         if word.start is not None and word.end is not None:
-            shown.append(
-                _Shown(word.word + " " * text[end : end + 1].isspace(), word.start, word.end, parting)
-            )
+            spaced = word.word + " " * text[end : end + 1].isspace()
+            leads_on = _LEADS_ON.fullmatch(spaced) is not None
+            shown.append(_Shown(spaced, word.start, word.end, parting, columns(spaced), leads_on))
         elif shown:
             shown[-1] = shown[-1]._replace(parting=max(shown[-1].parting, parting))
     return shown
@@ -79,7 +81,7 @@ def _readable(words: Sequence[_Shown]) -> Iterator[Sequence[_Shown]]:
     if len(words) == 1 or (words[-1].end - words[0].start <= _LONGEST_CUE and _line_break(words) is not None):
         yield words
         return
-    edges = list(accumulate(columns(word.text) for word in words))
+    edges = list(accumulate(word.width for word in words))
 
     def appeal(cut: int) -> float:
         balance = min(edges[cut - 1], edges[-1] - edges[cut - 1]) / edges[-1]
@@ -93,7 +95,7 @@ def _readable(words: Sequence[_Shown]) -> Iterator[Sequence[_Shown]]:
 
 def _line_break(words: Sequence[_Shown]) -> int | None:
     """How many words go on the first line. None if two lines cannot hold them all."""
-    edges = list(accumulate(columns(word.text) for word in words))
+    edges = list(accumulate(word.width for word in words))
     room = _LINE_COLUMNS + 1  # a line's last space is not shown
     if edges[-1] <= _LINE_COLUMNS:
         return len(words)

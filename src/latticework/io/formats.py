@@ -3,7 +3,7 @@
 import json
 import tempfile
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from latticework.io.audio import Audio, as_source
 from latticework.io.files import StrPath, atomic_write
 from latticework.io.page import page_pieces
 from latticework.io.subtitles import render_subtitles
-from latticework.transcript import Transcript, Word
+from latticework.transcript import Gap, Phone, Transcript, Word
 
 
 def render(
@@ -63,22 +63,38 @@ def _txt(transcript: Transcript) -> str:
 
 
 def _json(transcript: Transcript) -> str:
-    def rounded(fields: dict[str, object]) -> dict[str, object]:
-        return {key: round(value, 3) if isinstance(value, float) else value for key, value in fields.items()}
-
-    def described(word: Word) -> dict[str, object]:
-        fields = asdict(word)
-        phones = fields.pop("phones")
-        return rounded(fields) | ({} if phones is None else {"phones": [*map(rounded, phones)]})
-
-    document = rounded({"id": transcript.id, "duration": transcript.duration, "text": transcript.text})
-    document["words"] = [described(word) for word in transcript.words]
-    document["gaps"] = [rounded(asdict(gap)) for gap in transcript.gaps]
+    document = {
+        "id": transcript.id,
+        "duration": _rounded(transcript.duration),
+        "text": transcript.text,
+        "words": [_described(word) for word in transcript.words],
+        "gaps": [_span(gap) | {"text": gap.text} for gap in transcript.gaps],
+    }
     if transcript.alternatives:
         document["nbest"] = [
-            rounded({"text": text, "score": score}) for text, score in transcript.alternatives
+            {"text": text, "score": _rounded(score)} for text, score in transcript.alternatives
         ]
     return json.dumps(document, ensure_ascii=False) + "\n"
+
+
+def _described(word: Word) -> dict[str, object]:
+    fields = {
+        "word": word.word,
+        **_span(word),
+        "confidence": _rounded(word.confidence),
+        "status": word.status,
+    }
+    if word.phones is not None:
+        fields["phones"] = [{"phone": phone.phone, **_span(phone)} for phone in word.phones]
+    return fields
+
+
+def _span(item: Word | Phone | Gap) -> dict[str, object]:
+    return {"start": _rounded(item.start), "end": _rounded(item.end)}
+
+
+def _rounded(number: float | None) -> float | None:
+    return None if number is None else round(float(number), 3)
 
 
 def _timed(words: Iterable[Word]) -> list[tuple[float, float, Word]]:

@@ -3,7 +3,6 @@
 import html
 import re
 
-import pysubs2
 from pysubs2.formats import SubripFormat, WebVTTFormat
 
 from latticework.errors import LatticeworkError
@@ -19,8 +18,13 @@ _MARKUP = {
     "srt": re.compile(r"</?(?:[ibus]|font)(?:\s[^<>]*)?>|\{(?:\\|[a-z]:)[^{}]*\}", re.IGNORECASE),
     "vtt": re.compile(r"<[^<>]*>"),
 }
-# SRT has no escapes. An invisible word joiner keeps players from taking text for a tag, a code or a timing.
-_SRT_SYNTAX = re.compile(r"<(?= */? *[A-Za-z])|\\(?=[A-Za-z])|\{(?=\\|[A-Za-z]:)|\d(?=:\d\d?:\d\d?[,.]\d)")
+_CLOSED_TAG = re.compile(r"<([A-Za-z]\w*)(?:\s[^<>]*)?>([^<]*)</\1>")
+# An invisible word joiner keeps players from taking text for a tag, a code or a timing. SRT has no escapes,
+# and FFmpeg knows none for a backslash in WebVTT.
+_SYNTAX = {
+    "srt": re.compile(r"<(?= */? *[A-Za-z])|\\(?=[A-Za-z])|\{(?=\\|[A-Za-z]:)|\d(?=:\d\d?:\d\d?[,.]\d)"),
+    "vtt": re.compile(r"\\(?=[Nnh])"),
+}
 _WORD_JOINER = "\u2060"
 
 
@@ -49,9 +53,16 @@ def parse_subtitles(document: str) -> Subtitles | None:
         texts = [html.unescape(_MARKUP["vtt"].sub("", f"\n{body}".partition("\n\n")[0])) for body in bodies]
     else:
         bodies[:-1] = [_NEXT_NUMBER.sub("", body) for body in bodies[:-1]]
-        texts = [_MARKUP["srt"].sub("", body).replace("\\N", "\n").replace("\\h", " ") for body in bodies]
-    cues = map(Cue, map(_seconds, fields[0::3]), map(_seconds, fields[1::3]), map(str.strip, texts))
+        texts = [_srt_text(body) for body in bodies]
+    texts = [text.replace(_WORD_JOINER, "").strip() for text in texts]
+    cues = map(Cue, map(_seconds, fields[0::3]), map(_seconds, fields[1::3]), texts)
     return Subtitles("vtt" if is_vtt else "srt", document, tuple(cues))
+
+
+def _srt_text(body: str) -> str:
+    """What a player shows. A tag that it does not know is markup if it is closed, and else text."""
+    body = _CLOSED_TAG.sub(r"\2", _MARKUP["srt"].sub("", body))
+    return body.replace("\\N", "\n").replace("\\h", " ")
 
 
 def _seconds(stamp: str) -> float:
@@ -69,21 +80,25 @@ def render_subtitles(transcript: Transcript, format: str) -> str:
     cues = retimed_cues(source.cues, transcript.words)
     if format != source.format:
         return _write(cues, format)
-    stamp = (SubripFormat if format == "srt" else WebVTTFormat).ms_to_timestamp
-    timings = (f"{stamp(round(cue.start * 1000))} --> {stamp(round(cue.end * 1000))}" for cue in cues)
+    timings = (_timing(cue, format) for cue in cues)
     return _TIMING.sub(lambda _: next(timings), _WORD_TIME.sub("", source.document)).rstrip() + "\n\n"
 
 
+def _timing(cue: Cue, format: str) -> str:
+    stamp = (SubripFormat if format == "srt" else WebVTTFormat).ms_to_timestamp
+    return f"{stamp(round(cue.start * 1000))} --> {stamp(round(cue.end * 1000))}"
+
+
 def _write(cues: list[Cue], format: str) -> str:
-    file = pysubs2.SSAFile()
-    for cue in cues:
-        file.append(
-            pysubs2.SSAEvent(round(cue.start * 1000), round(cue.end * 1000), _escape(cue.text, format))
-        )
-    return file.to_string(format, keep_ssa_tags=True)
+    """pysubs2's writer would take the text for its own markup, and drop a cue that holds `{\\p1}`."""
+    blocks = (
+        f"{number}\n{_timing(cue, format)}\n{_escape(cue.text, format)}\n\n"
+        for number, cue in enumerate(cues, 1)
+    )
+    return "WEBVTT\n\n" * (format == "vtt") + "".join(blocks)
 
 
 def _escape(text: str, format: str) -> str:
-    if format == "vtt":
-        return html.escape(text, quote=False).replace("\\", "&#92;")
-    return _SRT_SYNTAX.sub(rf"\g<0>{_WORD_JOINER}", text)
+    text = "\n".join(line for line in text.split("\n") if line.strip())  # an empty line would end the cue
+    text = _SYNTAX[format].sub(rf"\g<0>{_WORD_JOINER}", text)
+    return html.escape(text, quote=False) if format == "vtt" else text

@@ -6,9 +6,9 @@ from collections import defaultdict
 from pathlib import Path
 
 from praatio import textgrid
-from praatio.utilities.errors import PraatioException
+from praatio.utilities.errors import PraatioException, TextgridStateError
 
-from latticework.errors import FileError
+from latticework.errors import FileError, LatticeworkError
 from latticework.io.corpus import audio_files, is_corpus, read_corpus, read_table, visible_files
 from latticework.io.files import blame, read_text
 from latticework.io.subtitles import parse_subtitles
@@ -18,6 +18,7 @@ Texts = dict[str, str]
 
 # Where a folder has one id in several formats, the last of these is read.
 _SUFFIXES = (".textgrid", ".vtt", ".srt", ".ctm", ".lab", ".txt", ".json")
+_WORD_TIER = re.compile(r"(.* - )?words?", re.IGNORECASE)  # aligners put a speaker's name first
 _ID_LIKE = re.compile(r"\S*([A-Za-z]\S*\d|\d[-_]|_|\d{3})\S*")
 
 
@@ -112,6 +113,8 @@ def _read_ctm(path: Path, encoding: str) -> Texts:
     words = defaultdict(list)
     for number, line in enumerate(read_text(path, encoding).split("\n"), 1):
         if line.strip() and not line.startswith(";;"):
+            if "<ALT_BEGIN>" in line.upper():
+                raise FileError(path, "it offers alternative words, which only sclite can score", number)
             try:
                 name, _, start, _, word = line.split()[:5]
                 words[name].append((float(start), number, word))
@@ -122,20 +125,31 @@ def _read_ctm(path: Path, encoding: str) -> Texts:
 
 def _read_subtitles(path: Path, encoding: str) -> Texts:
     content = read_text(path, encoding)
-    subtitles = parse_subtitles(content)
+    try:
+        subtitles = parse_subtitles(content)
+    except LatticeworkError as error:
+        raise FileError(path, str(error)) from error
     if subtitles is None and content.strip():
         raise FileError(path, "it holds no subtitle cues")
     return {path.stem: " ".join(cue.text for cue in subtitles.cues) if subtitles else ""}
 
 
 def _read_textgrid(path: Path, encoding: str) -> Texts:
-    """Praat's files state their own encoding."""
+    """All speakers' words in the order of time, or else the only tier. The file states its encoding."""
     try:
         with blame(path):
-            tier = textgrid.openTextgrid(str(path), includeEmptyIntervals=False).getTier("words")
+            grid = textgrid.openTextgrid(
+                str(path), False, reportingMode="silence", duplicateNamesMode="rename"
+            )
+    except TextgridStateError as error:
+        raise FileError(path, " ".join(str(error).split())) from error
     except (ValueError, LookupError, AttributeError, PraatioException) as error:
-        raise FileError(path, 'it is not a TextGrid with a tier named "words"') from error
-    return {path.stem: join_words(entry.label for entry in tier.entries)}
+        raise FileError(path, "it is not a TextGrid in one of Praat's text formats") from error
+    tiers = [tier for tier in grid.tiers if _WORD_TIER.fullmatch(tier.name)]
+    if not tiers and len(grid.tiers) != 1:
+        raise FileError(path, 'it needs a tier named "words", or only one tier')
+    entries = sorted((entry[0], entry.label) for tier in tiers or grid.tiers for entry in tier.entries)
+    return {path.stem: join_words(label for _, label in entries)}
 
 
 _STRUCTURED = {
