@@ -61,10 +61,11 @@ def test_pcm_and_channels_in_chunks_of_fewer_samples_than_channels():
 
 
 def test_a_word_shows_soon_and_its_final_comes_without_more_speech():
-    live, samples = tones(), say(1.0, "keeper", 0.3)
+    live, samples = tones(), say(1.0, "keeper", 0.1)
     assert live.advance(samples) == []
     [word] = live.partial().words
     assert word.word == "keeper" and word.start == pytest.approx(1.0, abs=0.1)
+    assert live.partial(preview=False).words == (word,), "a preview is never taken back"
     assert [final.text for final in live.advance(say(1.5))] == ["keeper"]
     assert live.partial().words == () and live.finish() == []
 

@@ -26,7 +26,7 @@ from latticework.pipeline.live.tape import Tape
 from latticework.pipeline.transcription import Transcriber, TranscriptionJob
 from latticework.pipeline.voices import AdaptingModel
 from latticework.search.hotwords import Hotwords
-from latticework.transcript import Emissions, Transcript
+from latticework.transcript import Emissions, Hypothesis, Transcript
 
 _MOST_CHANNELS = 32
 
@@ -92,8 +92,9 @@ class LiveStream:
         """
         if self._is_finished:
             return Transcript(self._name, self._tape.end / self._model.sample_rate, "", ())
-        guess = self._listener.preview() if preview else self._listener.search.partial()
-        stride, rate = self._model.stride, self._model.sample_rate
+        if preview:
+            self._listener.preview()
+        guess, stride, rate = self._listener.guess(), self._model.stride, self._model.sample_rate
         sound = self._tape.read(self._listener.start * stride, self._tape.end)
         is_spiky = isinstance(self._listener, SlidingListener)
         clock = Emissions(np.empty((0, 0)), loudness(sound, rate), len(sound), stride, rate, is_spiky)
@@ -105,38 +106,34 @@ class LiveStream:
         if self._is_finished:
             return []
         finals = self._hear(self._resampler.flush())
-        self._is_finished = True
         # A grammar would make a sentence of the silence after the last one.
-        if has_grammar(self._transcriber.decoder) and not self._listener.preview().words:
-            return finals
-        return finals + self._final(self._tape.end)
+        if not has_grammar(self._transcriber.decoder) or self.partial().words:
+            finals += self._final(self._tape.end)
+        self._is_finished = True
+        return finals
 
     def _hear(self, samples: np.ndarray) -> list[Transcript]:
         self._tape.append(samples)
         listener, stride, finals = self._listener, self._model.stride, []
         while listener.heard + listener.step <= self._tape.end:
             listener.advance()
-            while True:
-                frames, holds_words = self._endpoint()
-                if not frames:
-                    break
-                if holds_words:
+            while frames := self._endpoint(guess := listener.search.partial()):
+                if guess.words:
                     finals += self._final((listener.start + frames) * stride)
                 listener.restart(frames)
                 self._tape.forget(listener.start * stride - round(MEMORY * self._model.sample_rate))
         return finals
 
-    def _endpoint(self) -> tuple[int, bool]:
-        """How many frames of the utterance are over, or 0, and whether they hold words."""
-        search, frames = self._listener.search, self._listener.frames
-        guess = search.partial()
+    def _endpoint(self, guess: Hypothesis) -> int:
+        """How many frames of the utterance are over, or 0."""
+        frames = self._listener.frames
         if not guess.words:
-            return self._endpoints.in_silence(frames), False
+            return self._endpoints.in_silence(frames)
         if not has_grammar(self._transcriber.decoder):
-            return self._endpoints.in_speech(guess.words, frames), True
-        [ended] = search.nbest(1)
+            return self._endpoints.in_speech(guess.words, frames)
+        [ended] = self._listener.search.nbest(1)
         is_complete = ended.is_complete and ended.text == guess.text
-        return self._endpoints.in_grammar(guess.words, frames, is_complete), True
+        return self._endpoints.in_grammar(guess.words, frames, is_complete)
 
     def _final(self, end: int) -> list[Transcript]:
         """The utterance up to this sample, unless the second pass finds no word in it."""

@@ -44,8 +44,11 @@ class Listener(ABC):
     def emissions(self, window: Window) -> Emissions:
         """The scores of a finished utterance, for the second pass."""
 
-    def preview(self) -> Hypothesis:
-        """The best guess now. It may use samples after the last step, and changes no later result."""
+    def preview(self) -> None:  # noqa: B027
+        """Let `guess` know of the samples after the last step. This changes no later result."""
+
+    def guess(self) -> Hypothesis:
+        """The best text so far."""
         return self.search.partial()
 
     def utterance(self, end: int) -> Window:

@@ -51,12 +51,14 @@ class SlidingListener(Listener):
     def emissions(self, window: Window) -> Emissions:
         return self._model.window_emissions(window)
 
-    def preview(self) -> Hypothesis:
+    def preview(self) -> None:
         end = self._tape.end - (self._tape.end - self.heard) % self._whole(_PREVIEW)
-        if end == self.heard or end < _SHORTEST * self._rate:
-            return super().preview()
-        if end > self._previewed:
+        if end > max(self.heard, self._previewed) and end >= _SHORTEST * self._rate:
             self._previewed, self._preview = end, self._scores_until(end)
+
+    def guess(self) -> Hypothesis:
+        if self._previewed <= self.heard:
+            return super().guess()
         search = self._decoder.stream()
         search.advance(self._preview)
         return search.partial()
@@ -71,14 +73,13 @@ class SlidingListener(Listener):
         [new] = self._model.score([self._tape.read(first, end)])
         seam = max(self.frames - self._whole(_REVISED) // self._stride, 0)
         new = new[self.start + seam - first // self._stride :]
-        kept = (
-            first_agreement(self._scores[seam:], new, self._whole(_AGREEMENT) // self._stride) if seam else 0
-        )
+        width = self._whole(_AGREEMENT) // self._stride
+        kept = first_agreement(self._scores[seam:], new, width) if seam else 0
         return np.concatenate([self._scores[: seam + kept], new[kept:]])
 
     def _pace(self, load: float) -> None:
         """A step costs much the same however long it is, so one of twice the length halves the load."""
-        self._load += _SMOOTHING * (min(load, 1.0) - self._load)  # one hitch is no reason
+        self._load += _SMOOTHING * (min(load, 1.0) - self._load)  # a single stall must not count for more
         if self._load > _HEAVY and 2 * self.step <= self._whole(_LONGEST_STEP):
             self.step, self._load = self.step * 2, self._load / 2
         elif self._load < _LIGHT and self.step > self._whole(_STEP):
