@@ -20,7 +20,7 @@ _STOPS = tuple(".!?…。！？｡؟।")
 _PAUSE_MARKS = tuple(",;:—–-，、；：")
 _TRAILING_MARKS = re.compile("[.!?…。！？,;:，；：”»)）]+")
 _ABBREVIATION = re.compile(
-    r"\W*(?:(?i:mrs?|ms|dr|prof|st|mt|jr|sr|rev|gen|capt|col|lt|sgt|vs|cf|fig|vol|pp?)|[A-HJ-Z]|(?:\w\.)+[^\W\d])\."
+    r"\W*(?:(?i:mrs?|ms|dr|prof|st|mt|jr|sr|rev|gen|capt|col|lt|sgt|vs|etc|inc|ltd|cf|fig|vol|pp?)|[A-HJ-Z]|(?:\w\.)+[^\W\d])\."
 )
 _APOSTROPHES = str.maketrans("’‘ʼ`´", "'''''")
 _PLAIN_WORD = re.compile(f"[{_HAN}]|[^\\s{_HAN}']+(?:'[^\\s{_HAN}']+)*")
@@ -29,6 +29,11 @@ _PLAIN_WORD = re.compile(f"[{_HAN}]|[^\\s{_HAN}']+(?:'[^\\s{_HAN}']+)*")
 def is_han(text: str) -> bool:
     """Whether the text holds a Chinese character."""
     return _HAN_CHARACTER.search(text) is not None
+
+
+def is_abbreviation(word: str) -> bool:
+    """Whether the word ends in a full stop that need not end a sentence."""
+    return _ABBREVIATION.fullmatch(word) is not None
 
 
 def word_spans(text: str) -> list[tuple[int, int]]:
@@ -70,7 +75,7 @@ def _break(word: str, space: str, following: str) -> Break:
     bare = word.rstrip(_CLOSERS)
     if _TRAILING_MARKS.fullmatch(following):  # as in "Quoi ?"
         return Break.NONE
-    if bare.endswith(_STOPS) and not _ABBREVIATION.fullmatch(word):
+    if bare.endswith(_STOPS) and not is_abbreviation(word):
         runs_on = following[0].islower() and (bare != word or bare.endswith(("..", "…")))  # "Why?" he said
         return Break.CLAUSE if runs_on and not is_han(word) else Break.SENTENCE
     return Break.CLAUSE if "\n" in space or bare.endswith(_PAUSE_MARKS) else Break.NONE

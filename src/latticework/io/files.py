@@ -18,6 +18,7 @@ from latticework.errors import FileError, LatticeworkError
 StrPath = str | os.PathLike[str]
 
 BLOCK_CHARACTERS = 1 << 20
+LONGEST_LINE, LONGEST_TEXT = 1 << 27, 1 << 30  # characters
 
 
 @contextmanager
@@ -39,7 +40,7 @@ def open_bytes(path: StrPath) -> Iterator[IO[bytes]]:
         yield file  # type: ignore[misc]
 
 
-def read_blocks(path: StrPath, encoding: str = "utf-8") -> Iterator[str]:
+def read_blocks(path: StrPath, encoding: str = "utf-8", longest_line: int = LONGEST_LINE) -> Iterator[str]:
     """A text file in pieces of whole lines, with no byte order mark, and with "\\n" ending each line."""
     advice = f"it is not {encoding.upper()} text; name its encoding with --encoding"
     with open_bytes(path) as file:
@@ -48,7 +49,9 @@ def read_blocks(path: StrPath, encoding: str = "utf-8") -> Iterator[str]:
             while block := text.read(BLOCK_CHARACTERS):
                 if "\0" in block:
                     raise FileError(path, advice)
-                block += text.readline()
+                block += (rest := text.readline(longest_line))
+                if len(rest) == longest_line:
+                    raise FileError(path, f"it has a line of over {longest_line:,} characters")
                 yield block.replace("\ufeff", "") + "\n" * (block[-1] != "\n")
         except UnicodeError as error:
             raise FileError(path, advice) from error
@@ -58,7 +61,12 @@ def read_blocks(path: StrPath, encoding: str = "utf-8") -> Iterator[str]:
 
 def read_text(path: StrPath, encoding: str = "utf-8") -> str:
     """All of a text file, as `read_blocks` gives it."""
-    return "".join(read_blocks(path, encoding))
+    blocks, size = [], 0
+    for block in read_blocks(path, encoding):
+        blocks.append(block)
+        if (size := size + len(block)) > LONGEST_TEXT:
+            raise FileError(path, f"it is past the limit of {LONGEST_TEXT:,} characters")
+    return "".join(blocks)
 
 
 @contextmanager

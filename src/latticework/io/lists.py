@@ -1,0 +1,36 @@
+"""Files with an entry a line, such as lexicons and hotword lists, as editors and spreadsheets save them."""
+
+import re
+
+from latticework.errors import FileError
+from latticework.io.files import StrPath, read_blocks
+
+MAX_LINES, LONGEST_ENTRY = 5_000_000, 10_000
+_MOST_CHARACTERS = 1 << 28
+
+_COLUMN = (
+    r"(?:hot ?|key ?)?(?:word|phrase|term)s?|graphemes?|orthography|spelling|phones|phonemes|pronunciations?"
+    r"|transcription|ipa|arpabet|prob|probability|weight|boost|score|bonus|热词|词语?|单词|发音|读音|拼音|权重|概率"
+)
+# Without a mark between its columns, a header cannot be told from a phrase.
+_HEADER = re.compile(rf'"?(?:{_COLUMN})"?(?: *[\t,;，] *"?(?:{_COLUMN})"?)+[\s,;]*', re.IGNORECASE)
+_WRAPPING = re.compile(r"sep=.|```\w*")
+
+
+def read_list(path: StrPath, encoding: str) -> list[str]:
+    """The lines of a file. Those that only wrap the list, such as a row of column names, are left blank."""
+    lines, size = [], 0
+    for block in read_blocks(path, encoding, LONGEST_ENTRY):
+        lines += block.split("\n")[:-1]
+        size += len(block)
+        if len(lines) > MAX_LINES or size > _MOST_CHARACTERS:
+            raise FileError(
+                path, f"it is past the limit of {MAX_LINES:,} lines or {_MOST_CHARACTERS:,} characters"
+            )
+    if len(longest := max(lines, key=len, default="")) > LONGEST_ENTRY:
+        cause = f"it has over {LONGEST_ENTRY:,} characters; give one entry a line"
+        raise FileError(path, cause, lines.index(longest) + 1)
+    for index in *range(len(lines))[:5], *range(len(lines))[-2:]:
+        if _WRAPPING.fullmatch(lines[index]) or (index < 5 and _HEADER.fullmatch(lines[index])):
+            lines[index] = ""
+    return lines
