@@ -8,7 +8,8 @@ import pytest
 from fst_helpers import SEEDS, assert_identical, close_to, random_fst
 
 from latticework import LatticeworkError, fst
-from latticework.fst import Fst, SymbolTable, containers, relaxation
+from latticework import _containers as containers
+from latticework.fst import Fst, SymbolTable, relaxation
 
 
 def rival_cycles(output, score):
@@ -232,3 +233,14 @@ def test_probabilities_go_in_and_come_out():
     assert [path.probability for path in fst.paths(fst.determinize(a, "probability"))] == pytest.approx(
         [0.375]
     )
+
+
+def test_an_fst_whose_arcs_lead_backwards_needs_more_than_sweeps():
+    """A chain whose states are numbered from the end, with a dead end."""
+    states = np.arange(1, 50)
+    finals = np.where(np.arange(51) == 0, 0, -np.inf)
+    chain = Fst.from_arrays([*states, 49], [*(states - 1), 50], 1, [7] + [0] * 49, -1, finals, 49)
+    assert fst.connect(chain).num_states == 50
+    assert fst.shortest_distance(chain, reverse=True).tolist() == [*range(0, -50, -1), -np.inf]
+    assert fst.push_labels(chain).arcs["olabel"].tolist() == [0] * 48 + [7]
+    assert fst.minimize(fst.union(chain, chain)).num_states == 51

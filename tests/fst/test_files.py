@@ -1,8 +1,4 @@
-import os
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -108,18 +104,6 @@ def test_a_file_with_an_arc_to_a_missing_state_is_refused(tmp_path):
     path.write_bytes(path.read_bytes()[:-4] + (99).to_bytes(4, "little"))
     with pytest.raises(FileError, match="state 1 leads to state 99, which does not exist"):
         Fst.load(path)
-
-
-def test_damaged_files_never_lead_a_kernel_out_of_bounds(tmp_path):
-    checked = {
-        "NUMBA_BOUNDSCHECK": "1",
-        "NUMBA_CACHE_DIR": str(Path(__file__).parent / "__pycache__" / "checked"),
-    }
-    command = [sys.executable, Path(__file__).with_name("fuzz.py"), tmp_path, "1500"]
-    result = subprocess.run(command, env=os.environ | checked, capture_output=True, text=True, timeout=900)
-    assert result.returncode == 0, result.stderr
-    loaded, refused = map(int, result.stdout.split())
-    assert min(loaded, refused) > 100
 
 
 AWKWARD = ['"', "\\N", "&lt;", "<b>"]

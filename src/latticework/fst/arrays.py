@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from latticework._containers import MAX_SIZE, Buffer, append, filled, new_buffer, slicer
 from latticework._jit import inline, kernel
-from latticework.fst.containers import Buffer, append, filled, new_buffer, slicer
+from latticework.errors import LatticeworkError
 
 # OpenFst's layout, with a score in place of its cost.
 ARC = np.dtype(
@@ -30,6 +31,27 @@ class Builder(NamedTuple):
 @slicer
 def leaving(fst: Arrays, state: int) -> np.ndarray:
     return fst.arcs[fst.offsets[state] : fst.offsets[state + 1]]
+
+
+@inline
+def label_of(arc: np.record, by_output: bool) -> int:
+    return arc.olabel if by_output else arc.ilabel
+
+
+@inline
+def count_below(arcs: np.ndarray, label: int, by_output: bool) -> int:
+    """How many of the sorted arcs have a lower label."""
+    low, size = 0, len(arcs)
+    while size > 1:
+        half = size >> 1
+        low += half * (label_of(arcs[low + half - 1], by_output) < label)
+        size -= half
+    return low + (size == 1 and label_of(arcs[low], by_output) < label)
+
+
+def check_size(count: int, what: str) -> None:
+    if count > MAX_SIZE:
+        raise LatticeworkError(f"an FST can have at most {MAX_SIZE:,} {what}, and this one has {count:,}")
 
 
 def new_builder(states: int, arcs: int) -> Builder:
@@ -69,6 +91,21 @@ def make_arcs(ilabels: object, olabels: object, scores: object, targets: np.ndar
     for field, column in zip(ARC.names or (), (ilabels, olabels, scores, targets), strict=True):
         arcs[field] = column
     return arcs
+
+
+def concatenated(*parts: np.ndarray) -> np.ndarray:
+    """A new array of all these arcs. NumPy would copy records a field at a time."""
+    return np.concatenate([np.ascontiguousarray(part).view(np.int32) for part in parts]).view(ARC)
+
+
+def expand_ranges(offsets: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every index from `offsets[row]` up to `offsets[row + 1]`, second, and first its place in `rows`."""
+    firsts = offsets[rows]
+    counts = offsets[rows + 1] - firsts
+    owners = np.arange(len(rows), dtype=np.int32).repeat(counts)
+    return owners, np.arange(len(owners), dtype=np.int32) + (firsts - counts.cumsum(dtype=np.int32) + counts)[
+        owners
+    ]
 
 
 def group(states: np.ndarray, num_states: int) -> tuple[np.ndarray, np.ndarray]:

@@ -11,10 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latticework._jit import inline, kernel
-from latticework.errors import LatticeworkError
-from latticework.fst.arrays import Arrays
-from latticework.fst.containers import (
+from latticework._containers import (
     MAX_SIZE,
     SCORED_ENTRY,
     Buffer,
@@ -28,6 +25,9 @@ from latticework.fst.containers import (
     reserve,
     unpair,
 )
+from latticework._jit import inline, kernel
+from latticework.errors import LatticeworkError
+from latticework.fst.arrays import Arrays
 from latticework.fst.core import Fst, Label
 from latticework.fst.distance import distances_from, total_weight
 from latticework.fst.semiring import Semiring
@@ -65,9 +65,8 @@ def paths(fst: Fst, n: int | None = None) -> list[Path]:
 
     Paths may repeat a string. For distinct strings, determinize first.
     """
-    fst = connect(fst)
     if n is None:
-        _check_listable(fst)
+        _check_listable(connect(fst))
     arcs, ends = _best_paths(fst, MAX_LISTED if n is None else n)
     bounds = np.append(0, ends)
     scores = np.add.reduceat(arcs["score"], bounds[:-1], dtype=np.float64).tolist()
@@ -81,7 +80,7 @@ def paths(fst: Fst, n: int | None = None) -> list[Path]:
 
 def shortest_path(fst: Fst, n: int = 1) -> Fst:
     """The FST of the `n` best paths: chains that share only the start state. It is empty if there is none."""
-    arcs, ends = _best_paths(connect(fst), n)
+    arcs, ends = _best_paths(fst, n)
     # Each path's last arc stands for its final score, so it enters no state.
     is_step = np.ones(len(arcs), bool)
     is_step[ends - 1] = False
@@ -105,16 +104,16 @@ def _check_listable(fst: Fst) -> None:
 
 
 def _best_paths(fst: Fst, n: int) -> tuple[np.ndarray, np.ndarray]:
-    """The arcs of a connected FST's best paths, and where each path ends, with an arc for its final score."""
+    """The arcs of the best paths, and where each path ends, with an arc for its final score."""
     if n < 0:
         raise LatticeworkError(f"the number of paths cannot be {n}")
-    if fst.start < 0 or n == 0:
-        return fst.arcs[:0], np.arange(0)
-    fst = with_one_final(fst)
+    fst = with_one_final(fst if is_acyclic(fst) else connect(fst))  # a cycle on no path must do no harm
     turned, old_index = transpose(fst)
     distances, vias = distances_from(turned, fst.finals, Semiring.TROPICAL)
+    if fst.start < 0 or n == 0 or distances[fst.start] == -np.inf:
+        return fst.arcs[:0], np.arange(0)
     work = _Ranking(new_buffer(np.int32, 4096), new_buffer(np.int32, 256), new_buffer(SCORED_ENTRY, 4096))
-    tree = _Tree(distances, old_index[vias])
+    tree = _Tree(distances, old_index[vias.clip(0)])
     work = Growing(work).run(_rank, fst.arrays, tree, fst.start, int(min(n, MAX_SIZE)))
     return fst.arcs.take(filled(work.steps)), filled(work.ends)
 
@@ -159,7 +158,7 @@ def _offer_detours(work: _Ranking, fst: Arrays, tree: _Tree, first: int, state: 
     for step in range(first, work.steps.size[0]):
         for index in range(fst.offsets[state], fst.offsets[state + 1]):
             arc = fst.arcs[index]
-            if index != tree.best_arcs[state]:
-                extra = tree.distances[state] - arc.score - tree.distances[arc.target]
+            extra = tree.distances[state] - arc.score - tree.distances[arc.target]
+            if index != tree.best_arcs[state] and extra < np.inf:
                 heap_push(work.detours, loss + extra, pair(step, index))
         state = fst.arcs[tree.best_arcs[state]].target

@@ -2,17 +2,17 @@
 
 import struct
 from collections.abc import Iterator
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from latticework._jit import kernel
 from latticework.errors import LatticeworkError
-from latticework.fst.arrays import ARC, Arrays
-from latticework.fst.containers import check_size
+from latticework.fst.arrays import ARC, Arrays, check_size, concatenated
 from latticework.fst.core import Fst
-from latticework.fst.semiring import Semiring, scores_of_costs
+from latticework.fst.semiring import MAX_SCORE, Semiring, scores_of_costs
 from latticework.fst.symbols import SymbolTable
+from latticework.io.lists import LONGEST_ENTRY, MAX_LINES
 
 MAGIC = struct.pack("<i", 2125659606)
 _SYMBOLS_MAGIC = 2125658996
@@ -32,44 +32,57 @@ _CONST_STATE = np.dtype(
 )
 # In 32-bit words. A vector FST has for each state a cost and a 64-bit count, and then its arcs.
 _STATE_WORDS, _ARC_WORDS = 3, 4
+_BLOCK = 1 << 22  # bytes
 _DAMAGED = "the FST is damaged or cut short"
 
 
 class _Reader:
-    def __init__(self, data: bytes) -> None:
-        self.rest, self.size = memoryview(data), len(data)
+    """Memory follows what the file holds, and never what it claims."""
 
-    def take(self, size: int) -> memoryview:
-        if not 0 <= size <= len(self.rest):
+    def __init__(self, file: IO[bytes]) -> None:
+        self.file, self.position = file, len(MAGIC)
+
+    def take(self, size: int) -> bytes:
+        data = self.file.read(size) if 0 <= size <= LONGEST_ENTRY else None
+        if data is None or len(data) < size:
             raise LatticeworkError(_DAMAGED)
-        taken, self.rest = self.rest[:size], self.rest[size:]
-        return taken
+        self.position += size
+        return data
 
     def numbers(self, layout: str) -> tuple[Any, ...]:
         return struct.unpack("<" + layout, self.take(struct.calcsize("<" + layout)))
 
     def string(self) -> str:
         try:
-            return str(self.take(*self.numbers("i")), "utf-8")
+            return self.take(*self.numbers("i")).decode()
         except UnicodeError:
             raise LatticeworkError(f"{_DAMAGED}, or its symbols are not UTF-8") from None
 
     def records(self, dtype: np.dtype, count: int, aligned: bool) -> np.ndarray:
-        self.take((len(self.rest) - self.size) % _ALIGNMENT if aligned else 0)
-        return np.frombuffer(self.take(count * dtype.itemsize), dtype).copy()
+        self.take(-self.position % _ALIGNMENT if aligned else 0)
+        records = np.empty(max(count, 0), dtype)  # its pages cost nothing until they are filled
+        data = records.view(np.uint8)
+        for start in range(0, len(data), _BLOCK):
+            block = data[start : start + _BLOCK]
+            if self.file.readinto(block.data) < len(block):  # type: ignore[attr-defined]
+                raise LatticeworkError(_DAMAGED)
+        self.position += len(data)
+        return records
 
     def symbols(self) -> SymbolTable:
         if self.numbers("i") != (_SYMBOLS_MAGIC,):
             raise LatticeworkError(_DAMAGED)
         self.string()
         _, size = self.numbers("qq")
+        if size > MAX_LINES:
+            raise LatticeworkError(f"{_DAMAGED}, or a table has over {MAX_LINES:,} symbols")
         entries = [(self.string(), *self.numbers("q")) for _ in range(size)]
         return SymbolTable({label: name for name, label in entries})
 
 
-def decode(data: bytes) -> Fst:
-    reader = _Reader(data)
-    reader.take(len(MAGIC))
+def decode(file: IO[bytes]) -> Fst:
+    """Read what follows `MAGIC`."""
+    reader = _Reader(file)
     kind, arc_type = reader.string(), reader.string()
     version, flags, _, start, num_states, num_arcs = reader.numbers(_HEADER)
     if kind not in _PROPERTIES:
@@ -82,39 +95,62 @@ def decode(data: bytes) -> Fst:
     inputs = reader.symbols() if flags & _HAS_INPUT_SYMBOLS else None
     outputs = reader.symbols() if flags & _HAS_OUTPUT_SYMBOLS else None
     if kind == "vector":
-        offsets, arcs, costs = _decode_vector(reader.rest, num_states)
+        offsets, arcs, costs = _decode_vector(file, num_states)
     else:
-        offsets, arcs, costs = _decode_const(
-            reader, num_states, num_arcs, version == 1 or flags & _IS_ALIGNED
-        )
-    with np.errstate(invalid="ignore"):  # a NaN is reported with its state
-        arcs["score"] = scores_of_costs(arcs["score"])
-        return Fst(offsets, arcs, scores_of_costs(costs), start, inputs, outputs)
-
-
-def _decode_vector(body: memoryview, num_states: int) -> Arrays:
-    """`num_states` is -1 in a file that was written to a pipe."""
-    if len(body) % 4:
-        raise LatticeworkError(_DAMAGED)
-    words = np.frombuffer(body, "<i4").copy()
-    offsets = np.zeros(len(words) // _STATE_WORDS + 1, np.int64)
-    found = _count_arcs(words, offsets)
-    if found < 0 or num_states not in (found, -1):
-        raise LatticeworkError(_DAMAGED)
-    offsets = offsets[: found + 1]
-    heads, is_arc = _vector_layout(offsets)
-    return Arrays(offsets, words[is_arc].view(ARC), words[heads].view(np.float32))
+        is_aligned = version == 1 or flags & _IS_ALIGNED
+        offsets, arcs, costs = _decode_const(reader, num_states, num_arcs, is_aligned)
+    _turn_costs(arcs)
+    return Fst(offsets, arcs, scores_of_costs(costs), start, inputs, outputs)
 
 
 @kernel(_nrt=False)
-def _count_arcs(words: np.ndarray, offsets: np.ndarray) -> int:
-    """Fill in the offsets. Returns the number of states, or -1 unless they fill `words` exactly."""
-    state = position = 0
-    while position + _STATE_WORDS <= len(words) and words[position + 1] >= 0 and words[position + 2] == 0:
-        offsets[state + 1] = offsets[state] + words[position + 1]
-        position += _STATE_WORDS + _ARC_WORDS * words[position + 1]
-        state += 1
-    return state if position == len(words) else -1
+def _turn_costs(arcs: np.ndarray) -> None:
+    """`scores_of_costs`, in place."""
+    for arc in arcs:
+        arc.score = -np.inf if arc.score > MAX_SCORE else 0 - arc.score
+
+
+def _decode_vector(file: IO[bytes], num_states: int) -> Arrays:
+    """`num_states` is -1 in a file that was written to a pipe."""
+    body, end, found = bytearray(), 0, 0
+    while block := file.read(_BLOCK):
+        body += block
+        end, found = _skip_states(np.frombuffer(body, "<i4", len(body) // 4), end, found)
+        if end < 0 or 0 <= num_states < found:
+            raise LatticeworkError(_DAMAGED)
+        check_size(found, "states")
+        check_size((end - _STATE_WORDS * found) // _ARC_WORDS, "arcs")
+    if 4 * end != len(body) or num_states not in (found, -1):
+        raise LatticeworkError(_DAMAGED)
+    words, offsets, costs = (
+        np.frombuffer(body, "<i4"),
+        np.zeros(found + 1, np.int32),
+        np.empty(found, np.int32),
+    )
+    _gather_arcs(words, offsets, costs)
+    return Arrays(offsets, words[: _ARC_WORDS * offsets[-1]].view(ARC), costs.view(np.float32))
+
+
+@kernel(_nrt=False)
+def _skip_states(words: np.ndarray, position: int, count: int) -> tuple[int, int]:
+    """Count on the states that begin within `words`. Returns the word after them, or -1, and the count."""
+    while position + _STATE_WORDS <= len(words):
+        if words[position + 1] < 0 or words[position + 2] != 0:
+            return -1, count
+        position, count = position + _STATE_WORDS + _ARC_WORDS * words[position + 1], count + 1
+    return position, count
+
+
+@kernel(_nrt=False)
+def _gather_arcs(words: np.ndarray, offsets: np.ndarray, costs: np.ndarray) -> None:
+    """Take the states out of `words`, and close the gaps between the arcs."""
+    position = 0
+    for state in range(len(costs)):
+        costs[state], offsets[state + 1] = words[position], offsets[state] + words[position + 1]
+        position += _STATE_WORDS
+        for place in range(_ARC_WORDS * offsets[state], _ARC_WORDS * offsets[state + 1]):
+            words[np.uint64(place)] = words[np.uint64(position)]
+            position += 1
 
 
 def _vector_layout(offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -127,9 +163,10 @@ def _vector_layout(offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _decode_const(reader: _Reader, num_states: int, num_arcs: int, aligned: bool) -> Arrays:
+    check_size(num_arcs, "arcs")
     states = reader.records(_CONST_STATE, num_states, aligned)
     offsets = np.append(0, states["arcs"].cumsum(dtype=np.int64))
-    if offsets[-1] != num_arcs or not np.array_equal(offsets[:-1], states["first"]):
+    if num_states < 0 or offsets[-1] != num_arcs or not np.array_equal(offsets[:-1], states["first"]):
         raise LatticeworkError(_DAMAGED)
     return Arrays(offsets, reader.records(ARC, num_arcs, aligned), states["cost"])
 
@@ -142,7 +179,7 @@ def encode(fst: Fst, kind: str, semiring: Semiring) -> Iterator[bytes | memoryvi
     sizes = fst.start, fst.num_states, fst.num_arcs
     yield struct.pack("<" + _HEADER, _VERSION, sum(present), _PROPERTIES[kind], *sizes)
     yield from map(_encode_symbols, present.values())
-    arcs = fst.arcs.copy()
+    arcs = concatenated(fst.arcs)
     arcs["score"] = 0 - arcs["score"]
     if kind == "vector":
         heads, is_arc = _vector_layout(fst.offsets)

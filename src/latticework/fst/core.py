@@ -7,11 +7,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from latticework._jit import inline, kernel
+from latticework._jit import kernel
 from latticework.errors import LatticeworkError
-from latticework.fst.arrays import ARC, Arrays, group, make_arcs
-from latticework.fst.containers import check_size
-from latticework.fst.semiring import MAX_SCORE, Semiring
+from latticework.fst.arrays import ARC, Arrays, check_size, group, make_arcs
+from latticework.fst.semiring import MAX_SCORE, Semiring, is_score
 from latticework.fst.symbols import MAX_LABEL, SymbolTable
 from latticework.io.files import StrPath
 
@@ -92,9 +91,8 @@ class Fst:
         finals = np.array(finals, np.float32, ndmin=1)
         sources, targets = as_integers(sources, "state"), as_integers(targets, "state")
         columns = as_integers(ilabels, "label"), as_integers(olabels, "label"), np.asarray(scores)
-        if sources.ndim != 1 or {column.shape for column in columns} - {()} | {targets.shape} != {
-            sources.shape
-        }:
+        shapes = {sources.shape, targets.shape, *(column.shape for column in columns if column.ndim)}
+        if sources.ndim != 1 or len(shapes) > 1:
             raise LatticeworkError("the columns of the arcs must be flat, and of one length")
         if sources.max(initial=-1) >= len(finals):
             raise LatticeworkError(f"an arc leaves state {sources.max()}, and there are {len(finals)} states")
@@ -222,6 +220,15 @@ class Fst:
         return Fst, (*self.arrays, self.start, self.input_symbols, self.output_symbols)
 
 
+def rearranged(fst: Fst, **changes: Any) -> Fst:
+    """`dataclasses.replace` with no checks, for arrays of the right types that hold only checked values."""
+    result = object.__new__(Fst)
+    vars(result).update(vars(fst), _known_connected=False, **changes)
+    for array in result.offsets, result.arcs, result.finals:
+        array.setflags(write=False)
+    return result
+
+
 def _read_only(array: ArrayLike, dtype: DTypeLike) -> np.ndarray:
     view = np.ascontiguousarray(array, dtype).reshape(-1)
     view.flags.writeable = False
@@ -271,7 +278,7 @@ def _validate(fst: Fst) -> None:
             )
         raise LatticeworkError(f"an arc of state {fst.sources[index]} {fault}")
     if state >= 0:
-        if _is_score(fst.finals[state]):
+        if is_score(fst.finals[state]):
             raise LatticeworkError(f"the offsets fall at state {state}")
         raise LatticeworkError(f"state {state} has the final score {fst.finals[state]:g}, {_RANGE}")
 
@@ -280,18 +287,13 @@ def _validate(fst: Fst) -> None:
 def _find_fault(fst: Arrays) -> tuple[int, int]:
     """The first faulty state or else the first faulty arc, with -1 for none."""
     for state, final in enumerate(fst.finals):
-        if fst.offsets[state] > fst.offsets[state + 1] or not _is_score(final):
+        if fst.offsets[state] > fst.offsets[state + 1] or not is_score(final):
             return state, -1
     for index, arc in enumerate(fst.arcs):
         if (
             arc.ilabel | arc.olabel | arc.target < 0
             or arc.target >= len(fst.finals)
-            or not _is_score(arc.score)
+            or not is_score(arc.score)
         ):
             return -1, index
     return -1, -1
-
-
-@inline
-def _is_score(score: float) -> bool:
-    return abs(score) <= MAX_SCORE or score == -np.inf

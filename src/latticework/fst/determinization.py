@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from latticework._containers import MAX_SIZE, Growing
 from latticework.errors import LatticeworkError
 from latticework.fst.arrays import Arrays, built
-from latticework.fst.containers import MAX_SIZE, Growing
 from latticework.fst.core import Fst
 from latticework.fst.semiring import Semiring, check_tolerance
 from latticework.fst.strings import labels_of, spell_out

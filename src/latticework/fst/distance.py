@@ -8,6 +8,7 @@ from latticework.fst.core import Fst
 from latticework.fst.relaxation import Relaxation, new_relaxation, seed, settle
 from latticework.fst.semiring import Semiring
 from latticework.fst.structure import connect, transpose
+from latticework.fst.sweeps import raise_scores, settles
 
 
 def shortest_distance(
@@ -22,12 +23,14 @@ def shortest_distance(
     """
     semiring = Semiring(semiring)
     if reverse:
-        scores, _ = distances_from(transpose(fst)[0], fst.finals, semiring)
+        scores = fst.finals.astype(np.float64)
+        if semiring.sums or not settles(raise_scores, fst, scores):
+            scores, _ = distances_from(transpose(fst)[0], fst.finals, semiring)
     else:
-        scores, _ = distances_from(
-            fst, np.where(np.arange(fst.num_states) == fst.start, 0, -np.inf), semiring
-        )
-    return semiring.from_scores(scores)
+        seeds = np.where(np.arange(fst.num_states) == fst.start, 0, -np.inf)
+        scores, _ = distances_from(fst, seeds, semiring)
+    with np.errstate(over="ignore"):  # a probability past float64 is inf
+        return semiring.from_scores(scores)
 
 
 def total_weight(fst: Fst, semiring: Semiring | str = Semiring.TROPICAL) -> float:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from latticework._containers import ENTRY, Buffer, Growing, append, filled, new_buffer, pair, sort_entries
 from latticework._jit import inline, kernel
 from latticework.fst.arrays import (
     ARC,
@@ -17,7 +18,6 @@ from latticework.fst.arrays import (
     leaving,
     new_builder,
 )
-from latticework.fst.containers import ENTRY, Buffer, Growing, append, filled, new_buffer, pair, sort_entries
 from latticework.fst.core import Fst
 from latticework.fst.relaxation import Relaxation, new_relaxation, reset, seed, settle
 from latticework.fst.semiring import Semiring, plus

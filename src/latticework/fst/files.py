@@ -2,12 +2,11 @@
 
 import gzip
 from contextlib import nullcontext
-from dataclasses import replace
 from pathlib import Path
 
 from latticework.errors import FileError, LatticeworkError
 from latticework.fst import binary_format, text_format
-from latticework.fst.core import Fst
+from latticework.fst.core import Fst, rearranged
 from latticework.fst.semiring import Semiring
 from latticework.fst.symbols import SymbolTable
 from latticework.io.files import StrPath, atomic_write, open_bytes, read_text
@@ -21,24 +20,20 @@ def load(
     encoding: str,
 ) -> Fst:
     input_symbols, output_symbols = _table(inputs, encoding), _table(outputs, encoding)
-    with open_bytes(path) as file:
-        head = file.read(len(binary_format.MAGIC))
-        body = file.read() if head == binary_format.MAGIC else None
-    if not head:
-        raise FileError(path, "the file is empty")
     try:
-        if body is None:
-            return text_format.parse(read_text(path, encoding), path, input_symbols, output_symbols, acceptor)
-        fst = binary_format.decode(head + body)
+        with open_bytes(path) as file:
+            head = file.read(len(binary_format.MAGIC))
+            fst = binary_format.decode(file) if head == binary_format.MAGIC else None
     except FileError:
         raise
     except LatticeworkError as error:
         raise FileError(path, str(error)) from None
-    return replace(
-        fst,
-        input_symbols=input_symbols or fst.input_symbols,
-        output_symbols=output_symbols or fst.output_symbols,
-    )
+    if not head:
+        raise FileError(path, "the file is empty")
+    if fst is None:
+        return text_format.parse(read_text(path, encoding), path, input_symbols, output_symbols, acceptor)
+    input_symbols, output_symbols = input_symbols or fst.input_symbols, output_symbols or fst.output_symbols
+    return rearranged(fst, input_symbols=input_symbols, output_symbols=output_symbols)
 
 
 def _table(source: SymbolTable | StrPath | None, encoding: str) -> SymbolTable | None:

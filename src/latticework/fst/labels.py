@@ -6,23 +6,24 @@ from dataclasses import replace
 import numpy as np
 
 from latticework.errors import LatticeworkError
-from latticework.fst.core import Fst, Label, as_integers
+from latticework.fst.arrays import concatenated
+from latticework.fst.core import Fst, Label, as_integers, rearranged
 from latticework.fst.structure import Side, label_field
 from latticework.fst.symbols import SymbolTable
 
 
 def project(fst: Fst, side: Side = "input") -> Fst:
     """The acceptor of an FST's inputs, or of its outputs."""
-    arcs, symbols = fst.arcs.copy(), symbols_of(fst, side)
+    arcs, symbols = concatenated(fst.arcs), symbols_of(fst, side)
     arcs["ilabel"] = arcs["olabel"] = fst.arcs[label_field(side)]
-    return replace(fst, arcs=arcs, input_symbols=symbols, output_symbols=symbols)
+    return rearranged(fst, arcs=arcs, input_symbols=symbols, output_symbols=symbols)
 
 
 def invert(fst: Fst) -> Fst:
     """Swap inputs and outputs."""
-    arcs = fst.arcs.copy()
+    arcs = concatenated(fst.arcs)
     arcs["ilabel"], arcs["olabel"] = fst.arcs["olabel"], fst.arcs["ilabel"]
-    return replace(fst, arcs=arcs, input_symbols=fst.output_symbols, output_symbols=fst.input_symbols)
+    return rearranged(fst, arcs=arcs, input_symbols=fst.output_symbols, output_symbols=fst.input_symbols)
 
 
 def relabel(fst: Fst, changes: Mapping[Label, Label], side: Side = "input") -> Fst:
@@ -35,11 +36,11 @@ def relabel(fst: Fst, changes: Mapping[Label, Label], side: Side = "input") -> F
     if not pairs:
         return fst
     old, new = as_integers(sorted(pairs), "label").T
-    arcs = fst.arcs.copy()
+    arcs = concatenated(fst.arcs)
     labels = arcs[label_field(side)]
     places = np.searchsorted(old[:-1], labels)
     labels[:] = np.where(old[places] == labels, new[places], labels)
-    return replace(fst, arcs=arcs)
+    return rearranged(fst, arcs=arcs)
 
 
 def symbols_of(fst: Fst, side: Side) -> SymbolTable | None:

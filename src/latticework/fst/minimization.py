@@ -1,8 +1,9 @@
 """Minimization, by refining a partition of the states.
 
-A state's signature is the sum of a 64-bit hash of each arc: of its labels, its score, and the block of
-its target. Blocks are split by signature. As in Hopcroft's algorithm the largest part keeps its number,
-so a state moves O(log n) times, and each move only adjusts the signatures of its predecessors.
+A state's signature is the sum of a 64-bit hash of each arc: of its labels, its score, and the block of its
+target. The first blocks hold the states that look alike for a few steps, and most hold one. The rest are
+split by signature. As in Hopcroft's algorithm the largest part keeps its number, so a state moves O(log n)
+times, and each move only adjusts the signatures of its predecessors.
 """
 
 from contextlib import suppress
@@ -10,21 +11,33 @@ from typing import NamedTuple
 
 import numpy as np
 
+from latticework._containers import (
+    ENTRY,
+    Buffer,
+    Numbering,
+    append,
+    filled,
+    mix,
+    new_buffer,
+    pair,
+    pop,
+    sort_entries,
+)
+from latticework._containers import push as push_item
 from latticework._jit import inline, kernel
 from latticework._simd import prefetch
-from latticework.fst.arrays import Arrays, leaving
-from latticework.fst.containers import ENTRY, Buffer, append, filled, mix, new_buffer, pair, pop, sort_entries
-from latticework.fst.containers import push as push_item
+from latticework.fst.arrays import Arrays, group, leaving
 from latticework.fst.core import Fst
 from latticework.fst.distance import shortest_distance
 from latticework.fst.pushing import push_labels, reweight
 from latticework.fst.relaxation import DivergenceError
 from latticework.fst.semiring import Semiring, check_tolerance, quantize
-from latticework.fst.structure import connect, is_acyclic, keep_states, known_connected, transpose
+from latticework.fst.structure import connect, is_acyclic, keep_arcs, keep_states, known_connected, transpose
 
 _STATE = np.dtype([("signature", np.int64), ("block", np.int32), ("place", np.int32)])
 # A block is members[first:end]. The first `changed` of those have new signatures, and the rest share one.
 _BLOCK = np.dtype([("first", np.int32), ("end", np.int32), ("changed", np.int32)])
+_FIRST_STEPS = 5
 
 
 class _Partition(NamedTuple):
@@ -70,15 +83,33 @@ def minimize(
 def _find_blocks(fst: Fst, tolerance: float) -> np.ndarray:
     """int32 [states]: numbers that equivalent states share."""
     size = fst.num_states
-    states = np.zeros(size, _STATE)
-    _sign(fst.arrays, states, tolerance)
-    members = np.argsort(states["signature"]).astype(np.int32)  # NumPy is faster at the one large sort
+    numbering = Numbering(size)
+    blocks = numbering.number(_fingerprints(fst, tolerance))
+    del numbering
+    offsets, members = group(blocks, int(blocks.max()) + 1)
+    # Only the states that share a block can still move, so only their arcs are followed back.
+    is_shared = (np.diff(offsets) > 1).take(blocks)
+    if not is_shared.any():
+        return blocks
+    incoming = transpose(keep_arcs(fst, is_shared.repeat(np.diff(fst.offsets))))[0]
+
+    signatures = np.empty(size, np.int64)
+    _sign(fst.arrays, blocks.astype(np.int64), signatures, tolerance)
+    states = np.empty(size, _STATE)
+    states["signature"], states["block"] = signatures, blocks
+    del signatures, blocks
     partition = _Partition(states, members, new_buffer(_BLOCK, size), new_buffer(np.int32, size))
-    partition.blocks.items[0], partition.blocks.size[0] = (0, size, size), 1
-    push_item(partition.unsettled, 0)
-    scratch = np.empty(size, ENTRY), new_buffer(np.int32, size)
-    _refine(partition, fst.arrays, transpose(fst)[0].arrays, *scratch, tolerance)
+    _refine(partition, offsets, incoming.arrays, np.empty(size, ENTRY), new_buffer(np.int32, size), tolerance)
     return states["block"].copy()
+
+
+def _fingerprints(fst: Fst, tolerance: float) -> np.ndarray:
+    """int64 [states]: a hash of each state's next few steps. Sweeps in order spare most of the splitting."""
+    prints, following = np.zeros((2, fst.num_states), np.int64)
+    for _ in range(_FIRST_STEPS):
+        _sign(fst.arrays, prints, following, tolerance)
+        prints, following = following, prints
+    return prints
 
 
 def _merge(fst: Fst, blocks: np.ndarray) -> Fst:
@@ -97,28 +128,30 @@ def _hash_arc(arc: np.record, block: int, tolerance: float) -> int:
 
 
 @kernel(_nrt=False)
-def _sign(fst: Arrays, states: np.ndarray, tolerance: float) -> None:
+def _sign(fst: Arrays, blocks: np.ndarray, signatures: np.ndarray, tolerance: float) -> None:
     for state, final in enumerate(fst.finals):
         signature = mix(quantize(final, tolerance))
         for index in range(fst.offsets[state], fst.offsets[state + 1]):
-            prefetch(states, fst.arcs[min(index + 16, len(fst.arcs) - 1)].target)
-            signature += _hash_arc(fst.arcs[index], states[fst.arcs[index].target].block, tolerance)
-        states[state].signature = signature
+            prefetch(blocks, fst.arcs[min(index + 32, len(fst.arcs) - 1)].target)
+            signature += _hash_arc(fst.arcs[index], blocks[fst.arcs[index].target], tolerance)
+        signatures[state] = signature
 
 
 @kernel(_nrt=False)
 def _refine(
-    partition: _Partition, fst: Arrays, incoming: Arrays, entries: np.ndarray, moved: Buffer, tolerance: float
+    partition: _Partition,
+    offsets: np.ndarray,
+    incoming: Arrays,
+    entries: np.ndarray,
+    moved: Buffer,
+    tolerance: float,
 ) -> None:
     states = partition.states
+    _begin(partition, offsets)
     while partition.unsettled.size[0]:
         old = pop(partition.unsettled)
         moved.size[0] = 0
         _split(partition, old, entries, moved)
-        if 4 * moved.size[0] > len(states):  # one sweep in order beats so many scattered updates
-            _sign(fst, states, tolerance)
-            _mark_all_changed(partition)
-            continue
         for state in filled(moved):
             prefetch(incoming.arcs, incoming.offsets[state])
         for state in filled(moved):
@@ -133,11 +166,16 @@ def _refine(
 
 
 @inline
-def _mark_all_changed(partition: _Partition) -> None:
-    for number, block in enumerate(filled(partition.blocks)):
-        if block.changed == 0 and block.end - block.first > 1:
+def _begin(partition: _Partition, offsets: np.ndarray) -> None:
+    """Make the blocks that lie between `offsets`, with all their members counted as changed."""
+    for number in range(len(offsets) - 1):
+        block = append(partition.blocks)
+        block.first, block.end, block.changed = offsets[number], offsets[number + 1], 0
+        if block.end - block.first > 1:
+            block.changed = block.end - block.first
             push_item(partition.unsettled, number)
-        block.changed = block.end - block.first
+    for place, state in enumerate(partition.members):
+        partition.states[state].place = place
 
 
 @inline

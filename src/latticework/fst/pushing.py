@@ -7,12 +7,13 @@ import numpy as np
 
 from latticework._jit import inline, kernel
 from latticework.errors import LatticeworkError
-from latticework.fst.arrays import Arrays, leaving
+from latticework.fst.arrays import Arrays, concatenated, leaving
 from latticework.fst.core import Fst
 from latticework.fst.distance import shortest_distance
 from latticework.fst.rational import with_new_start
 from latticework.fst.semiring import Semiring
 from latticework.fst.structure import connect, known_connected, transpose
+from latticework.fst.sweeps import UNSEEN, VARIOUS, find_first_labels, settles
 
 # Each state has a sample: the output of one path from it to the end, as a linked list through states.
 _OUTLOOK = np.dtype(
@@ -60,7 +61,9 @@ def reweight(fst: Fst, potentials: np.ndarray) -> Fst:
 def push_labels(fst: Fst) -> Fst:
     """Write outputs as early as is possible with one label on each arc. The result is connected."""
     fst = connect(fst)
-    if fst.arcs["olabel"].all():
+    firsts = np.where(fst.finals > -np.inf, np.int32(VARIOUS), np.int32(UNSEEN))
+    settles(find_first_labels, fst, firsts)
+    if fst.arcs["olabel"].all() or (firsts == VARIOUS).all():  # as is usual after determinization
         return fst
     outlooks = np.zeros(fst.num_states, _OUTLOOK)
     queue = np.empty(1 << fst.num_states.bit_length(), np.int32)
@@ -71,7 +74,7 @@ def push_labels(fst: Fst) -> Fst:
     del incoming
     if not outlooks["early"].any():
         return fst
-    arcs = fst.arcs.copy()
+    arcs = concatenated(fst.arcs)
     _write_early(fst.arrays, outlooks, arcs)
     return known_connected(replace(fst, arcs=arcs))
 

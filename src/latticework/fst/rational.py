@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from latticework.fst.arrays import ARC, make_arcs
-from latticework.fst.containers import check_size
+from latticework.fst.arrays import check_size, concatenated, make_arcs
 from latticework.fst.core import Fst
 from latticework.fst.labels import adopt_symbols, symbols_of
 from latticework.fst.structure import Side, add_arcs, final_arcs, keep_states, transpose, with_one_final
@@ -61,10 +60,11 @@ def _side_by_side(parts: Sequence[Fst]) -> tuple[Fst, np.ndarray, np.ndarray]:
     inputs, outputs = _merged_symbols(parts, "input"), _merged_symbols(parts, "output")
     parts = [adopt_symbols(adopt_symbols(part, "input", inputs), "output", outputs) for part in parts]
     bases = states.cumsum() - states
-    arcs = np.concatenate([part.arcs for part in parts], dtype=ARC)
-    arcs["target"] += bases.repeat(arc_counts)
-    offsets = np.concatenate([[0], *(np.diff(part.offsets) for part in parts)]).cumsum()
-    joined = Fst(offsets, arcs, np.concatenate([part.finals for part in parts]), -1, inputs, outputs)
+    arcs = concatenated(*(part.arcs for part in parts))
+    arcs["target"] += bases.astype(np.int32).repeat(arc_counts)
+    counts = np.concatenate([[0], *(part.offsets[1:] - part.offsets[:-1] for part in parts)], dtype=np.int32)
+    finals = np.concatenate([part.finals for part in parts])
+    joined = Fst(counts.cumsum(dtype=np.int32), arcs, finals, -1, inputs, outputs)
     starts = np.array([part.start for part in parts])
     return joined, np.where(starts < 0, -1, starts + bases), np.arange(len(parts)).repeat(states)
 

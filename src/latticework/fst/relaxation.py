@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from latticework._containers import ENTRY, Buffer, append, filled, heap_pop, heap_push, new_buffer, push
 from latticework._jit import inline
 from latticework.errors import LatticeworkError
 from latticework.fst.arrays import Arrays
-from latticework.fst.containers import ENTRY, Buffer, append, filled, heap_pop, heap_push, new_buffer, push
 from latticework.fst.core import Fst
 from latticework.fst.semiring import plus
 from latticework.fst.structure import components

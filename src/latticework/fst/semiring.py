@@ -50,6 +50,11 @@ class Semiring(StrEnum):
 
 
 @inline
+def is_score(score: float) -> bool:
+    return abs(score) <= MAX_SCORE or score == -np.inf
+
+
+@inline
 def plus(a: float, b: float, sums: bool) -> float:
     high, low = (a, b) if a > b else (b, a)
     return high + math.log1p(math.exp(low - high)) if sums and low > -np.inf else high
@@ -64,7 +69,8 @@ def quantize(score: float, tolerance: float) -> int:
 def scores_of_costs(costs: ArrayLike) -> np.ndarray:
     """Files hold costs. Some tools write the largest float32 for no path."""
     costs = np.asarray(costs)
-    return np.where(costs > MAX_SCORE, -np.inf, 0 - costs)
+    with np.errstate(invalid="ignore"):  # a NaN is reported later, with its state
+        return np.where(costs > MAX_SCORE, -np.inf, 0 - costs)
 
 
 def check_tolerance(tolerance: float) -> float:

@@ -8,19 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latticework._jit import inline
-from latticework.fst.arrays import Arrays, make_arcs
-from latticework.fst.containers import (
+from latticework._containers import (
     Buffer,
     KeyTable,
     intern,
     new_buffer,
     new_table,
     pair,
+    pair_keys,
     pop,
     push,
     unpair,
 )
+from latticework._jit import inline
+from latticework.fst.arrays import Arrays, concatenated, make_arcs
 
 
 class Strings(NamedTuple):
@@ -85,7 +86,7 @@ def spell_out(fst: Arrays, strings: Strings) -> Arrays:
     links, num_states = [], len(fst.finals)
     while len(long):
         # Arcs with one string and one target share a chain.
-        keys = fst.arcs["olabel"][long].astype(np.int64) << 32 | fst.arcs["target"][long]
+        keys = pair_keys(fst.arcs["olabel"][long], fst.arcs["target"][long])
         chains, chain_of = np.unique(keys, return_inverse=True)
         string, targets = unpair(chains)
         shorter, last = unpair(strings.table.keys.items[~string])
@@ -96,6 +97,6 @@ def spell_out(fst: Arrays, strings: Strings) -> Arrays:
     added = num_states - len(fst.finals)
     return Arrays(
         np.append(fst.offsets, fst.offsets[-1] + np.arange(1, added + 1, dtype=np.int32)),
-        np.concatenate([fst.arcs, *links], dtype=fst.arcs.dtype),
+        concatenated(fst.arcs, *links),
         np.append(fst.finals, np.full(added, -np.inf, np.float32)),
     )

@@ -5,12 +5,13 @@ from typing import Literal
 
 import numpy as np
 
-from latticework._jit import inline, kernel
+from latticework._containers import ENTRY, pair, sort_entries
+from latticework._jit import kernel
 from latticework._simd import prefetch
 from latticework.errors import LatticeworkError
-from latticework.fst.arrays import ARC, Arrays, group, leaving, make_arcs
-from latticework.fst.containers import ENTRY, pair, sort_entries
-from latticework.fst.core import Fst
+from latticework.fst.arrays import ARC, Arrays, group, label_of, leaving, make_arcs
+from latticework.fst.core import Fst, rearranged
+from latticework.fst.sweeps import mark_sources, settles
 
 Side = Literal["input", "output"]
 
@@ -33,7 +34,10 @@ def connect(fst: Fst) -> Fst:
 
 def trim(fst: Fst, accessible: np.ndarray | bool = True) -> Fst:
     """`connect`, for an FST whose states are known to be reachable from the start, or are marked so."""
-    useful = accessible & reachable(transpose(fst)[0], fst.finals > -np.inf)
+    useful = fst.finals > -np.inf
+    if not settles(mark_sources, fst, useful):
+        useful = reachable(transpose(fst)[0], useful)
+    useful &= accessible
     if not useful.all() or fst.arcs["score"].min(initial=0) == -np.inf:
         fst = keep_states(fst, np.flatnonzero(useful))
     return known_connected(fst)
@@ -50,9 +54,14 @@ def sort_arcs(fst: Fst, side: Side = "input") -> Fst:
     by_output = label_field(side) == "olabel"
     if _is_sorted(fst.arrays, by_output):
         return fst
-    arcs = np.empty_like(fst.arcs)
-    _sort_arcs(fst.arrays, by_output, np.empty(np.diff(fst.offsets).max(), ENTRY), arcs)
-    return replace(fst, arcs=arcs)
+    return rearranged(fst, arcs=arcs_in_order(fst, fst.arcs[label_field(side)].copy()))
+
+
+def arcs_in_order(fst: Fst, keys: np.ndarray) -> np.ndarray:
+    """A copy of the arcs, with each state's sorted by the int32 `keys` [arcs]."""
+    arcs, widest = np.empty_like(fst.arcs), (fst.offsets[1:] - fst.offsets[:-1]).max(initial=0)
+    _sort_arcs(fst.arrays, keys, np.empty(widest, ENTRY), arcs)
+    return arcs
 
 
 def sort_states(fst: Fst) -> Fst:
@@ -63,6 +72,8 @@ def sort_states(fst: Fst) -> Fst:
 
 
 def is_acyclic(fst: Fst) -> bool:
+    if _direction(fst.arrays):
+        return True
     component = components(fst)
     return not (component[fst.sources] == component[fst.arcs["target"]]).any()
 
@@ -78,14 +89,14 @@ def transpose(fst: Fst) -> tuple[Fst, np.ndarray]:
     offsets, order = group(fst.arcs["target"], fst.num_states)
     arcs = fst.arcs.take(order)
     arcs["target"] = fst.sources.take(order)
-    return replace(fst, offsets=offsets, arcs=arcs), order
+    return rearranged(fst, offsets=offsets, arcs=arcs), order
 
 
 def keep_arcs(fst: Fst, kept: np.ndarray) -> Fst:
     """Drop the arcs that the mask `kept` [arcs] leaves out. The states keep their numbers."""
     before = np.zeros(fst.num_arcs + 1, np.int32)
     np.cumsum(kept, dtype=np.int32, out=before[1:])
-    return replace(fst, offsets=before[fst.offsets], arcs=fst.arcs.compress(kept))
+    return rearranged(fst, offsets=before.take(fst.offsets), arcs=fst.arcs.compress(kept))
 
 
 def keep_states(fst: Fst, kept: np.ndarray, numbers: np.ndarray | None = None) -> Fst:
@@ -98,15 +109,16 @@ def keep_states(fst: Fst, kept: np.ndarray, numbers: np.ndarray | None = None) -
         numbers[kept] = np.arange(len(kept))
     offsets, arcs = np.zeros(len(kept) + 1, np.int32), np.empty(fst.num_arcs, ARC)
     _copy_states(fst.arrays, kept, numbers, offsets, arcs)
-    start = numbers[fst.start] if fst.start >= 0 else -1
-    return replace(fst, offsets=offsets, arcs=arcs[: offsets[-1]], finals=fst.finals[kept], start=start)
+    start = int(numbers[fst.start]) if fst.start >= 0 else -1
+    return rearranged(fst, offsets=offsets, arcs=arcs[: offsets[-1]], finals=fst.finals[kept], start=start)
 
 
 def add_arcs(fst: Fst, sources: np.ndarray, arcs: np.ndarray, finals: np.ndarray, start: int) -> Fst:
     """Give an FST more arcs, a new start, and new finals, which may add states."""
-    offsets, order = group(np.concatenate([fst.sources, sources]), len(finals))
-    arcs = np.concatenate([fst.arcs, arcs], dtype=ARC).take(order)
-    return replace(fst, offsets=offsets, arcs=arcs, finals=finals, start=start)
+    offsets, order = group(sources, len(finals))
+    merged = np.empty(fst.num_arcs + len(arcs), ARC)
+    _interleave(fst.arrays, offsets, arcs.take(order), merged)
+    return replace(fst, offsets=offsets, arcs=merged, finals=finals, start=start)
 
 
 def final_arcs(fst: Fst, target: int) -> tuple[np.ndarray, np.ndarray]:
@@ -130,6 +142,8 @@ def reachable(fst: Fst, seeds: np.ndarray) -> np.ndarray:
 
 def components(fst: Fst) -> np.ndarray:
     """int32 [states]: a number for each strongly connected component, which never falls along an arc."""
+    if direction := _direction(fst.arrays):
+        return np.arange(fst.num_states, dtype=np.int32)[::direction]
     component = np.empty(fst.num_states, np.int32)
     _tarjan(fst.arrays, np.zeros(fst.num_states, _VISIT), np.empty_like(component), component)
     return component
@@ -152,6 +166,33 @@ def _spread(fst: Arrays, seen: np.ndarray, queue: np.ndarray) -> None:
 
 
 @kernel(_nrt=False)
+def _direction(fst: Arrays) -> int:
+    """1 if every arc leads to a higher state, as in most lattices; -1 if to a lower one; else 0."""
+    rises = falls = True
+    for state in range(len(fst.finals)):
+        for arc in leaving(fst, state):
+            rises, falls = rises & (arc.target > state), falls & (arc.target < state)
+        if not (rises or falls):
+            return 0
+    return 1 if rises else -1
+
+
+@kernel(_nrt=False)
+def _interleave(fst: Arrays, offsets: np.ndarray, added: np.ndarray, merged: np.ndarray) -> None:
+    """Put each state's added arcs after its own. `offsets` are those of `added`, and become `merged`'s."""
+    size = taken = 0
+    for state in range(len(offsets) - 1):
+        if state < len(fst.finals):
+            for arc in leaving(fst, state):
+                merged[size] = arc
+                size += 1
+        while taken < offsets[state + 1]:
+            merged[size] = added[taken]
+            size, taken = size + 1, taken + 1
+        offsets[state + 1] = size
+
+
+@kernel(_nrt=False)
 def _copy_states(
     fst: Arrays, kept: np.ndarray, numbers: np.ndarray, offsets: np.ndarray, arcs: np.ndarray
 ) -> None:
@@ -165,11 +206,6 @@ def _copy_states(
         offsets[number + 1] = size
 
 
-@inline
-def label_of(arc: np.record, by_output: bool) -> int:
-    return arc.olabel if by_output else arc.ilabel
-
-
 @kernel(_nrt=False)
 def _is_sorted(fst: Arrays, by_output: bool) -> bool:
     for state in range(len(fst.finals)):
@@ -180,14 +216,15 @@ def _is_sorted(fst: Arrays, by_output: bool) -> bool:
 
 
 @kernel(_nrt=False)
-def _sort_arcs(fst: Arrays, by_output: bool, entries: np.ndarray, result: np.ndarray) -> None:
+def _sort_arcs(fst: Arrays, keys: np.ndarray, entries: np.ndarray, result: np.ndarray) -> None:
     for state in range(len(fst.finals)):
-        arcs = leaving(fst, state)
-        for index, arc in enumerate(arcs):
-            entries[index].key, entries[index].value = pair(label_of(arc, by_output), index), index
-        sort_entries(entries[: len(arcs)])
-        for index in range(len(arcs)):
-            result[fst.offsets[state] + index] = arcs[entries[index].value]
+        first = fst.offsets[state]
+        order = entries[: fst.offsets[state + 1] - first]
+        for index, entry in enumerate(order):
+            entry.key, entry.value = pair(keys[first + index], index), first + index
+        sort_entries(order)
+        for index, entry in enumerate(order):
+            result[first + index] = fst.arcs[entry.value]
 
 
 @kernel(_nrt=False)

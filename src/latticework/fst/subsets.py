@@ -8,10 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latticework._jit import inline, kernel
-from latticework._simd import prefetch
-from latticework.fst.arrays import Arrays, Builder, add_arc, begin_state, end_state, leaving, new_builder
-from latticework.fst.containers import (
+from latticework._containers import (
     ENTRY,
     Buffer,
     KeyTable,
@@ -23,10 +20,14 @@ from latticework.fst.containers import (
     new_table,
     pair,
     push,
+    reserve,
     slicer,
     sort_entries,
     unpair,
 )
+from latticework._jit import inline, kernel
+from latticework._simd import prefetch
+from latticework.fst.arrays import Arrays, Builder, add_arc, begin_state, end_state, leaving, new_builder
 from latticework.fst.core import Fst
 from latticework.fst.relaxation import Relaxation, new_relaxation, reset, seed, settle
 from latticework.fst.semiring import plus, quantize
@@ -55,10 +56,11 @@ class Settings(NamedTuple):
 
 
 class Subsets(NamedTuple):
-    hashes: KeyTable
-    offsets: Buffer
+    offsets: Buffer  # where each subset's elements begin, and where the last one's end
     elements: Buffer
     singles: np.ndarray  # [states]: 1 + the number of the subset that holds only that state, or 0
+    hashes: KeyTable  # of the larger subsets
+    numbers: Buffer  # for each of those hashes, its subset
 
 
 class Closure(NamedTuple):
@@ -79,11 +81,11 @@ class Construction(NamedTuple):
 
 
 def new_construction(fst: Fst, epsilons: Fst) -> Construction:
-
     size = fst.num_states + 1
     elements = new_buffer(_ELEMENT, 8 * size)
-    subsets = Subsets(new_table(size), new_buffer(np.int32, 4 * size), elements, np.zeros(size, np.int32))
-    subsets.offsets.items[0] = 0
+    hashed = new_table(size // 8), new_buffer(np.int32, size)
+    subsets = Subsets(new_buffer(np.int32, 4 * size), elements, np.zeros(size, np.int32), *hashed)
+    push(subsets.offsets, 0)
     closure = Closure(new_relaxation(epsilons), new_buffer(_ELEMENT, size), np.zeros(size, np.int32))
     moves, order = new_buffer(_ELEMENT, fst.num_arcs + size), new_buffer(ENTRY, fst.num_arcs + size)
     result = new_builder(4 * size, 4 * fst.num_arcs)
@@ -95,11 +97,11 @@ def new_construction(fst: Fst, epsilons: Fst) -> Construction:
 def construct(work: Construction, fst: Arrays, epsilons: Arrays, start: int, settings: Settings) -> None:
     """Expand subsets in order of discovery. `epsilons` holds those arcs of `fst` that read nothing."""
     subsets, result = work.subsets, work.result
-    if subsets.hashes.keys.size[0] == 0:
+    if _count(subsets) == 0:
         _begin_subset(subsets)
         _add_element(subsets.elements, start, 0, 0.0)
         _number_subset(subsets, settings.tolerance)
-    while begin_state(result) < subsets.hashes.keys.size[0]:
+    while begin_state(result) < _count(subsets):
         state = result.states.size[0]
         if state >= settings.max_states or work.effort[0] > _EFFORT_PER_STATE * settings.max_states:
             raise GrowthError
@@ -133,7 +135,7 @@ def elements_of(subsets: Subsets, number: int) -> np.ndarray:
 @inline
 def _look_ahead(subsets: Subsets, number: int, fst: Arrays, epsilons: Arrays) -> None:
     """Fetch what the coming subsets will read, one link of the chain at each distance."""
-    if number + 12 < subsets.hashes.keys.size[0]:
+    if number + 12 < _count(subsets):
         for element in elements_of(subsets, number + 12):
             prefetch(fst.offsets, element.state)
             prefetch(fst.finals, element.state)
@@ -254,29 +256,45 @@ def _factor_out(elements: np.ndarray, strings: Strings, effort: np.ndarray, sums
 
 
 @inline
+def _count(subsets: Subsets) -> int:
+    return subsets.offsets.size[0] - 1
+
+
+@inline
 def _begin_subset(subsets: Subsets) -> int:
     """Drop whatever follows the last numbered subset. Returns the index of the next element."""
-    count = subsets.hashes.keys.size[0]
-    subsets.offsets.size[0], subsets.elements.size[0] = count + 1, subsets.offsets.items[count]
+    subsets.elements.size[0] = subsets.offsets.items[_count(subsets)]
     return subsets.elements.size[0]
 
 
 @inline
 def _number_subset(subsets: Subsets, tolerance: float) -> int:
     """The number of the subset in hand: that of an earlier, equal one if there is one."""
-    count = subsets.hashes.keys.size[0]
-    push(subsets.offsets, subsets.elements.size[0])
-    fresh, key = elements_of(subsets, count), 0
+    count = _count(subsets)
+    reserve(subsets.offsets, 1)
+    fresh = filled(subsets.elements)[subsets.offsets.items[count] :]
+    if len(fresh) == 1:  # most are, and they need no search of the table
+        number = subsets.singles[fresh[0].state] - 1 if subsets.singles[fresh[0].state] else count
+        subsets.singles[fresh[0].state] = number + 1
+    else:
+        number = _look_up(subsets, fresh, tolerance)
+    if number == count:
+        push(subsets.offsets, subsets.elements.size[0])
+    return number
+
+
+@inline
+def _look_up(subsets: Subsets, fresh: np.ndarray, tolerance: float) -> int:
+    reserve(subsets.numbers, 1)
+    key = 0
     for element in fresh:
         key = mix(key ^ pair(element.output, element.state)) + quantize(element.score, tolerance)
-    if len(fresh) == 1:  # most are, and they take a number without a search of the table
-        if not subsets.singles[fresh[0].state]:
-            push(subsets.hashes.keys, key)
-            subsets.singles[fresh[0].state] = count + 1
-        return subsets.singles[fresh[0].state] - 1
     while True:
-        number = intern(subsets.hashes, key)
-        if number == count or _equal(elements_of(subsets, number), fresh, tolerance):
+        index = intern(subsets.hashes, key)
+        if index == subsets.numbers.size[0]:
+            push(subsets.numbers, _count(subsets))
+        number = subsets.numbers.items[index]
+        if number == _count(subsets) or _equal(elements_of(subsets, number), fresh, tolerance):
             return number
         key += 1  # two subsets with one hash
 

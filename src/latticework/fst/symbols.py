@@ -1,14 +1,18 @@
 """Names for labels."""
 
 import functools
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import ItemsView, Iterable, Iterator, Mapping
 
 from latticework.errors import FileError, LatticeworkError
-from latticework.io.files import StrPath, atomic_write, read_text
+from latticework.io.files import StrPath, atomic_write
+from latticework.io.lists import read_list
 
 EPSILON = "<eps>"
 EPSILON_NAMES = (EPSILON, "<epsilon>", "")
 MAX_LABEL = 2**31 - 1
+
+_ENTRY = re.compile(r"[ \t]*+([^ \t]++)[ \t]++(\d{1,10})[ \t]*")  # other white space can be a name
 
 
 class SymbolTable(Mapping[int, str]):
@@ -34,6 +38,9 @@ class SymbolTable(Mapping[int, str]):
     def __len__(self) -> int:
         return len(self._names)
 
+    def items(self) -> ItemsView[int, str]:
+        return self._names.items()
+
     def __eq__(self, other: object) -> bool:
         return self is other or (isinstance(other, SymbolTable) and self._names == other._names)
 
@@ -45,29 +52,30 @@ class SymbolTable(Mapping[int, str]):
         """The map from names to labels."""
         return {name: label for label, name in self._names.items()}
 
+    def has(self, name: str) -> bool:
+        """Whether the name has a label. Those of epsilon always do."""
+        return name in self.labels or name in EPSILON_NAMES
+
     def label(self, name: str) -> int:
-        if name not in self.labels and name not in EPSILON_NAMES:
+        if not self.has(name):
             raise LatticeworkError(f"the symbol table has no {name!r}")
         return self.labels.get(name, 0)
 
     def extended(self, names: Iterable[str]) -> "SymbolTable":
         """This table, with labels after its last for those of `names` that it lacks."""
-        fresh = [
-            name for name in dict.fromkeys(names) if name not in self.labels and name not in EPSILON_NAMES
-        ]
+        fresh = [name for name in dict.fromkeys(names) if not self.has(name)]
         return SymbolTable(self._names | dict(enumerate(fresh, max(self, default=0) + 1))) if fresh else self
 
     @classmethod
     def load(cls, path: StrPath, encoding: str = "utf-8") -> "SymbolTable":
         """Read OpenFst's text format, such as Kaldi's words.txt: a name and a label on each line."""
         names: dict[int, str] = {}
-        for number, fields in split_lines(read_text(path, encoding)):
-            if len(fields) != 2 or not is_number(fields[1]):
+        for number, line in enumerate(read_list(path, encoding), 1):
+            if (entry := _ENTRY.fullmatch(line)) and (label := int(entry[2])) <= MAX_LABEL:
+                if names.setdefault(label, entry[1]) != entry[1]:
+                    raise FileError(path, f"label {label} already stands for {names[label]!r}", number)
+            elif line.strip():
                 raise FileError(path, f"expected a name and a label from 0 to {MAX_LABEL}", number)
-            if names.setdefault(int(fields[1]), fields[0]) != fields[0]:
-                raise FileError(
-                    path, f"label {fields[1]} already stands for {names[int(fields[1])]!r}", number
-                )
         if not names:
             raise FileError(path, "the file is empty")
         return cls(names)
@@ -79,14 +87,7 @@ class SymbolTable(Mapping[int, str]):
 
 def names_of(labels: Iterable[int], table: SymbolTable | None) -> tuple[str | int, ...]:
     """Each label's name, or the label itself where it has none."""
-    return tuple(labels) if table is None else tuple(table.get(label, label) for label in labels)
-
-
-def split_lines(text: str) -> Iterator[tuple[int, list[str]]]:
-    """The number and the fields of each line that is not blank. Only spaces and tabs part fields."""
-    for number, line in enumerate(text.replace("\t", " ").replace("\r", "").split("\n"), 1):
-        if line.strip():
-            yield number, list(filter(None, line.split(" ")))
+    return tuple(labels) if table is None else tuple(table._names.get(label, label) for label in labels)
 
 
 def is_number(field: str) -> bool:
@@ -95,6 +96,6 @@ def is_number(field: str) -> bool:
 
 
 def as_field(name: str) -> str:
-    if not name.strip() or any(mark in name for mark in " \t\r\n"):
+    if not name.strip() or min(name) <= " ":
         raise LatticeworkError(f"the text format cannot hold the symbol {name!r}; use the binary format")
     return name

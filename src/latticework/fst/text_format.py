@@ -1,141 +1,235 @@
 """OpenFst's text format: `source target input output [cost]` for an arc, `state [cost]` for a final state."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 
 import numpy as np
 
-from latticework.errors import FileError, LatticeworkError
+from latticework._containers import KeyTable, Numbering
+from latticework._jit import inline, kernel
+from latticework.errors import FileError
+from latticework.fst.arrays import Arrays
 from latticework.fst.core import Fst
 from latticework.fst.semiring import MAX_SCORE, scores_of_costs
-from latticework.fst.symbols import EPSILON, SymbolTable, as_field, is_number, names_of, split_lines
+from latticework.fst.symbols import EPSILON, MAX_LABEL, SymbolTable, as_field, is_number, names_of
 from latticework.io.files import StrPath
+from latticework.io.printing import (
+    NUMBER_WIDTH,
+    TAB,
+    Names,
+    pack_names,
+    put_byte,
+    put_decimal,
+    put_float,
+    put_name,
+)
+from latticework.io.scanning import (
+    NEWLINE,
+    SPACE,
+    Spellings,
+    as_bytes,
+    read_digits,
+    read_number,
+    read_word,
+    skip_spaces,
+    skip_word,
+)
 
-_Line = tuple[int, list[str]]
+MAX_LINES = 50_000_000
+
+_LINE = np.dtype(
+    [
+        ("start", "i8"),  # its first byte
+        ("width", "i4"),  # the number of fields
+        ("source", "i4"),  # this and `target` are -1 where the field is not the number of a state
+        ("target", "i4"),
+        ("third", "i4"),  # this and `fourth` are numbers of spellings
+        ("fourth", "i4"),
+        ("cost", "f4"),  # the last field, or NaN
+    ],
+    align=True,
+)
+_INFINITY = 0  # among the names that are printed
+
+
+class _Text:
+    """The lines of a text that are not blank."""
+
+    def __init__(self, text: str, origin: StrPath) -> None:
+        if (count := text.count("\n")) > MAX_LINES:
+            raise FileError(origin, f"an FST in text has at most {MAX_LINES:,} lines; use the binary format")
+        self.origin, self._bytes, self._spellings = origin, as_bytes(text + "\n"), Spellings(1024)
+        lines = np.empty(count + 1, _LINE)
+        self.lines = lines[: self._spellings.call(_scan, self._bytes, lines)]
+
+    def column(self, spellings: np.ndarray) -> tuple[list[str], np.ndarray]:
+        """The distinct fields of a column, in order of appearance, and each line's place among them."""
+        distinct = Numbering()
+        places = distinct.number(spellings)
+        return self._spellings.spell(distinct.keys), places
+
+    def check(self, lines: np.ndarray, sound: np.ndarray, cause: Callable[[list[str]], str]) -> None:
+        """Raise for the first line that is not `sound`. `cause` words the fault, from that line's fields."""
+        if not sound.all():
+            start, data = lines["start"][sound.argmin()], self._bytes.tobytes()
+            fields = data[start : data.index(b"\n", start)].decode().split(maxsplit=6)
+            shown = [field[:40] for field in fields] + [""] * 2
+            raise FileError(self.origin, cause(shown[: max(len(fields), 2)]), data.count(b"\n", 0, start) + 1)
 
 
 def parse(
     text: str, origin: StrPath, inputs: SymbolTable | None, outputs: SymbolTable | None, acceptor: bool | None
 ) -> Fst:
     """The first line names the start. States keep their order, and gaps in their numbers close."""
-    lines = list(split_lines(text))
-    arcs, finals = [line for line in lines if len(line[1]) > 2], [line for line in lines if len(line[1]) <= 2]
+    scanned = _Text(text, origin)
+    lines, widths = scanned.lines, scanned.lines["width"]
+    arcs, finals = lines.compress(widths > 2), lines.compress(widths <= 2)
     if acceptor is None:
-        acceptor = _is_acceptor(arcs, origin, outputs)
-    cost_field = 3 if acceptor else 4
-    for number, fields in lines:
-        if len(fields) - cost_field not in (0, 1) and len(fields) > 2:
-            labels = "label" if acceptor else "input output"
-            raise FileError(origin, f"expected 'source target {labels} [cost]' or 'state [cost]'", number)
+        acceptor = _is_acceptor(scanned, arcs, outputs)
+    bare, form = (3, "source target label") if acceptor else (4, "source target input output")
+    fits = (widths <= 2) | (widths == bare) | (widths == bare + 1)
+    scanned.check(lines, fits, lambda _: f"expected '{form} [cost]' or 'state [cost]'")
+    scanned.check(lines, lines["source"] >= 0, lambda fields: f"{fields[0]!r} is not the number of a state")
+    scanned.check(arcs, arcs["target"] >= 0, lambda fields: f"{fields[1]!r} is not the number of a state")
     if acceptor:
-        ilabels, inputs = olabels, outputs = _labels(arcs, 2, inputs or outputs, origin)
+        ilabels, inputs = olabels, outputs = _labels(scanned, arcs, "third", inputs or outputs)
     else:
-        ilabels, inputs = _labels(arcs, 2, inputs, origin)
-        olabels, outputs = _labels(arcs, 3, outputs, origin)
-    columns = [
-        _states(part, field, origin) for part, field in ((lines[:1], 0), (arcs, 0), (arcs, 1), (finals, 0))
-    ]
-    states = np.unique(np.concatenate(columns))
-    start, sources, targets, final_states = (np.searchsorted(states, column) for column in columns)
+        ilabels, inputs = _labels(scanned, arcs, "third", inputs)
+        olabels, outputs = _labels(scanned, arcs, "fourth", outputs)
+
+    states, numbers = np.unique(np.append(lines["source"], arcs["target"]), return_inverse=True)
+    sources, targets = numbers[: len(lines)], numbers[len(lines) :]
     final_scores = np.full(len(states), -np.inf)
-    final_scores[final_states] = _scores(finals, 1, origin)
-    scores = _scores(arcs, cost_field, origin)
-    return Fst.from_arrays(
-        sources, targets, ilabels, olabels, scores, final_scores, start[0] if lines else -1, inputs, outputs
-    )
+    final_scores[sources[widths <= 2]] = _scores(scanned, finals, 1)
+    columns = sources[widths > 2], targets, ilabels, olabels, _scores(scanned, arcs, bare)
+    return Fst.from_arrays(*columns, final_scores, sources[0] if len(lines) else -1, inputs, outputs)
 
 
-def _is_acceptor(arcs: Sequence[_Line], origin: StrPath, outputs: SymbolTable | None) -> bool:
+def _is_acceptor(text: _Text, arcs: np.ndarray, outputs: SymbolTable | None) -> bool:
     """A fourth field is a label unless something shows that it is, or may be, a cost."""
-    widths = {len(fields) for _, fields in arcs}
-    if widths != {4}:
-        return 3 in widths and 5 not in widths
-    if any(_cost(fields[3]) is None for _, fields in arcs):
+    if (arcs["width"] != 4).any() or not len(arcs):
+        return 3 in arcs["width"] and 5 not in arcs["width"]
+    if np.isnan(arcs["cost"]).any():
         return False
-    if outputs is not None and all(fields[3] in outputs.labels for _, fields in arcs):
+    fourths = text.column(arcs["fourth"])[0]
+    if outputs is not None and all(field in outputs.labels for field in fourths):
         return False
-    if not all(is_number(fields[3]) for _, fields in arcs):
+    if not all(map(is_number, fourths)):
         return True
-    if all(is_number(fields[2]) for _, fields in arcs):
+    if all(map(is_number, text.column(arcs["third"])[0])):
         return False
-    raise FileError(origin, "the fourth field may be a cost or an output; pass acceptor=True or False")
-
-
-def _states(lines: Sequence[_Line], field: int, origin: StrPath) -> np.ndarray:
-    for number, fields in lines:
-        if not is_number(fields[field]):
-            raise FileError(origin, f"{fields[field][:40]!r} is not the number of a state", number)
-    return np.array([int(fields[field]) for _, fields in lines], np.int64)
+    raise FileError(text.origin, "the fourth field may be a cost or an output; pass acceptor=True or False")
 
 
 def _labels(
-    lines: Sequence[_Line], field: int, table: SymbolTable | None, origin: StrPath
-) -> tuple[list[int], SymbolTable | None]:
+    text: _Text, arcs: np.ndarray, field: str, table: SymbolTable | None
+) -> tuple[np.ndarray, SymbolTable | None]:
     """A column of numbers is read as labels, unless the table has them all as names."""
-    column = [fields[field] for _, fields in lines]
-    names = dict.fromkeys(column)
-    if all(map(is_number, names)) and (table is None or not names.keys() <= table.labels.keys()):
-        return list(map(int, column)), table
+    (names, places), index = text.column(arcs[field]), 2 if field == "third" else 3
+    if all(map(is_number, names)) and (table is None or not all(name in table.labels for name in names)):
+        return np.array(list(map(int, names)), np.int32)[places], table
     if table is None:
         if all(name.removeprefix("-").isdecimal() for name in names):
-            stray = next(name for name in names if not is_number(name))
-            raise FileError(origin, f"the label {stray[:40]} is out of range", lines[column.index(stray)][0])
+            in_range = np.array(list(map(is_number, names)))[places]
+            text.check(arcs, in_range, lambda fields: f"the label {fields[index]} is out of range")
         table = SymbolTable().extended(names)
-    for name in names:
-        try:
-            names[name] = table.label(name)
-        except LatticeworkError as error:
-            raise FileError(origin, str(error), lines[column.index(name)][0]) from None
-    return [names[name] for name in column], table  # type: ignore[misc]
+    labels = np.array([table.label(name) if table.has(name) else -1 for name in names], np.int32)[places]
+    text.check(arcs, labels >= 0, lambda fields: f"the symbol table has no {fields[index]!r}")
+    return labels, table
 
 
-def _scores(lines: Sequence[_Line], field: int, origin: StrPath) -> np.ndarray:
-    costs = []
-    for number, fields in lines:
-        cost = _cost(fields[field]) if len(fields) > field else 0.0
-        if cost is None or not cost >= -MAX_SCORE:
-            raise FileError(origin, f"{fields[field][:40]!r} is not a cost", number)
-        costs.append(cost)
+def _scores(text: _Text, lines: np.ndarray, bare_width: int) -> np.ndarray:
+    costs = np.where(lines["width"] > bare_width, lines["cost"], 0)
+    text.check(lines, costs >= -MAX_SCORE, lambda fields: f"{fields[-1]!r} is not a cost")
     return scores_of_costs(costs)
 
 
-def _cost(field: str) -> float | None:
-    try:
-        return float(field)
-    except ValueError:
-        return None
+@kernel(_nrt=False)
+def _scan(spellings: KeyTable, text: np.ndarray, lines: np.ndarray) -> int:
+    """Fill `lines`, and return how many there are."""
+    at = count = 0
+    while at < len(text):
+        line = lines[count]
+        at = last = skip_spaces(text, at)
+        line.start, line.width = at, 0
+        while text[at] != NEWLINE:
+            last = at
+            if line.width == 0:
+                line.source = _read_state(text, at)
+            elif line.width == 1:
+                line.target = _read_state(text, at)
+            elif line.width == 2:
+                line.third = read_word(spellings, text, at)[0]
+            elif line.width == 3:
+                line.fourth = read_word(spellings, text, at)[0]
+            at = skip_spaces(text, skip_word(text, at))
+            line.width += 1
+        line.cost = read_number(text, last)[0]
+        at, count = at + 1, count + (line.width > 0)
+    return count
+
+
+@inline(_nrt=False)
+def _read_state(text: np.ndarray, at: int) -> int:
+    value, end = read_digits(text, at, 0.0)
+    return int(value) if text[end] <= SPACE and value <= MAX_LABEL else -1
 
 
 def render(fst: Fst) -> str:
     if fst.start < 0:
         return ""
-    inputs = _fields(fst.arcs["ilabel"], fst.input_symbols)
-    outputs = _fields(fst.arcs["olabel"], fst.output_symbols)
-    costs, final_costs = _cost_fields(fst.arcs["score"]), _cost_fields(fst.finals)
-    if (
-        costs
-        and not any(costs)
-        and not all(map(is_number, inputs + outputs))
-        and None not in map(_cost, outputs)
-    ):
-        costs[0] = "\t0"  # or the outputs could pass for an acceptor's costs
-    targets, offsets, lines = fst.arcs["target"].tolist(), fst.offsets.tolist(), []
-    for state in (fst.start, *range(fst.start), *range(fst.start + 1, fst.num_states)):
-        arcs = range(offsets[state], offsets[state + 1])
-        lines += [f"{state}\t{targets[arc]}\t{inputs[arc]}\t{outputs[arc]}{costs[arc]}\n" for arc in arcs]
-        if final_costs[state] != "\tInfinity" or not arcs:
-            lines.append(f"{state}{final_costs[state]}\n")
-    return "".join(lines)
+    inputs, ilabels = _fields(fst.arcs["ilabel"], fst.input_symbols)
+    outputs, olabels = _fields(fst.arcs["olabel"], fst.output_symbols)
+    # With no cost anywhere, outputs such as 0.5 could pass for an acceptor's costs.
+    is_plain = all(map(is_number, inputs + outputs))
+    first_cost = not fst.arcs["score"].any() and not is_plain and _could_be_costs(outputs)
+    names, columns = (
+        pack_names(["Infinity", *inputs, *outputs]),
+        np.stack([1 + ilabels, 1 + len(inputs) + olabels]),
+    )
+    room = np.diff(names.offsets)[columns].sum() + 3 * NUMBER_WIDTH * (fst.num_arcs + fst.num_states)
+    text = np.empty(room, np.uint8)
+    return str(text[: _print(fst.arrays, fst.start, names, columns, first_cost, text)].data, "utf-8")
 
 
-def _fields(labels: np.ndarray, table: SymbolTable | None) -> list[str]:
-    used = np.unique(labels).tolist()
-    fields = {label: as_field(str(name)) for label, name in zip(used, names_of(used, table), strict=True)}
+def _fields(labels: np.ndarray, table: SymbolTable | None) -> tuple[list[str], np.ndarray]:
+    """The text of each distinct label, and each arc's place among those."""
+    distinct = Numbering()
+    places = distinct.number(labels)
     if table is not None and 0 not in table:
-        fields[0] = EPSILON
-    return [fields[label] for label in labels.tolist()]
+        table = SymbolTable({0: EPSILON, **table})
+    return [as_field(str(name)) for name in names_of(distinct.keys.tolist(), table)], places
 
 
-def _cost_fields(scores: np.ndarray) -> list[str]:
-    """Each cost after a tab, in the fewest digits that give it back; nothing for 0."""
-    special = {"0.0": "", "inf": "\tInfinity"}
-    return [special.get(cost, "\t" + cost.removesuffix(".0")) for cost in map(str, 0 - scores)]
+def _could_be_costs(fields: list[str]) -> bool:
+    try:
+        list(map(float, fields))
+    except ValueError:
+        return False
+    return True
+
+
+@kernel(_nrt=False)
+def _print(
+    fst: Arrays, start: int, names: Names, columns: np.ndarray, first_cost: bool, text: np.ndarray
+) -> int:
+    """Write the start and then the other states, and return the length. `first_cost` writes one cost of 0."""
+    at = 0
+    for place in range(len(fst.finals)):
+        state = start if place == 0 else place - (place <= start)
+        for index in range(fst.offsets[state], fst.offsets[state + 1]):
+            at = put_byte(text, put_decimal(text, at, state, 0), TAB)
+            at = put_decimal(text, at, np.int64(fst.arcs[index].target), 0)
+            for side in range(2):
+                at = put_name(text, put_byte(text, at, TAB), names, columns[side, index])
+            at = _end_line(text, at, names, fst.arcs[index].score, first_cost and index == 0)
+        if fst.finals[state] > -np.inf or fst.offsets[state] == fst.offsets[state + 1]:
+            at = _end_line(text, put_decimal(text, at, state, 0), names, fst.finals[state], np.bool_(False))
+    return at
+
+
+@inline(_nrt=False)
+def _end_line(text: np.ndarray, at: int, names: Names, score: float, always: bool) -> int:
+    if score != 0 or always:
+        at = put_byte(text, at, TAB)
+        at = put_name(text, at, names, _INFINITY) if score == -np.inf else put_float(text, at, -score)
+    return put_byte(text, at, NEWLINE)
