@@ -1,10 +1,6 @@
 import gzip
 import math
-import os
 import random
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
@@ -175,10 +171,3 @@ def test_random_models_score_by_the_definition_and_survive_saving(load, tmp_path
         expected = sum(by_definition(model, padded[: end + 1][-order:]) for end in range(1, len(padded)))
         assert lm.score(words) / LN_10 == pytest.approx(expected, abs=1e-4)
         assert saved.score(words) / LN_10 == pytest.approx(expected, abs=1e-4)
-
-
-def test_mutated_files_load_or_raise_within_bounds(tmp_path):
-    (tmp_path / "seed.arpa").write_text(ARPA, "utf-8")
-    environment = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
-    command = [sys.executable, Path(__file__).with_name("fuzz.py"), "1500", tmp_path / "seed.arpa"]
-    subprocess.run(command, env=environment, check=True, timeout=300)

@@ -2,7 +2,7 @@ import textwrap
 
 import pytest
 
-from latticework.lm.corpus import file_texts, read_corpus, string_texts
+from latticework.lm.corpus import file_texts, split_sentences, string_texts
 
 PROSE = (
     "Mr. Gray didn’t come to the well-known harbour on the first day of the storm, e.g. on Monday. "
@@ -24,7 +24,7 @@ def spell(corpus):
 
 
 def split(text, units="words", known=()):
-    return spell(read_corpus(string_texts(text), units, known))
+    return spell(split_sentences(string_texts(text), units, known))
 
 
 @pytest.mark.parametrize("width", [40, 55, 72, 80, 1000])
@@ -76,4 +76,7 @@ def test_files_of_many_blocks_with_no_last_newline(tmp_path):
     lines = [f"line {number} of many" for number in range(80_000)]
     (tmp_path / "a.txt").write_bytes(b"\xef\xbb\xbf" + "\r\n".join(lines).encode())
     (tmp_path / "b.txt").write_text("the end")
-    assert spell(read_corpus(file_texts(sorted(tmp_path.iterdir()), "utf-8"), "words")) == [*lines, "the end"]
+    assert spell(split_sentences(file_texts(sorted(tmp_path.iterdir()), "utf-8"), "words")) == [
+        *lines,
+        "the end",
+    ]

@@ -54,7 +54,7 @@ def lm(
 
     from latticework.io.files import read_text
     from latticework.lm.arpa_writer import write_arpa
-    from latticework.lm.corpus import file_texts, read_corpus
+    from latticework.lm.corpus import file_texts, split_sentences
     from latticework.lm.kneser_ney import Training, estimate
 
     vocabulary = vocab_size if vocab is None else read_text(vocab, encoding).split()
@@ -62,7 +62,7 @@ def lm(
         training = Training(order, [int(count) for count in prune.split(",")], vocabulary, unit_name)
     except LatticeworkError as error:
         raise typer.BadParameter(str(error)) from error
-    words, levels = estimate(read_corpus(file_texts(texts, encoding), training.units), training)
+    words, levels = estimate(split_sentences(file_texts(texts, encoding), training.units), training)
     write_arpa(output, words, levels)
     sizes = ", ".join(f"{len(level.word):,} {n}-grams" for n, level in enumerate(levels, 1))
     log.info("Wrote %s: %s", output, sizes)

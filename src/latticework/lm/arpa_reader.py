@@ -2,16 +2,18 @@
 
 import math
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from latticework._jit import inline, kernel
+from latticework._containers import KeyTable
+from latticework._jit import kernel
 from latticework._threads import read_ahead
 from latticework.errors import FileError
 from latticework.io.files import StrPath, open_bytes, read_blocks
+from latticework.io.scanning import NEWLINE, SPACE, Spellings, read_number, read_word, skip_spaces
 from latticework.lm.levels import BOS, EOS, MAX_NGRAMS, MAX_ORDER, UNK, Level, Section, link_sections
-from latticework.lm.numbering import NEWLINE, SPACE, Numbering, Table, read_word
 
 LN_10 = math.log(10)
 # Prose before the header may mention the marks, so only the whole pattern counts.
@@ -21,9 +23,9 @@ _HEADER = re.compile(
 # The log10 scores of the marks that a file leaves out. The one for unknown words is KenLM's.
 _MISSING_MARKS = {UNK: -100.0, BOS: -99.0, EOS: 0.0}
 _LOWEST = -1000.0  # log10; it stands for -inf, so that sums and differences of scores stay finite
-_POWERS_OF_TEN = 10.0 ** np.arange(-64, 65)
-_BACKSLASH, _MINUS, _PLUS, _POINT, _ZERO, _E, _I, _N, _F = b"\\-+.0einf"
-_LOWER_CASE = 0x20
+_FIRST_WORDS = 1 << 14
+_LONGEST_LINE = 1_000_000
+_BACKSLASH = ord("\\")
 _SPACES = bytes(range(SPACE + 1))  # as the kernel sees them
 
 _NO_FAULT, _BAD_SCORE, _POSITIVE, _TOO_FEW_WORDS, _NO_UNIGRAM, _BAD_BACKOFF = range(6)
@@ -41,14 +43,9 @@ def read_arpa(path: StrPath, encoding: str) -> tuple[list[str], list[Level]]:
     _refuse_binary(path)
     reader = _Reader(path, encoding)
     counts = reader.read_header()
-    sections = []
-    for order, count in enumerate(counts, 1):
-        if count or reader.peek_line() == f"\\{order}-grams:":
-            reader.expect(f"\\{order}-grams:")
-        sections.append(reader.read_section(order, count))
-    reader.expect("\\end\\")
-    words, sections[0] = _complete_marks(reader.words, sections[0])
-    return words, link_sections(sections, len(words))
+    unigrams = reader.read_unigrams(counts[0])
+    words, unigrams = _complete_marks(reader.words, unigrams)
+    return words, link_sections(unigrams, read_ahead(reader.read_rest(counts)), counts)
 
 
 def _refuse_binary(path: StrPath) -> None:
@@ -79,9 +76,9 @@ class _Reader:
     def __init__(self, path: StrPath, encoding: str) -> None:
         self.words: list[str] = []
         self._path = path
-        self._blocks = (block.encode() for block in read_ahead(read_blocks(path, encoding)))
+        self._blocks = (block.encode() for block in read_ahead(read_blocks(path, encoding, _LONGEST_LINE)))
         self._block, self._at, self._line = next(self._blocks, b""), 0, 1
-        self._spellings = Numbering()
+        self._spellings = Spellings(_FIRST_WORDS)
         self._word_ids = np.empty(0, np.int32)  # by spelling number; -1 where that is no word
 
     def read_header(self) -> list[int]:
@@ -105,10 +102,11 @@ class _Reader:
     def peek_line(self) -> str | None:
         """Move to the next line that is not blank, and return it. None is the end of the file."""
         while self._has_text():
-            end = self._block.index(b"\n", self._at)
-            if line := self._block[self._at : end].strip(_SPACES):
-                return line.decode()
-            self._at, self._line = end + 1, self._line + 1
+            first = len(self._block) - len(self._block[self._at :].lstrip(_SPACES))
+            start = max(self._block.rfind(b"\n", self._at, first) + 1, self._at)
+            self._at, self._line = start, self._line + self._block.count(b"\n", self._at, start)
+            if first < len(self._block):
+                return self._block[first : self._block.index(b"\n", first)].rstrip(_SPACES).decode()
         return None
 
     def expect(self, mark: str) -> None:
@@ -117,27 +115,41 @@ class _Reader:
             raise self._error(f"expected {mark}")
         self._at, self._line = self._block.index(b"\n", self._at) + 1, self._line + 1
 
-    def read_section(self, order: int, count: int) -> Section:
-        """The n-grams up to the next mark, which must be as many as the header said."""
-        parts = [_empty_section(0, order)]
-        while (line := self.peek_line()) and not line.startswith("\\"):
-            parts.append(self._read_entries(order))
-        section = Section(*map(np.concatenate, zip(*parts, strict=True)))
-        if len(section.score) != count:
-            raise self._error(
-                f"the header promises {count} {order}-grams, and there are {len(section.score)}"
-            )
-        if order == 1:
-            self._name_words(section.words[:, 0])
-            section.words[:] = self._word_ids[section.words]
+    def read_unigrams(self, count: int) -> Section:
+        section = Section(*map(np.concatenate, zip(*self._read_section(1, count), strict=True)))
+        self._name_words(section.words[:, 0])
+        section.words[:] = self._word_ids[section.words]
         return section
+
+    def read_rest(self, counts: list[int]) -> Iterator[Section]:
+        """The longer n-grams, in parts."""
+        for order, count in enumerate(counts[1:], 2):
+            yield from self._read_section(order, count)
+        self.expect("\\end\\")
+
+    def _read_section(self, order: int, count: int) -> Iterator[Section]:
+        """The n-grams up to the next mark, which must be as many as the header said."""
+        if count or self.peek_line() == f"\\{order}-grams:":
+            self.expect(f"\\{order}-grams:")
+        found = 0
+        while found <= count and self._is_at_entry():
+            part = self._read_entries(order)
+            found += len(part.score)
+            yield part
+        if found != count:
+            more = "at least " * self._is_at_entry()
+            raise self._error(f"the header promises {count} {order}-grams, and there are {more}{found}")
+
+    def _is_at_entry(self) -> bool:
+        return not (self.peek_line() or "\\").startswith("\\")
 
     def _read_entries(self, order: int) -> Section:
         text = np.frombuffer(self._block, np.uint8)
-        room = (len(text) - self._at) // 2  # a field and the space after it take two bytes at least
-        part = _empty_section(room // (order + 1) + 1, order)
-        table = self._spellings.reserve(room)
-        self._at, lines, count, fault = _parse_entries(text, self._at, table, self._word_ids, *part)
+        room = (len(text) - self._at) // (2 * order + 2) + 1  # a field and its space take two bytes at least
+        part = Section(np.empty((room, order), np.int32), *np.empty((2, room), np.float32))
+        self._at, lines, count, fault = self._spellings.call(
+            _parse_entries, text, self._at, self._word_ids, *part
+        )
         self._line += lines
         if fault:
             raise self._error(_FAULTS[fault].format(order=order))
@@ -167,15 +179,11 @@ class _Reader:
         return FileError(self._path, f"{cause} (at '{shown}')", line)
 
 
-def _empty_section(room: int, order: int) -> Section:
-    return Section(np.empty((room, order), np.int32), np.empty(room, np.float32), np.empty(room, np.float32))
-
-
 @kernel(_nrt=False)
 def _parse_entries(
+    spellings: KeyTable,
     text: np.ndarray,
     at: int,
-    spellings: Table,
     word_ids: np.ndarray,
     words: np.ndarray,
     scores: np.ndarray,
@@ -189,15 +197,15 @@ def _parse_entries(
     order = words.shape[1]
     lines = count = 0
     while at < len(text):
-        line_start, at = at, _skip_spaces(text, at)
+        line_start, at = at, skip_spaces(text, at)
         if text[at] == _BACKSLASH:
             return line_start, lines, count, _NO_FAULT
         if text[at] != NEWLINE:
-            score, at = _read_number(text, at)
+            score, at = read_number(text, at)
             if not score <= 1e-5:  # NaN too; some writers round a probability of 1 upwards
                 return line_start, lines, count, _POSITIVE if score > 0 else _BAD_SCORE
             for position in range(order):
-                word, at = read_word(spellings, text, _skip_spaces(text, at))
+                word, at = read_word(spellings, text, skip_spaces(text, at))
                 if word < 0:
                     return line_start, lines, count, _TOO_FEW_WORDS
                 if order > 1:
@@ -205,63 +213,13 @@ def _parse_entries(
                 if word < 0:
                     return line_start, lines, count, _NO_UNIGRAM
                 words[count, position] = word
-            backoff, at = 0.0, _skip_spaces(text, at)
+            backoff, at = 0.0, skip_spaces(text, at)
             if text[at] != NEWLINE:
-                backoff, at = _read_number(text, at)
-                at = _skip_spaces(text, at)
+                backoff, at = read_number(text, at)
+                at = skip_spaces(text, at)
             if text[at] != NEWLINE or not backoff < -_LOWEST:
                 return line_start, lines, count, _BAD_BACKOFF
-            scores[count], backoffs[count] = score * LN_10, backoff * LN_10
+            scores[count], backoffs[count] = max(score, _LOWEST) * LN_10, max(backoff, _LOWEST) * LN_10
             count += 1
         at, lines = at + 1, lines + 1
     return at, lines, count, _NO_FAULT
-
-
-@inline(_nrt=False)
-def _skip_spaces(text: np.ndarray, at: int) -> int:
-    while text[at] <= SPACE and text[at] != NEWLINE:
-        at += 1
-    return at
-
-
-@inline(_nrt=False)
-def _read_digits(text: np.ndarray, at: int, value: float) -> tuple[float, int]:
-    """Append the digits at `text[at]` to `value`."""
-    while _ZERO <= text[np.uint64(at)] <= _ZERO + 9:
-        value = value * 10 + (np.int64(text[np.uint64(at)]) - _ZERO)
-        at += 1
-    return value, at
-
-
-@inline(_nrt=False)
-def _read_number(text: np.ndarray, at: int) -> tuple[float, int]:
-    """The number at `text[at]`, no lower than `_LOWEST`, and its end. Anything else gives NaN."""
-    negative = text[at] == _MINUS
-    start = at + (negative or text[at] == _PLUS)
-    if negative and _is_infinity(text, start):
-        while text[at] > SPACE:
-            at += 1
-        return _LOWEST, at
-    value, at = _read_digits(text, start, 0.0)
-    digits, exponent = at - start, 0.0
-    if text[at] == _POINT:
-        start = at + 1
-        value, at = _read_digits(text, start, value)
-        digits, exponent = digits + at - start, float(start - at)
-    if text[at] | _LOWER_CASE == _E:
-        sign = text[at + 1]
-        start = at + 1 + (sign == _MINUS or sign == _PLUS)  # noqa: SIM109
-        power, at = _read_digits(text, start, 0.0)
-        exponent += -power if sign == _MINUS else power
-        digits *= at > start
-    if not 0 < digits < 64 or text[at] > SPACE:
-        return math.nan, at
-    value *= _POWERS_OF_TEN[int(exponent) + 64] if -64 <= exponent <= 64 else 1e300 * (exponent > 0)
-    return (_LOWEST if -value < _LOWEST else -value) if negative else value, at
-
-
-@inline(_nrt=False)
-def _is_infinity(text: np.ndarray, at: int) -> bool:
-    return (
-        text[at] | _LOWER_CASE == _I and text[at + 1] | _LOWER_CASE == _N and text[at + 2] | _LOWER_CASE == _F
-    )

@@ -14,13 +14,14 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
+from latticework._containers import KeyTable
 from latticework._jit import kernel
 from latticework._threads import read_ahead
 from latticework.errors import LatticeworkError
 from latticework.io.files import StrPath, blame, read_blocks
+from latticework.io.scanning import NEWLINE, SPACE, Spellings, as_bytes, read_word
 from latticework.lm.levels import BOS, EOS, MAX_NGRAMS, UNK
-from latticework.lm.numbering import NEWLINE, SPACE, Numbering, Table, read_word
-from latticework.text import is_han, plain_words
+from latticework.text import is_abbreviation, is_han, plain_words
 
 Paths = StrPath | Iterable[StrPath]
 Sentences = Iterable[str | Iterable[str]]
@@ -31,13 +32,9 @@ WORD_END = "|"  # follows the letters of each word in a model of characters
 
 _LINE_BREAK = -1  # among token numbers, so it indexes the last entry of a table by token
 _STOP = re.compile(r"(?<![.!?…])[.!?…]++[\"'”’»)\]*_]*+$|[。！？]+")
-_ABBREVIATION = re.compile(
-    r"\W*(?:mrs?|ms|dr|prof|st|mt|jr|sr|rev|gen|col|capt|lt|sgt|vs|etc|cf|fig|inc|ltd|(?:[a-z]\.)+[a-z]"
-    r"|(?-i:[A-HJ-Z]))\.",
-    re.IGNORECASE,
-)
 _NARROWEST_WRAP = 30  # columns
 _SENTENCES_A_BLOCK = 10_000
+_FIRST_TOKENS = 1 << 12
 
 
 class Texts(NamedTuple):
@@ -81,7 +78,7 @@ def string_texts(sentences: Sentences) -> Texts:
     return Texts("the text", [("\n\n".join(batch) + "\n\n" for batch in batches)])
 
 
-def read_corpus(texts: Texts, units: Units, known: Collection[str] = ()) -> Corpus:
+def split_sentences(texts: Texts, units: Units, known: Collection[str] = ()) -> Corpus:
     """Split texts into sentences and words.
 
     The words are put in the text's commoner case. Given the `known` words of a model, they take the case
@@ -89,7 +86,7 @@ def read_corpus(texts: Texts, units: Units, known: Collection[str] = ()) -> Corp
     """
     if units not in get_args(Units):
         raise LatticeworkError(f"units must be one of {', '.join(get_args(Units))}, not {units!r}")
-    numbering = Numbering()
+    numbering = Spellings(_FIRST_TOKENS)
     tokenized = [_tokenize(numbering, blocks, units) for blocks in texts.parts]
     counts = np.zeros(len(numbering) + 1, np.int64)
     for tokens in tokenized:
@@ -125,7 +122,7 @@ def split_token(
     if units == "words" and ((token.isascii() and token.isalpha()) or fold(token) in known):
         return [fold(token)]
     reading: list[str] = []
-    for part in [token] if _ABBREVIATION.fullmatch(token) else _STOP.split(token):
+    for part in [token] if is_abbreviation(token) else _STOP.split(token):
         for word in plain_words(part):
             if any(map(str.isalnum, word)) and word.lower() not in MARKS:
                 is_whole = units == "words" or is_han(word)
@@ -144,15 +141,16 @@ def _known_case(known: Collection[str], word: str) -> str:
     return next((form for form in (word, word.lower(), word.upper()) if form in known), word)
 
 
-def _tokenize(numbering: Numbering, blocks: Iterable[str], units: Units) -> np.ndarray:
+def _tokenize(numbering: Spellings, blocks: Iterable[str], units: Units) -> np.ndarray:
     parts = [np.empty(0, np.int32)]
     for block in blocks:
-        text = np.frombuffer(bytearray(block, "utf-8", "replace"), np.uint8)
+        text = as_bytes(block)
         if units != "verbatim" and not block.isascii():
             # Unspaced Chinese would make each line a distinct token. These bytes begin U+4000 to U+9FFF.
             text = np.insert(text, np.flatnonzero((text >= 0xE4) & (text <= 0xE9)), SPACE)
+            text.flags.writeable = False  # or the kernel would be compiled again
         tokens = np.empty(len(text), np.int32)
-        parts.append(tokens[: _number_tokens(text, numbering.reserve(len(text) // 2), tokens)].copy())
+        parts.append(tokens[: numbering.call(_number_tokens, text, tokens)].copy())
     return np.concatenate(parts)
 
 
@@ -191,7 +189,7 @@ def _unwrap(tokens: np.ndarray, readings: _Readings) -> np.ndarray:
 
 
 @kernel(_nrt=False)
-def _number_tokens(text: np.ndarray, spellings: Table, tokens: np.ndarray) -> int:
+def _number_tokens(spellings: KeyTable, text: np.ndarray, tokens: np.ndarray) -> int:
     """Fill `tokens` from `text`, whose last byte is a newline, and return how many there are."""
     at = count = 0
     while at < len(text):

@@ -2,6 +2,7 @@
 
 import functools
 import unicodedata
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,8 +14,10 @@ from latticework.vocabulary import Vocabulary
 SPACE_WORDS = ("|", "<space>", "▁")
 """What models of letters put after each word."""
 
-_LEAST_COVERAGE = 0.5
+_LEAST_COVERAGE, _LEAST_PIECE_COVERAGE = 0.5, 0.95
 _HALF_BREADTH = 5000  # words
+_LONGEST_WORD = 200  # characters. Tries are built a level at a time, and nobody says a longer one.
+_NEMO_OFFSET = 100  # NeMo writes token i as the character i + 100
 
 
 def fold(text: str) -> str:
@@ -36,6 +39,63 @@ def breadth(lm: NGramLM) -> float:
     return len(lm.words) / (len(lm.words) + _HALF_BREADTH)
 
 
+def is_of_pieces(lm: NGramLM) -> bool:
+    """Whether the model's words are word pieces: as they are spelled, or in NeMo's code."""
+    return _is_in_nemos_code(lm) or 10 * sum(
+        word not in ("▁", "##") and word.startswith(("▁", "##")) for word in lm.words
+    ) > len(lm.words)
+
+
+def _is_in_nemos_code(lm: NGramLM) -> bool:
+    """Some of the commonest tokens then come out as control characters, which no text has."""
+    return _has_single_characters(lm) and any(chr(code) in lm.ids for code in range(0x7F, 0xA0))
+
+
+def _has_single_characters(lm: NGramLM) -> bool:
+    return all(len(word) == 1 or word[0] == "<" for word in lm.words)
+
+
+@functools.lru_cache(2)  # rescoring asks for each lattice
+def require_words(lm: NGramLM, user: str) -> None:
+    """Refuse a model of letters or of word pieces."""
+    of_letters = _has_single_characters(lm) and any(word in lm.ids for word in SPACE_WORDS)
+    if of_letters or is_of_pieces(lm):
+        units = "letters" if of_letters else "word pieces"
+        raise LatticeworkError(
+            f"{user} needs a model of words, and this one is of {units}; the beam search takes it"
+        )
+
+
+def piece_ids(lm: NGramLM, vocabulary: Vocabulary) -> np.ndarray:
+    """For a model of word pieces: each token's id in it, which may be that of `<unk>`."""
+    if _is_in_nemos_code(lm):
+        names = [chr(_NEMO_OFFSET + token - (token > vocabulary.blank)) for token in range(len(vocabulary))]
+    else:
+        names = list(vocabulary.tokens)
+    ids = lm_ids(lm, names)
+    ids[vocabulary.blank] = lm.unk
+    frequencies = np.exp(lm.unigrams.astype(np.float64))
+    frequencies[[lm.bos, lm.eos, lm.unk]] = 0
+    coverage = frequencies[np.unique(ids)].sum() / max(frequencies.sum(), 1e-300)
+    if coverage < _LEAST_PIECE_COVERAGE:
+        raise LatticeworkError(
+            f"the language model is of another tokenizer's word pieces: its coverage is {coverage:.0%}"
+        )
+    return ids
+
+
+def lm_ids(lm: NGramLM, words: Sequence[str]) -> np.ndarray:
+    """int32: the id of each word as it is written, or else in any case, or else that of `<unk>`."""
+    ids = [lm.ids[word] if word in lm.ids else _folded_ids(lm).get(fold(word), lm.unk) for word in words]
+    return np.array(ids, np.int32)
+
+
+@functools.lru_cache(2)
+def _folded_ids(lm: NGramLM) -> dict[str, int]:
+    """Of words that differ only in case, the commonest stands."""
+    return {fold(lm.words[index]): index for index in np.argsort(lm.unigrams, kind="stable").tolist()}
+
+
 def spellable_words(lm: NGramLM, vocabulary: Vocabulary) -> dict[str, int]:
     """Folded word -> id, with the rarest first. Of words that differ only in case, the commonest stands."""
     marks = [lm.bos, lm.eos, lm.unk, *(lm.ids[word] for word in SPACE_WORDS if word in lm.ids)]
@@ -43,7 +103,7 @@ def spellable_words(lm: NGramLM, vocabulary: Vocabulary) -> dict[str, int]:
     order = order[~np.isin(order, marks)]
     alphabet = set("".join(plain_pieces(vocabulary))) - {" "}
     words = fold("\n".join([lm.words[index] for index in order.tolist()])).split("\n")[: len(order)]
-    spellable = np.array(list(map(alphabet.issuperset, words)), bool)
+    spellable = np.array([len(word) <= _LONGEST_WORD and alphabet.issuperset(word) for word in words], bool)
 
     frequencies = np.exp(lm.unigrams[order].astype(np.float64) - lm.unigrams[order].max(initial=-np.inf))
     coverage = frequencies[spellable].sum() / max(frequencies.sum(), 1)
@@ -58,3 +118,8 @@ def spellable_words(lm: NGramLM, vocabulary: Vocabulary) -> dict[str, int]:
             "the language model does not fit the acoustic model: its coverage of Chinese characters is 0%"
         )
     return {word: index for word, index, ok in zip(words, order.tolist(), spellable, strict=True) if ok}
+
+
+def some_of(names: Sequence[str]) -> str:
+    """A list for a message."""
+    return ", ".join(map(repr, names[:10])) + (f" and {len(names) - 10:,} more" if len(names) > 10 else "")

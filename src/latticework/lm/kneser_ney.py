@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from latticework._containers import Numbering, pair, split_keys
 from latticework._jit import kernel
 from latticework.errors import LatticeworkError
 from latticework.lm.corpus import BOS_ID, EOS_ID, MARKS, Corpus, Units, split_token
 from latticework.lm.levels import MAX_ORDER, Level
-from latticework.lm.numbering import Numbering, split_keys
 
 # For counts 0, 1, 2 and more, where a text is too small or too regular to give its own.
 _FALLBACK_DISCOUNTS = np.array([0, 0.5, 1, 1.5])
@@ -194,7 +194,7 @@ def _pair_neighbours(numbers: np.ndarray, continues: np.ndarray, pairs: np.ndarr
     size = 0
     for at in range(len(numbers) - 1):
         if continues[at]:
-            pairs[size], continues[size] = np.int64(numbers[at]) << 32 | numbers[at + 1], continues[at + 1]
+            pairs[size], continues[size] = pair(numbers[at], numbers[at + 1]), continues[at + 1]
             size += 1
     return size
 

@@ -1,16 +1,19 @@
 """N-grams as linked lists by order: what reading and training produce, and their way to and from a Scorer."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from latticework.lm.numbering import Numbering, pair_keys, split_keys
-from latticework.lm.scorer import ROOT, Arcs, Scorer, build_scorer, list_arcs
+from latticework._containers import Numbering, pair_keys, split_keys
+from latticework.lm.scorer import ROOT, Arcs, Scorer, build_scorer, join_arcs, list_arcs
 
 BOS, EOS, UNK = "<s>", "</s>", "<unk>"
 MAX_NGRAMS = 2 * 10**9  # they are numbered in 32 bits
 MAX_ORDER = 100
+
+_LIKELY_GROWTH = 32  # from one order to the next
 
 
 class Level(NamedTuple):
@@ -27,30 +30,36 @@ class Level(NamedTuple):
 
 
 class Section(NamedTuple):
-    """The n-grams of one order, spelled out as a file lists them."""
+    """N-grams of one order, spelled out as a file lists them."""
 
     words: np.ndarray  # [count, order] int32
     score: np.ndarray
     backoff: np.ndarray
 
 
-def link_sections(sections: Sequence[Section], vocabulary_size: int) -> list[Level]:
-    """Link each n-gram to its context and suffix, adding those that pruning left out."""
-    tables = [Numbering(len(section.words)) for section in sections]
-    tables[0].number(np.arange(vocabulary_size, dtype=np.int64))
-    places = []
-    for section in sections:
-        numbers = section.words[:, 0]
-        for table, words in zip(tables[1:], section.words.T[1:], strict=False):
+def link_sections(unigrams: Section, longer: Iterable[Section], counts: Sequence[int]) -> list[Level]:
+    """Link each n-gram to its context and suffix, adding those that pruning left out.
+
+    `longer` has the other orders in turn, each in any number of parts. `counts` is how many each should have.
+    """
+    tables = [Numbering() for _ in counts]
+    tables[0].number(np.arange(unigrams.words.max() + 1))
+    entries: list[list[Section]] = [[] for _ in counts]  # with each n-gram's number in place of its words
+    for part in chain([unigrams], longer):
+        last, numbers = part.words.shape[1] - 1, part.words[:, 0]
+        if last and not entries[last]:  # a count is only believed as far as the order below makes it likely
+            tables[last] = Numbering(min(counts[last], _LIKELY_GROWTH * len(tables[last - 1])))
+        for table, words in zip(tables[1:], part.words.T[1:], strict=False):
             numbers = table.number(pair_keys(numbers, words))
-        places.append(numbers)
-    levels = []
-    for table, suffix, section, numbers in zip(tables, _link_suffixes(tables), sections, places, strict=True):
-        score, backoff = np.full(len(table), np.nan, np.float32), np.zeros(len(table), np.float32)
-        # Backwards, so that the first entry counts where a file repeats an n-gram.
-        score[numbers[::-1]], backoff[numbers[::-1]] = section.score[::-1], section.backoff[::-1]
-        levels.append(Level(*split_keys(table.keys), suffix, score, backoff))
-    return levels
+        entries[last].append(part._replace(words=numbers))
+    return [_level(tables.pop(0), suffix, entries.pop(0)) for suffix in _link_suffixes(tables)]
+
+
+def _level(table: Numbering, suffix: np.ndarray, entries: list[Section]) -> Level:
+    score, backoff = np.full(len(table), np.nan, np.float32), np.zeros(len(table), np.float32)
+    for part in reversed(entries):  # backwards, so that the first entry counts where a file repeats an n-gram
+        score[part.words[::-1]], backoff[part.words[::-1]] = part.score[::-1], part.backoff[::-1]
+    return Level(*split_keys(table.keys), suffix, score, backoff)
 
 
 def _link_suffixes(tables: Sequence[Numbering]) -> list[np.ndarray]:
@@ -88,8 +97,7 @@ def compile_levels(levels: Sequence[Level]) -> Scorer:
         score[implied] = lower_backoff[level.context[implied]] + lower_score[level.suffix[implied]]
         arcs.append(Arcs(lower_state[level.context], level.word, score, state))
         lower_state, lower_score, lower_backoff = state, score, level.backoff
-    joined = Arcs(*map(np.concatenate, zip(*arcs, strict=True)))
-    return build_scorer(joined, np.concatenate(backoffs), np.concatenate(backoff_scores))
+    return build_scorer(join_arcs(*arcs), np.concatenate(backoffs), np.concatenate(backoff_scores))
 
 
 def recover_levels(scorer: Scorer, order: int) -> list[Level]:

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterable
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from latticework.lm.corpus import (
     Texts,
     Units,
     file_texts,
-    read_corpus,
+    split_sentences,
     string_texts,
 )
 from latticework.lm.kneser_ney import Training, estimate
@@ -64,7 +65,7 @@ class NGramLM:
 
     @classmethod
     def _train(cls, texts: Texts, training: Training) -> "NGramLM":
-        return cls(_compile(*estimate(read_corpus(texts, training.units), training)))
+        return cls(_compile(*estimate(split_sentences(texts, training.units), training)))
 
     def save(self, path: StrPath) -> None:
         """Write an ARPA file, gzipped if the name ends in .gz."""
@@ -91,10 +92,9 @@ class NGramLM:
 
     def score(self, words: Iterable[str]) -> float:
         """The log probability of a sentence, with `<s>` and `</s>`. Unknown words score as `<unk>`."""
-        symbols = [
-            self.ids.get(word, self.unk) for word in (words.split() if isinstance(words, str) else words)
-        ]
-        return float(self._walk(np.array([*symbols, self.eos], np.int32)).sum(dtype=np.float64))
+        ids = map(self.ids.get, words.split() if isinstance(words, str) else words, repeat(self.unk))
+        symbols = np.array([*ids, self.eos], np.int32)
+        return walk(self.scorer, self.start, self.eos, symbols, np.empty(len(symbols), np.float32))
 
     def perplexity(self, sentences: Sentences, units: Units = "words") -> Perplexity:
         """The perplexity on strings, which are split as for training and put in the model's case."""
@@ -107,22 +107,17 @@ class NGramLM:
         return self._perplexity(file_texts(paths, encoding), units)
 
     def _perplexity(self, texts: Texts, units: Units) -> Perplexity:
-        words, stream = read_corpus(texts, units, self.ids)
-        symbols = np.array([self.ids.get(word, self.unk) for word in words], np.int32)[
-            stream[stream != BOS_ID]
-        ]
-        scores, known = self._walk(symbols), symbols != self.unk
+        words, stream = split_sentences(texts, units, self.ids)
+        ids = np.array([self.ids.get(word, self.unk) for word in words], np.int32)
+        symbols = ids[stream[stream != BOS_ID]]
+        scores, known = np.empty(len(symbols), np.float32), symbols != self.unk
+        walk(self.scorer, self.start, self.eos, symbols, scores)
         with np.errstate(over="ignore"):
             value, known_only = (
                 float(np.exp(-part.mean(dtype=np.float64))) for part in (scores, scores[known])
             )
         sentences = len(stream) - len(symbols)
         return Perplexity(value, known_only, sentences, len(symbols) - sentences, int((~known).sum()))
-
-    def _walk(self, symbols: np.ndarray) -> np.ndarray:
-        scores = np.empty(len(symbols), np.float32)
-        walk(self.scorer, self.start, self.eos, symbols, scores)
-        return scores
 
 
 def _compile(words: list[str], levels: list[Level]) -> Compiled:

@@ -9,11 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from latticework._jit import inline, kernel
+from latticework._simd import prefetch
 
 ROOT = 0
 STATE = np.dtype([("first", "u4"), ("slots", "u4"), ("backoff", "i4"), ("backoff_score", "f4")])
 SLOT = np.dtype([("symbol", "i4"), ("score", "f4"), ("target", "i4")])
 _EMPTY = -1
+_LOOK_AHEAD = 16  # arcs
 
 
 class Arcs(NamedTuple):
@@ -35,6 +37,10 @@ class Scorer(NamedTuple):
     slots: np.ndarray  # SLOT records
 
 
+def join_arcs(*groups: Arcs) -> Arcs:
+    return Arcs(*map(np.concatenate, zip(*groups, strict=True)))
+
+
 def build_scorer(arcs: Arcs, backoff: np.ndarray, backoff_score: np.ndarray) -> Scorer:
     """Lay out an automaton whose state `s` falls back to `backoff[s]`, adding `backoff_score[s]`.
 
@@ -46,8 +52,7 @@ def build_scorer(arcs: Arcs, backoff: np.ndarray, backoff_score: np.ndarray) -> 
     states = np.empty(len(backoff), STATE)
     states["first"], states["slots"] = np.cumsum(sizes) - sizes, sizes
     states["backoff"], states["backoff_score"] = backoff, backoff_score
-    slots = np.zeros(sizes.sum(), SLOT)
-    slots["symbol"] = _EMPTY
+    slots = np.empty(sizes.sum(), SLOT)
     _place_arcs(states, slots, source, symbol, score, target)
     return Scorer(states, slots)
 
@@ -100,16 +105,42 @@ def _place_arcs(
     score: np.ndarray,
     target: np.ndarray,
 ) -> None:
+    for slot in slots:
+        slot.symbol, slot.score, slot.target = _EMPTY, 0, ROOT
     for arc in range(len(source)):
+        prefetch(states, source[min(arc + 2 * _LOOK_AHEAD, len(source) - 1)])
+        prefetch(slots, states[source[min(arc + _LOOK_AHEAD, len(source) - 1)]].first)
         at_root = source[arc] == ROOT
         slot = slots[np.uint32(symbol[arc]) if at_root else _probe(slots, states[source[arc]], symbol[arc])]
         slot.symbol, slot.score, slot.target = symbol[arc], score[arc], target[arc]
 
 
 @kernel(_nrt=False)
-def walk(scorer: Scorer, start: int, end: int, symbols: np.ndarray, scores: np.ndarray) -> None:
-    """Fill `scores` with each symbol's score, from state `start` and again from there after each `end`."""
-    state = start
+def is_sound(scorer: Scorer, symbols: int) -> bool:
+    """Whether the root reads this many symbols, and `step` stays within the tables and comes to an end."""
+    states, slots = scorer
+    sound, end = len(states) > 0 and states[ROOT].slots == symbols, 0
+    for number, state in enumerate(states):
+        sound &= (
+            (state.first == end) & (0 <= state.backoff < max(number, 1)) & (abs(state.backoff_score) < np.inf)
+        )
+        end += state.slots
+    for slot in slots:
+        sound &= (
+            (_EMPTY <= slot.symbol < symbols) & (0 <= slot.target < len(states)) & (abs(slot.score) < np.inf)
+        )
+    return sound and end == len(slots)
+
+
+@kernel(_nrt=False)
+def walk(scorer: Scorer, start: int, end: int, symbols: np.ndarray, scores: np.ndarray) -> float:
+    """Fill `scores` with each symbol's score, from state `start` and again from there after each `end`.
+
+    Returns their sum.
+    """
+    state, total = start, 0.0
     for position in range(len(symbols)):
         scores[position], target = step(scorer, state, symbols[position])
         state = start if symbols[position] == end else target
+        total += scores[position]
+    return total

@@ -29,10 +29,6 @@ def pack(strings: Sequence[str]) -> Strings:
     return Strings(np.cumsum([0, *map(len, strings)], dtype=np.int32), code_points("".join(strings)))
 
 
-def join_arcs(*groups: Arcs) -> Arcs:
-    return Arcs(*map(np.concatenate, zip(*groups, strict=True)))
-
-
 class Trie:
     """Nodes are numbered by depth, so a parent comes before its children. The root is its own parent.
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from latticework.errors import LatticeworkError
 from latticework.io.files import StrPath
-from latticework.lm.fitting import breadth
+from latticework.lm.fitting import breadth, some_of
 from latticework.lm.ngram import NGramLM
 from latticework.search.fusion import compile_fusion, no_fusion
 from latticework.search.hotwords import Hotwords, weighted_phrases
@@ -117,9 +117,7 @@ def _language_model(lm: object) -> NGramLM | None:
 
 def _report_unspellable(phrases: tuple[str, ...]) -> None:
     if phrases:
-        more = f" and {len(phrases) - 10:,} more" if len(phrases) > 10 else ""
         logging.getLogger("latticework").warning(
-            "These hotwords are left out, as the model cannot spell them (write numbers in words): %s%s",
-            ", ".join(map(repr, phrases[:10])),
-            more,
+            "These hotwords are left out, as the model cannot spell them (write numbers in words): %s",
+            some_of(phrases),
         )

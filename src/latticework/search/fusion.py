@@ -1,4 +1,4 @@
-"""Scoring tokens with an n-gram model of words or of characters.
+"""Scoring tokens with an n-gram model of words, of characters or of word pieces.
 
 Tokens spell their way down a trie of the model's words. On the way they are charged the best unigram below,
 and the boundary that closes a word trades that estimate for the n-gram's score. A spelling that leaves the
@@ -11,11 +11,18 @@ import numpy as np
 
 from latticework._jit import inline
 from latticework._simd import prefetch
-from latticework.lm.fitting import SPACE_WORDS, breadth, plain_pieces, spellable_words
+from latticework.lm.fitting import (
+    SPACE_WORDS,
+    breadth,
+    is_of_pieces,
+    piece_ids,
+    plain_pieces,
+    spellable_words,
+)
 from latticework.lm.ngram import NGramLM
-from latticework.lm.scorer import ROOT, Arcs, Scorer, build_scorer, step
+from latticework.lm.scorer import ROOT, Arcs, Scorer, build_scorer, join_arcs, step
 from latticework.lm.spelling import UNKNOWN, SpellingModel, spelling_strictness
-from latticework.lm.trie import BOUNDARY, Strings, Trie, code_points, join_arcs, pack
+from latticework.lm.trie import BOUNDARY, Strings, Trie, code_points, pack
 from latticework.text import is_han, plain_words
 from latticework.vocabulary import Vocabulary
 
@@ -101,6 +108,8 @@ def no_fusion(vocabulary: Vocabulary) -> Fusion:
 
 def compile_fusion(lm: NGramLM, vocabulary: Vocabulary, weight: float) -> Fusion:
     """Prepare the model for this vocabulary's tokens, whatever the case of either."""
+    if is_of_pieces(lm):
+        return _piece_fusion(lm, vocabulary, weight)
     ids = spellable_words(lm, vocabulary)
     chinese = [word for word in ids if not word.isascii() and is_han(word)]
     joins = any(len(word) > 1 for word in chinese)
@@ -114,6 +123,26 @@ def compile_fusion(lm: NGramLM, vocabulary: Vocabulary, weight: float) -> Fusion
     guesser = SpellingModel(list(ids), alphabet)
     speller, endings = _build_speller(lm, trie, np.array(list(ids.values())), guesser, alphabet, weight)
     return Fusion(lm.scorer, speller, endings, spellings, weight, lm.start, lm.eos, space, len(trie) * joins)
+
+
+def _piece_fusion(lm: NGramLM, vocabulary: Vocabulary, weight: float) -> Fusion:
+    """Each token is a word of the model. Its spelling is a symbol of its own, which leads to its own node."""
+    ids, nodes = piece_ids(lm, vocabulary), np.arange(1, len(vocabulary) + 1)
+    arcs = Arcs(np.full(len(nodes), ROOT), BOUNDARY + nodes, np.zeros(len(nodes)), nodes)
+    speller = build_scorer(arcs, np.full(len(nodes) + 1, ROOT), np.zeros(len(nodes) + 1))
+    endings = np.zeros(len(nodes) + 1, _ENDING)
+    endings["word"][nodes] = ids
+    # A token that the model lacks scores as its rarest does, whatever the file gives to <unk>.
+    rarest = lm.unigrams[ids[ids != lm.unk]].min()
+    endings["score"][nodes[ids == lm.unk]] = weight * (rarest - lm.unigrams[lm.unk])
+    is_read = vocabulary.starts_word | [bool(piece) for piece in vocabulary.pieces]
+    spellings = pack(
+        [
+            f"{chr(BOUNDARY + node)} " * read
+            for node, read in zip(nodes.tolist(), is_read.tolist(), strict=True)
+        ]
+    )
+    return Fusion(lm.scorer, speller, endings, spellings, weight, lm.start, lm.eos, _NONE, 0)
 
 
 def _token_spellings(vocabulary: Vocabulary, ids: dict[str, int], of_letters: bool, joins: bool) -> list[str]:

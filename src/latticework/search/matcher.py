@@ -11,8 +11,8 @@ import numpy as np
 
 from latticework._jit import inline
 from latticework.lm.fitting import fold, plain_pieces
-from latticework.lm.scorer import Arcs, Scorer, build_scorer, step
-from latticework.lm.trie import BOUNDARY, Strings, Trie, join_arcs, pack
+from latticework.lm.scorer import Arcs, Scorer, build_scorer, join_arcs, step
+from latticework.lm.trie import BOUNDARY, Strings, Trie, pack
 from latticework.text import is_han, plain_words
 from latticework.vocabulary import Vocabulary
 
