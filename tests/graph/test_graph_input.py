@@ -122,7 +122,7 @@ def test_the_command_compiles_each_kind_of_grammar(cli, model, model_name, examp
     fst.Fst.linear(words).save(tmp_path / "G.fst")
     for option, name in ("--lm", "lm.arpa"), ("--phrases", "phrases.txt"), ("--lm", "G.fst"):
         result = cli("graph", "--model", model_name, option, tmp_path / name, "-o", tmp_path / "graph")
-        assert (result.status, result.out) == (0, "") and "Determinizing" in result.err
+        assert (result.status, result.out) == (0, "") and "Spelling its words" in result.err
         assert lw.GraphDecoder(tmp_path / "graph").decode(example.emissions.log_probs).text == example.spoken
     refused = cli("graph", "--lm", tmp_path / "G.fst", "-o", tmp_path / "phrases.txt")
     assert refused.status == 1 and "not a decoding graph" in refused.err

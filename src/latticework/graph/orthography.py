@@ -11,7 +11,7 @@ from latticework.fst import SymbolTable
 from latticework.graph.grammar import SILENT_MOVES
 from latticework.graph.sources import Grammar
 from latticework.io.lexicon import Lexicon
-from latticework.lm.fitting import fold, plain_pieces, spellable_words
+from latticework.lm.fitting import fold, plain_pieces, some_of, spellable_words
 from latticework.text import is_han
 from latticework.vocabulary import Vocabulary
 
@@ -61,7 +61,7 @@ def _words_in_use(grammar: Grammar) -> dict[int, str]:
         ids = np.argsort(lm.unigrams, kind="stable").tolist()
         return {index + 1: lm.words[index] for index in ids if index not in (lm.bos, lm.eos, lm.unk)}
     labels = np.unique(grammar.fst.arcs["ilabel"]).tolist()
-    return {label: names.get(label, str(label)) for label in labels if names.get(label) not in SILENT_MOVES}
+    return {label: names[label] for label in labels if names[label] not in SILENT_MOVES}
 
 
 def _marked(vocabulary: Vocabulary, pieces: Sequence[str]) -> list[str]:
@@ -105,7 +105,7 @@ def _entries(
         strangers = sorted(
             {phone for _, each in found for phone in each.phones if tokens[phone] == vocabulary.blank}
         )
-        cause = f"the model has no token for {_some(strangers)}"
+        cause = f"the model has no token for {some_of(strangers)}"
         if 2 * len(entries) < len(found):
             raise LatticeworkError(f"the lexicon does not fit the model: {cause}")
         logging.getLogger("latticework").warning(
@@ -125,12 +125,8 @@ def _report_missing(names: Mapping[int, str], words: list[Written], subject: str
     labels = {word.label for word in words}
     missing = [name for label, name in reversed(list(names.items())) if label not in labels]
     if not words:
-        raise LatticeworkError(f"{subject.lower()} the grammar's words: {_some(missing)}")
+        raise LatticeworkError(f"{subject.lower()} the grammar's words: {some_of(missing)}")
     if missing:
         logging.getLogger("latticework").warning(
-            "%s these words, so they are left out with all that needs them: %s.", subject, _some(missing)
+            "%s these words, so they are left out with all that needs them: %s.", subject, some_of(missing)
         )
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(map(repr, names[:10])) + (f" and {len(names) - 10:,} more" if len(names) > 10 else "")

@@ -11,11 +11,12 @@ import numpy as np
 
 from latticework import fst
 from latticework.errors import FileError, LatticeworkError
-from latticework.fst import Fst
+from latticework.fst import Fst, SymbolTable
 from latticework.fst.labels import adopt_symbols
 from latticework.graph.grammar import custom_grammar, ngram_grammar, phrase_grammar
-from latticework.io.files import StrPath, read_text
-from latticework.lm.fitting import SPACE_WORDS
+from latticework.io.files import StrPath
+from latticework.io.lists import read_list
+from latticework.lm.fitting import require_words
 from latticework.lm.ngram import NGramLM
 from latticework.text import plain_words
 
@@ -57,7 +58,7 @@ def load_source(path: StrPath, symbols: StrPath | None = None, encoding: str = "
 
 def read_phrases(path: StrPath, encoding: str = "utf-8") -> list[str]:
     """One phrase a line. Blank lines and lines that begin with # are skipped."""
-    lines = (line.strip() for line in read_text(path, encoding).split("\n"))
+    lines = (line.strip() for line in read_list(path, encoding))
     phrases = [line for line in lines if not line.startswith("#") and plain_words(line)]
     if not phrases:
         raise FileError(path, "it holds no phrases")
@@ -71,21 +72,21 @@ def _checked(lm: NGramLM) -> NGramLM:
             f"the language model has {size:,} n-grams, and a graph takes at most {MAX_NGRAMS:,}; "
             "compile a pruned one, and rescore its lattices with this one"
         )
-    if any(word in lm.ids for word in SPACE_WORDS) and all(
-        len(word) == 1 or word[0] == "<" for word in lm.words
-    ):
-        raise LatticeworkError(
-            "a graph needs a model of words, and this one is of letters; the beam search takes it"
-        )
+    require_words(lm, "a graph")
     return lm
 
 
 def _acceptor(grammar: Fst) -> Fst:
     """Only the words that are said have times, so those are what a graph writes."""
-    if grammar.input_symbols is not None:
-        arcs = adopt_symbols(grammar, "output", grammar.input_symbols).arcs
-        if ((arcs["olabel"] != arcs["ilabel"]) & (arcs["olabel"] != 0)).any():
-            logging.getLogger("latticework").warning(
-                "The grammar writes other words than it reads. Transcripts will hold those that it reads."
-            )
-    return fst.project(grammar)
+    if (words := grammar.input_symbols) is None:
+        return fst.project(grammar)
+    if nameless := set(np.unique(grammar.arcs["ilabel"]).tolist()) - {0, *words}:
+        raise LatticeworkError(f"the grammar reads label {min(nameless)}, which its table of words lacks")
+    arcs = adopt_symbols(grammar, "output", words).arcs
+    if ((arcs["olabel"] != arcs["ilabel"]) & (arcs["olabel"] != 0)).any():
+        logging.getLogger("latticework").warning(
+            "The grammar writes other words than it reads. Transcripts will hold those that it reads."
+        )
+    # A graph lists its words by label, so the labels must leave no wide gaps.
+    dense = SymbolTable().extended(name for label, name in words.items() if label)
+    return fst.project(adopt_symbols(grammar, "input", dense))

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from latticework.errors import FileError, LatticeworkError
-from latticework.graph.decoding import ARC, STATE, DecodingGraph
+from latticework.graph.decoding import DecodingGraph
+from latticework.graph.layout import ARC, STATE
 from latticework.io.files import StrPath
 from latticework.io.store import load_arrays, save_arrays
 from latticework.vocabulary import Vocabulary
@@ -53,7 +54,7 @@ def load_graph(path: StrPath) -> DecodingGraph:
             breadth=about["breadth"],
         )
         graph.validate()
-    except (LatticeworkError, KeyError, ValueError, TypeError) as error:
+    except (LatticeworkError, LookupError, ValueError, TypeError, OverflowError) as error:
         cause = error if isinstance(error, LatticeworkError) else "a part of it is missing"
         raise FileError(path, f"the {_KIND} file is damaged ({cause}); compile it again") from error
     return graph

@@ -13,7 +13,7 @@ from latticework.lm.trie import BOUNDARY, code_points
 from latticework.text import is_han
 
 STAND_IN = "\x01"
-"""How the unknown word is written while the graph is optimized."""
+"""How the unknown word is written until the speller takes its place."""
 
 # Each state of the speller gets an arc for nearly every token, so a larger vocabulary gets fewer states.
 _MOST_ARCS = 300_000
@@ -21,7 +21,7 @@ _MOST_ARCS = 300_000
 
 def with_speller(graph: Fst, writing: Orthography, breadth: float) -> Fst:
     """Replace the arcs that read `STAND_IN`, which all have one target, by a model of spellings."""
-    is_stand_in = graph.arcs["ilabel"] == character_labels(STAND_IN)[0]
+    is_stand_in = graph.arcs["ilabel"] == character_labels([STAND_IN], is_spaced=False)[1][0]
     entrances, stand_ins = graph.sources[is_stand_in], graph.arcs[is_stand_in]
     opening, sources, arcs, stops = _speller(writing, spelling_strictness(breadth))
     opening["target"] += graph.num_states
