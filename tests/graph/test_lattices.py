@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -125,3 +126,19 @@ def test_rescoring_with_the_same_model_changes_nothing():
     assert [(each.text, each.score) for each in again.nbest(5)] == [
         (each.text, each.score) for each in lattice.nbest(5)
     ]
+
+
+def test_the_oracle_counts_each_character_of_a_chinese_word():
+    lattice = replace(
+        lattice_of((0, 1, "a", 1), (1, 2, "b", 0.5), (1, 2, "c", 0.5)), words=("", "北京", "大学生", "的")
+    )
+    for reference in "北京大学生", "北的京大生", "大", "北京的大的学的生":
+        errors = min(Levenshtein.distance(text, reference) for text in ("北京大学生", "北京的"))
+        assert lattice.oracle(reference) == (errors, len(reference))
+
+
+def test_pruning_keeps_the_best_path_whole_however_large_the_scores():
+    lattice = lattice_of(
+        *((n, n + 1, word, p) for n in range(200) for word, p in (("a", 1 / (n + 3)), ("b", 0.001)))
+    )
+    assert replace(lattice, weights=Weights(1e12 / 7, 1, 0.1)).prune(0).best().text.split() == ["a"] * 200

@@ -129,3 +129,26 @@ def test_a_bad_line_is_named(tmp_path, line):
     path.write_text(f"fine\n{line}\n")
     with pytest.raises(lw.FileError, match=r"hotwords\.txt, line 2"):
         read_hotwords(path)
+
+
+@pytest.mark.parametrize(
+    "head", ["Phrase,Weight\r\n", "sep=,\r\n", '"hotword","boost",\r\n', "热词,权重\r\n"]
+)
+def test_a_spreadsheets_header_is_no_hotword(tmp_path, head):
+    (tmp_path / "list.csv").write_text(
+        head + 'keeper,2\r\nword,3\r\nAda,1\r\n"Lee, Ann"\r\nlamp,\r\n', "utf-8-sig"
+    )
+    assert lw.read_hotwords(tmp_path / "list.csv") == [
+        ("keeper", 2),
+        ("word", 3),
+        ("Ada", 1),
+        ('"Lee, Ann"', 1),
+        ("lamp", 1),
+    ]
+
+
+@pytest.mark.parametrize("cell", ["n/a", "#DIV/0!", "about 2"])
+def test_a_weight_that_is_no_number_does_not_join_its_phrase(tmp_path, cell):
+    (tmp_path / "list.csv").write_text(f"keeper,2\nlamp,{cell}\nstorm,0.5\n")
+    with pytest.raises(lw.FileError, match=r"line 2: .* is not a phrase and a number"):
+        lw.read_hotwords(tmp_path / "list.csv")

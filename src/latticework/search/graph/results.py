@@ -1,11 +1,13 @@
 """Reading hypotheses and lattices off a search's word arcs."""
 
+from collections import defaultdict
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
+from latticework._containers import filled, unpair
 from latticework._jit import kernel
-from latticework.fst.containers import filled, unpair
 from latticework.graph.decoding import SPELLED, DecodingGraph
 from latticework.search.graph.word_arcs import EMPTY, NONE, WordArcs
 from latticework.search.graph.workspace import Rules
@@ -57,12 +59,11 @@ class Results:
     def lattice(self, words: WordArcs, silence: float, is_complete: bool) -> Lattice:
         found, kinds = filled(words.arcs), np.full(words.strings.keys.size[0], NONE, np.int32)
         arcs, strings = np.empty(len(found), ARC), np.empty(len(found), np.int32)
-        texts, is_spelled, ends = self._read(
-            words, strings[: _copy_arcs(found, silence, kinds, strings, arcs)]
-        )
-        numbers, kind = {"": 0}, arcs["word"]
+        distinct = _copy_arcs(found, silence, kinds, strings, arcs)
+        texts, is_spelled, ends = self._read(words, strings[:distinct])
+        numbers, kind = defaultdict(count(1).__next__, {"": 0}), arcs["word"]
         arcs["is_spelled"], arcs["sentence_ends"] = is_spelled[kind], ends[kind]
-        arcs["word"] = np.array([numbers.setdefault(text, len(numbers)) for text in texts])[kind]
+        arcs["word"] = np.fromiter(map(numbers.__getitem__, texts), np.int32, distinct)[kind]
         frames = filled(words.nodes)["frame"].copy()
         arcs, frames = pruned(arcs, frames, self._weights, float(self._rules.lattice_beam))
         return Lattice(arcs, frames, tuple(numbers), self._weights, is_complete)
@@ -106,16 +107,16 @@ def _copy_arcs(
     found: np.ndarray, silence: float, kinds: np.ndarray, strings: np.ndarray, arcs: np.ndarray
 ) -> int:
     """List and count the distinct strings of labels. Each arc's word is its place in that list."""
-    count = 0
+    size = 0
     for index, old in enumerate(found):
         if kinds[old.labels] == NONE:
-            kinds[old.labels], strings[count] = count, old.labels
-            count += 1
+            kinds[old.labels], strings[size] = size, old.labels
+            size += 1
         arc = arcs[index]
         arc.source, arc.target, arc.start, arc.end = old.source, old.target, old.start, old.end
         arc.acoustic = old.acoustic + (silence if old.source == 0 else 0)
         arc.word, arc.graph, arc.alignments = kinds[old.labels], old.graph, np.log(old.alignments)
-    return count
+    return size
 
 
 @kernel

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from latticework._containers import Growing, filled
 from latticework.errors import LatticeworkError
-from latticework.fst.containers import Growing, filled
 from latticework.graph.decoding import DecodingGraph
 from latticework.search.graph.results import Results
 from latticework.search.graph.tokens import advance, conclude

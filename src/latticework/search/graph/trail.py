@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from latticework._containers import filled
 from latticework._jit import kernel
-from latticework.fst.containers import filled
 from latticework.search.graph.word_arcs import NONE, WordArcs
 from latticework.search.graph.workspace import Tokens
 

@@ -12,9 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latticework._jit import inline, kernel
-from latticework._simd import exp
-from latticework.fst.containers import (
+from latticework._containers import (
     Buffer,
     KeyTable,
     append,
@@ -27,6 +25,8 @@ from latticework.fst.containers import (
     push,
     unpair,
 )
+from latticework._jit import inline, kernel
+from latticework._simd import exp
 from latticework.graph.topology import BEGINS_WORD, BETWEEN_WORDS, NO_COLUMN
 from latticework.search.graph.workspace import END, Rules
 
@@ -87,12 +87,12 @@ class WordArcs(NamedTuple):
 
 
 def new_word_arcs() -> WordArcs:
-    nodes, drafts, strings = new_buffer(NODE, 512), new_buffer(DRAFT, 4096), new_table(511)
+    nodes, drafts, strings = new_buffer(NODE, 2048), new_buffer(DRAFT, 16384), new_table(2048)
     nodes.items[0] = 0, NONE
     drafts.items[0] = 0, 0, 0, NONE, 0, EMPTY, EMPTY, NONE, NONE, 0, 1, 0, 0, False
     strings.keys.items[EMPTY], strings.keys.size[0] = -1, 1
     stack, settled = new_buffer(np.int32, 64), np.array([1, 0, 1, 1], np.int64)
-    return WordArcs(nodes, new_buffer(WORD_ARC, 2048), drafts, strings, stack, settled)
+    return WordArcs(nodes, new_buffer(WORD_ARC, 8192), drafts, strings, stack, settled)
 
 
 @kernel(_nrt=False)

@@ -3,6 +3,7 @@
 Arcs are sorted by their target, and each leads to a higher node. Paths run from node 0 to the last.
 """
 
+import sys
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +12,6 @@ from latticework._jit import kernel
 from latticework.fst.semiring import plus
 
 NO_WORD = 0
-# Sums in another order differ by less than this, so pruning to a beam of 0 keeps the best path whole.
-_ROUNDING = 1e-6
 ARC = np.dtype(
     [
         ("source", "i4"),
@@ -61,10 +60,10 @@ def pruned(
     ends the paths. Nodes are numbered anew by their frames; those of one frame must be in order.
     """
     scores, order = weighted(arcs, weights), np.argsort(frames, kind="stable")
-    best, kept = distances(arcs, scores, len(frames), False), np.empty_like(arcs)
-    num_arcs, num_nodes = _keep(
-        arcs, scores, best, beam + _ROUNDING, order, np.zeros_like(best, np.int64), kept
-    )
+    forward, kept = distances(arcs, scores, len(frames), False)[0], np.empty_like(arcs)
+    _find_losses(arcs, scores, forward, np.full(len(frames), np.inf))
+    is_kept = scores <= min(beam, sys.float_info.max)
+    num_arcs, num_nodes = _keep(arcs, is_kept, order, np.zeros((2, len(frames)), np.int64), kept)
     return kept[:num_arcs], frames[order[:num_nodes]]
 
 
@@ -87,22 +86,27 @@ def _spread(
 
 
 @kernel(_nrt=False)
+def _find_losses(arcs: np.ndarray, scores: np.ndarray, forward: np.ndarray, node_losses: np.ndarray) -> None:
+    """Turn each score into how far the best path through the arc falls behind the best of all.
+
+    A node's best way in loses exactly what the node does, so rounding can never cut a path in two.
+    """
+    node_losses[arcs[len(arcs) - 1].target] = 0
+    for index in range(len(arcs) - 1, -1, -1):
+        arc, score = arcs[index], forward[arcs[index].source] + scores[index]
+        behind = forward[arc.target] - score if score < forward[arc.target] else 0.0
+        scores[index] = node_losses[arc.target] + behind
+        node_losses[arc.source] = min(node_losses[arc.source], scores[index])
+
+
+@kernel(_nrt=False)
 def _keep(
-    arcs: np.ndarray,
-    scores: np.ndarray,
-    best: np.ndarray,
-    beam: float,
-    order: np.ndarray,
-    scratch: np.ndarray,
-    kept: np.ndarray,
+    arcs: np.ndarray, is_kept: np.ndarray, order: np.ndarray, scratch: np.ndarray, kept: np.ndarray
 ) -> tuple[int, int]:
     """Sort the arcs that stay into `kept`, and leave the nodes that stay in `order`. Counts both."""
-    forward, backward, places, numbers = best[0], best[1], scratch[0], scratch[1]
+    places, numbers = scratch[0], scratch[1]
     for index, arc in enumerate(arcs):
-        scores[index] += forward[arc.source] + backward[arc.target] - backward[0]
-        if arc.source and not places[arc.source]:  # rounding put its way in just outside the beam
-            scores[index] = -np.inf
-        places[arc.target] += scores[index] > -beam
+        places[arc.target] += is_kept[index]
     num_arcs = num_nodes = 0
     for node in order:
         if places[node] or node == 0:
@@ -110,7 +114,7 @@ def _keep(
             numbers[node], order[num_nodes] = num_nodes, node
             num_nodes += 1
     for index, arc in enumerate(arcs):
-        if scores[index] > -beam:
+        if is_kept[index]:
             kept[places[arc.target]] = arc
             new = kept[places[arc.target]]
             new.source, new.target = numbers[arc.source], numbers[arc.target]

@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from latticework.errors import LatticeworkError
 from latticework.fst import Fst, SymbolTable
 from latticework.fst.symbols import EPSILON
 from latticework.lm.ngram import NGramLM
@@ -15,11 +14,11 @@ from latticework.search.lattice.mbr import least_risk
 from latticework.search.lattice.nbest import distinct_paths
 from latticework.search.lattice.oracle import Oracle, closest_path
 from latticework.search.lattice.rescoring import rescored
-from latticework.search.options import checked_option
+from latticework.search.options import checked_count, checked_option
 from latticework.text import join_words
 from latticework.transcript import FrameWord, Hypothesis
 
-_NEGLIGIBLE = 12  # nats
+_NEGLIGIBLE = 8  # nats: a path that is 3,000 times less likely than the best swings no vote
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,8 +72,7 @@ class Lattice:
 
     def nbest(self, n: int, summed: bool = False) -> list[Hypothesis]:
         """Up to `n` distinct texts, best first: by their best path, or with `summed` by all their paths."""
-        if not isinstance(n, int | np.integer) or n < 1:
-            raise LatticeworkError(f"an n-best list needs a whole n of at least 1, not {n!r}")
+        n = checked_count(n)
         # A prefix that trails at one node may still add to a text that leads.
         width, scores = (4 * n + 60, self._summed_scores) if summed else (n, self.scores)
         while True:

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from latticework._containers import Buffer, Growing, append, filled, new_buffer, pair_keys
 from latticework._jit import inline, kernel
-from latticework.fst.containers import Buffer, Growing, append, filled, new_buffer
 from latticework.search.lattice.arcs import NO_WORD
 
-_REACH = 16  # slots on each side of a node
+_REACH = 8  # slots on each side of a node
 _MOST_ROUNDS = 10
 # A word outside every slot costs a little more than one in an empty slot, where it can be counted.
 _INSERTION = 1.0001
@@ -67,7 +67,7 @@ def _new_alignment(words: np.ndarray, frames: np.ndarray) -> _Alignment:
 def _winners(votes: np.ndarray, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each slot that a word wins, the word's heaviest arc and its votes. What no word has is for none."""
     votes = votes[np.argsort(-votes["weight"], kind="stable")]
-    keys = votes["slot"].astype(np.int64) << 32 | words[votes["arc"]]
+    keys = pair_keys(votes["slot"], words[votes["arc"]])
     _, heaviest, rivals = np.unique(keys, return_index=True, return_inverse=True)
     totals, slots = np.bincount(rivals, votes["weight"]), votes["slot"][heaviest]
     order = np.lexsort([-totals, slots])

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latticework._jit import inline, kernel
-from latticework.fst.containers import (
+from latticework._containers import (
     ENTRY,
     SCORED_ENTRY,
     Buffer,
@@ -24,6 +23,7 @@ from latticework.fst.containers import (
     push,
     sort_entries,
 )
+from latticework._jit import inline, kernel
 from latticework.fst.semiring import plus
 from latticework.search.lattice.arcs import NO_WORD
 

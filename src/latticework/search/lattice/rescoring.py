@@ -1,14 +1,11 @@
 """Trading one n-gram model's scores in a lattice for another's."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from latticework._jit import inline, kernel
-from latticework.errors import LatticeworkError
-from latticework.fst.containers import (
+from latticework._containers import (
     Buffer,
     Growing,
     KeyTable,
@@ -19,7 +16,9 @@ from latticework.fst.containers import (
     new_table,
     pair,
 )
-from latticework.lm.fitting import fold
+from latticework._jit import inline, kernel
+from latticework.errors import LatticeworkError
+from latticework.lm.fitting import lm_ids, require_words
 from latticework.lm.ngram import NGramLM
 from latticework.lm.scorer import Scorer, step
 from latticework.search.lattice.arcs import ARC, NO_WORD
@@ -61,14 +60,8 @@ def rescored(
 def _model(lm: NGramLM, words: Sequence[str]) -> _Model:
     if not isinstance(lm, NGramLM):
         raise LatticeworkError(f"rescoring takes an NGramLM, not {type(lm).__name__}")
-    symbols = [lm.ids[word] if word in lm.ids else _folded_ids(lm).get(fold(word), lm.unk) for word in words]
-    return _Model(lm.scorer, np.array(symbols, np.int32), lm.start, lm.eos)
-
-
-@functools.lru_cache(2)
-def _folded_ids(lm: NGramLM) -> dict[str, int]:
-    """Of words that differ only in case, the commonest stands."""
-    return {fold(lm.words[index]): index for index in np.argsort(lm.unigrams, kind="stable").tolist()}
+    require_words(lm, "rescoring")
+    return _Model(lm.scorer, lm_ids(lm, words), lm.start, lm.eos)
 
 
 @kernel(_nrt=False)
