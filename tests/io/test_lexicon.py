@@ -38,6 +38,9 @@ def after_word(text):
         after_word("\t"),
         after_word("  "),
         after_word(" 1 "),
+        "Word\tPronunciation\n" + after_word("\t"),
+        "sep=\t\n词语\t发音\n" + after_word("\t"),
+        f"```text\n{CLEAN}```\n",
         after_word("\t1.0\t"),
         after_word("\t1,0\t"),
         after_word("\t１．０\t"),
@@ -52,6 +55,11 @@ def test_a_lexicon_as_people_save_it(load, text):
 def test_probabilities_on_some_lines(load):
     lexicon = load("a 0.25 AH\na 1 EY\nb B IY\nc 1e-3 S IY\n")
     assert [[each.probability for each in lexicon[word]] for word in "abc"] == [[0.25, 1], [1], [0.001]]
+
+
+@pytest.mark.parametrize("first", ["!SIL SIL", "<unk> GARBAGE", "oh OW1", "装 zhuang", "hello ▁hello"])
+def test_a_first_entry_with_phones_of_its_own_is_no_title(load, first):
+    assert load(f"{first}\n{CLEAN}") == Lexicon({**EXPECTED, **dict([first.split()])})
 
 
 def test_digits_and_hashes_that_are_data(load):
@@ -75,8 +83,16 @@ def test_a_word_with_a_space_stands_before_a_tab(load):
         ("a -0.7 AH\n", "line 1: the probability of 'a' is -0.7"),
         ("a 0.5 0.5 AH\n", "line 1: expected a word, then none, one or four numbers"),
         ("at\t0.5\tAE T\nbe\tn/a\tB IY\nso\t1\tS OW\n", "line 2: 'n/a' stands where other lines have a"),
-        ("word,phones\nread,R IY D\n", "line 1: .*commas"),
+        ("word,phones\nread,R IY D\n", "line 2: .*commas"),
         ("red;R EH D\nread;R IY D\n", "line 1: .*semicolons"),
+        (
+            "Project lexicon\n\n" + CLEAN,
+            "line 1: it looks like a title, since no other word has .* 'lexicon'",
+        ),
+        ("word phones\n" + CLEAN, "line 1: it looks like a title"),
+        ("发音 词典\n" + CLEAN, "line 1: it looks like a title"),
+        (after_word("\t").replace("\n", "\tchecked\n"), "line 1: the columns must be"),
+        ("R IY D\tread\nR EH D\tred\nS IY\tsee\n", "line 1: the columns must be"),
         (CLEAN.encode("cp1252"), "not UTF-8 text; name its encoding with --encoding"),
     ],
 )

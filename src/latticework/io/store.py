@@ -3,6 +3,7 @@
 import json
 import math
 import mmap
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,8 @@ from latticework.io.files import StrPath, atomic_write, blame
 _MAGIC = b"LATTICEW"
 _PREFIX = len(_MAGIC) + 8
 _ALIGNMENT = 64
+_PLAIN_TYPE = re.compile(r"[<|][biuf][1248]")
+_LONGEST_HEADER = 1 << 28
 
 
 def save_arrays(
@@ -46,6 +49,8 @@ def load_arrays(path: StrPath, kind: str, version: int) -> tuple[dict[str, np.nd
         data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
     try:
         start = _PREFIX + int.from_bytes(data[len(_MAGIC) : _PREFIX], "little")
+        if start > _LONGEST_HEADER:
+            raise ValueError("not a header that save_arrays writes")
         header = json.loads(data[_PREFIX:start])
         if header["kind"] != kind:
             raise FileError(path, f"it holds a {header['kind']}, not a {kind}")
@@ -60,6 +65,9 @@ def load_arrays(path: StrPath, kind: str, version: int) -> tuple[dict[str, np.nd
 
 
 def _view(data: mmap.mmap, start: int, dtype: str, shape: list[int], offset: int) -> np.ndarray:
-    if np.dtype(dtype).kind not in "biuf" or min([offset, *shape]) < 0 or offset % _ALIGNMENT:
+    is_plain = _PLAIN_TYPE.fullmatch(dtype) and all(
+        type(number) is int and number >= 0 for number in (offset, *shape)
+    )
+    if not is_plain or offset % _ALIGNMENT:
         raise ValueError("not a layout that save_arrays writes")
     return np.frombuffer(data, dtype, math.prod(shape), start + offset).reshape(shape)
