@@ -30,14 +30,14 @@ print(time.perf_counter() - start)
 """
 
 
-def peer_decoder(model, lm):
+def peer_decoder(model, lm, arpa=NOVELS_ARPA):
     """The peer with its default settings. It is told the model's words, which lowers its error rate."""
     tokens = vocabulary(model)
     labels = [token if token.startswith("<") else token.upper().replace("|", " ") for token in tokens.tokens]
     labels[tokens.blank] = ""
     if lm is None:
         return build_ctcdecoder(labels)
-    return build_ctcdecoder(labels, NOVELS_ARPA, unigrams=[word for word in lm.words if word[0] != "<"])
+    return build_ctcdecoder(labels, arpa, unigrams=[word for word in lm.words if word[0] != "<"])
 
 
 def utterances(model, subset):
