@@ -44,15 +44,16 @@ def compare_forward_backward(states):
 
     ours, result = best_time(lambda: forward_backward(*logs), repeats)
     (quick, posteriors), (default, _) = best_time(scaled, repeats), best_time(in_logs, 1 + repeats // 10)
-    figure = f"{1000 * ours:.2f} ms, hmmlearn {1000 * default:.2f} ms in logs, {1000 * quick:.2f} ms scaled"
-    report(f"Forward-backward, {states} states", figure, "equal", np.allclose(result.posteriors, posteriors))
+    figure = f"{1000 * ours:.3f} ms, hmmlearn {1000 * default:.3f} ms in logs, {1000 * quick:.3f} ms scaled"
+    met = ours <= quick and np.allclose(result.posteriors, posteriors)
+    report(f"Forward-backward, {states} states", figure, "1x, equal", met)
 
 
 if __name__ == "__main__":
-    for states in 5, 20, 50, 300:
+    for states in 2, 3, 4, 5, 8, 10, 20, 50, 300:
         compare_viterbi(states, 1)
     compare_viterbi(500, 1, ", flat scores", deviation=0.1)
     compare_viterbi(500, 1, ", sticky", stay=0.99)
-    for states in 5, 300:
+    for states in 2, 5, 10, 20, 300:
         compare_forward_backward(states)
     compare_viterbi(3000, 20)

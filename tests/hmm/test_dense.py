@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from latticework.errors import LatticeworkError
 from latticework.trellis.baum_welch import Categorical, Gaussian, baum_welch
 from latticework.trellis.dense import checked_trellis
-from latticework.trellis.forward_backward import Chain, PathSums, forward_backward
+from latticework.trellis.forward_backward import Chain, LogSums, forward_backward
 from latticework.trellis.viterbi import viterbi
 
 
@@ -60,12 +60,24 @@ def test_everything_agrees_with_enumeration(spread):
         result = forward_backward(*hmm)
         assert result.score == pytest.approx(total)
         assert_allclose(result.posteriors, posteriors, atol=1e-9)
-        assert_allclose(PathSums(checked_trellis(*hmm), Chain(hmm[1])).transition_counts(), counts, atol=1e-9)
+        assert_allclose(Chain(hmm[1]).sums(checked_trellis(*hmm)).transition_counts(), counts, atol=1e-9)
     assert 0 < impossible < 75
 
 
+@pytest.mark.parametrize("states", [1, 5, 16, 17, 40])
+@pytest.mark.parametrize("spread", [1.0, 400.0])
+def test_scaled_sums_agree_with_those_in_logs(states, spread):
+    start, transitions, emissions = random_hmm(np.random.default_rng(states), states, 200, spread=10.0)
+    trellis, chain = checked_trellis(start, transitions, spread * emissions), Chain(transitions)
+    quick, exact = chain.sums(trellis), LogSums(trellis, chain)
+    assert not isinstance(quick, LogSums)
+    assert quick.score == pytest.approx(exact.score, rel=1e-12)
+    assert_allclose(quick.posteriors, exact.posteriors, atol=1e-8)
+    assert_allclose(quick.transition_counts(), exact.transition_counts(), atol=1e-6)
+
+
 @pytest.mark.parametrize("kind", ["dense", "sparse", "sticky", "chain", "ties"])
-@pytest.mark.parametrize("states", [7, 17, 90])
+@pytest.mark.parametrize("states", [1, 2, 3, 4, 7, 16, 17, 90])
 def test_skipping_predecessors_changes_nothing(kind, states):
     for seed in range(5):
         start, transitions, emissions = random_hmm(np.random.default_rng(seed), states, 60)

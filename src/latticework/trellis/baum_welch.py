@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from latticework._threads import core_count, parallel_map
 from latticework.errors import LatticeworkError
-from latticework.trellis.dense import checked_chain, checked_trellis
-from latticework.trellis.forward_backward import Chain, PathSums
+from latticework.trellis.dense import checked_trellis
+from latticework.trellis.forward_backward import Chain
 
 _UNSEEN = 1e-10  # a state with fewer expected frames keeps its parameters
 _VARIANCE_FLOOR = 1e-3  # as a share of the feature's variance over all states
@@ -49,7 +49,7 @@ def baum_welch(
     tolerance: float = 1e-4,
 ) -> Fit:
     """Improve an HMM until an update gains under `tolerance` nats a frame. What is impossible stays so."""
-    start, transitions = checked_chain(log_start, log_transitions)
+    start, transitions, _ = checked_trellis(log_start, log_transitions, np.empty((0, np.size(log_start))))
     arrays = [np.asarray(sequence) for sequence in sequences]
     if any(array.ndim == 0 for array in arrays):
         raise LatticeworkError("sequences must be a list of sequences; put a single one in a list")
@@ -72,14 +72,9 @@ def _expect(
     """The score, the expected starts and transitions, and the emitter's statistics, summed over sequences."""
     totals = [0.0] * 4
     for observations in sequences:
-        sums = PathSums(checked_trellis(start, transitions, emitter.scores(observations)), chain)
-        posteriors = sums.posteriors()
-        own = (
-            sums.score,
-            posteriors[0],
-            sums.transition_counts(),
-            emitter.statistics(observations, posteriors),
-        )
+        sums = chain.sums(checked_trellis(start, transitions, emitter.scores(observations)))
+        statistics = emitter.statistics(observations, sums.posteriors)
+        own = sums.score, sums.posteriors[0], sums.transition_counts(), statistics
         totals = _added(totals, own)
     return totals
 

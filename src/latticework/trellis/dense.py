@@ -11,6 +11,12 @@ from numpy.typing import ArrayLike
 
 from latticework._jit import inline, kernel
 from latticework.errors import LatticeworkError
+from latticework.trellis.lanes import WIDTH
+
+_FAULTS = (
+    *(f"{name} holds NaN or +inf" for name in ("log_start", "log_transitions", "log_emissions")),
+    "log_start and log_transitions hold probabilities; pass their natural log",
+)
 
 
 class Trellis(NamedTuple):
@@ -22,27 +28,22 @@ class Trellis(NamedTuple):
 
 
 def checked_trellis(log_start: ArrayLike, log_transitions: ArrayLike, log_emissions: ArrayLike) -> Trellis:
-    start, transitions = checked_chain(log_start, log_transitions)
-    emissions = _as_scores(log_emissions, "log_emissions")
-    if emissions.ndim != 2 or emissions.shape[1] != len(start):
-        advice = "; transpose it" if emissions.shape[:1] == start.shape and emissions.ndim == 2 else ""
-        raise LatticeworkError(
-            f"log_emissions has shape {emissions.shape}, not [frames, {len(start)} states]{advice}"
-        )
-    return Trellis(start, transitions, emissions)
-
-
-def checked_chain(log_start: ArrayLike, log_transitions: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     start, transitions = _as_scores(log_start, "log_start"), _as_scores(log_transitions, "log_transitions")
+    emissions = _as_scores(log_emissions, "log_emissions")
     if start.ndim != 1 or not len(start):
         raise LatticeworkError(f"log_start has shape {start.shape}, and needs one score for each state")
     if transitions.shape != 2 * start.shape:
         raise LatticeworkError(
             f"log_transitions has shape {transitions.shape}, and log_start has {len(start)} states"
         )
-    if _holds_probabilities(start, transitions):
-        raise LatticeworkError("log_start and log_transitions hold probabilities; pass their natural log")
-    return start, transitions
+    if emissions.shape[1:] != start.shape:
+        advice = "; transpose it" if emissions.shape[:-1] == start.shape else ""
+        raise LatticeworkError(
+            f"log_emissions has shape {emissions.shape}, not [frames, {len(start)} states]{advice}"
+        )
+    if (fault := _first_fault(start, transitions, emissions)) >= 0:
+        raise LatticeworkError(_FAULTS[fault])
+    return Trellis(start, transitions, emissions)
 
 
 def no_path(frame: int) -> LatticeworkError:
@@ -56,27 +57,29 @@ def _as_scores(values: ArrayLike, name: str) -> np.ndarray:
         array = np.asarray(values, np.float64, order="C")
     except (ValueError, TypeError) as error:
         raise LatticeworkError(f"{name} is not an array of numbers: {error}") from error
-    if not array.flags.carray:  # Numba would compile every kernel again for a read-only array
-        array = array.copy()
-    if _count_faults(array.ravel()):
-        raise LatticeworkError(f"{name} holds NaN or +inf")
-    return array
+    # Numba would compile every kernel again for a read-only array.
+    return array if array.flags.carray else array.copy()
 
 
 @kernel(_nrt=False)
-def _count_faults(scores: np.ndarray) -> int:
-    count = 0
-    for index in range(len(scores)):
-        count += not scores[index] < np.inf
-    return count
-
-
-@kernel(_nrt=False)
-def _holds_probabilities(start: np.ndarray, transitions: np.ndarray) -> bool:
-    found = _is_distribution(start)
+def _first_fault(start: np.ndarray, transitions: np.ndarray, emissions: np.ndarray) -> int:
+    """An index into `_FAULTS`, or -1. One call checks all, since a small HMM has no time for more."""
+    are_probabilities = _is_distribution(start)
     for state in range(len(start)):
-        found = found and _is_distribution(transitions[state])
-    return found
+        are_probabilities = are_probabilities and _is_distribution(transitions[state])
+    faults = _is_undefined(start), _is_undefined(transitions), _is_undefined(emissions), are_probabilities
+    for index, found in enumerate(faults):
+        if found:
+            return index
+    return -1
+
+
+@inline
+def _is_undefined(scores: np.ndarray) -> bool:
+    count, flat = 0, scores.flat
+    for index in range(scores.size):
+        count += not flat[index] < np.inf
+    return count > 0
 
 
 @inline
@@ -85,6 +88,17 @@ def _is_distribution(row: np.ndarray) -> bool:
     for value in row:
         total += value if value >= 0 else np.inf
     return abs(total - 1) < 1e-4
+
+
+@inline
+def in_blocks(matrix: np.ndarray, filler: float) -> np.ndarray:
+    """[B, N, WIDTH]: the columns of a matrix [N, N] in blocks of lanes, of which the last is filled up."""
+    states = len(matrix)
+    blocks = np.empty((-(-states // WIDTH), states, WIDTH))
+    for row in range(states):
+        for column in range(len(blocks) * WIDTH):
+            blocks[column // WIDTH, row, column % WIDTH] = matrix[row, column] if column < states else filler
+    return blocks
 
 
 @kernel(_nrt=False)

@@ -1,10 +1,12 @@
 """Sums over all paths of any HMM. `dense` describes the arrays.
 
-α and β are kept as logs, and each step is a product in the linear domain, which needs no exp for each
-transition. A state that this leaves near underflow is summed again in logs, so any range of scores is exact.
+Where `scaled` would lose something, α and β are kept as logs. Each step is still a product in the linear
+domain, which needs no exp for each transition. A state that this leaves near underflow is summed again in
+logs, so any range of scores is exact.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +14,9 @@ from numpy.typing import ArrayLike
 
 from latticework._jit import SAFE_FASTMATH, inline, kernel
 from latticework.trellis.dense import Trellis, checked_trellis, find_spans, no_path
+from latticework.trellis.scaled import LOG_NEGLIGIBLE, ScaledSums, scaled_sums
 
-# Factors below e^-340 count as 0, so that no product is subnormal and slow.
-# A sum above e^-300 loses nothing by that.
-_LOG_NEGLIGIBLE = -340.0
-_LOG_RELIABLE = -300.0
+_LOG_RELIABLE = -300.0  # a sum above this loses nothing by the negligible factors
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,20 +40,30 @@ class Chain:
     """Checked transitions [N, N], made ready for any number of sequences."""
 
     def __init__(self, transitions: np.ndarray) -> None:
-        shift = float(transitions.max()) if transitions.max() > -np.inf else 0.0
-        factors = _exp(transitions - shift)
-        self.backward = _steps(transitions, factors, shift)
-        self.forward = _steps(transitions.T.copy(), factors.T.copy(), shift)
+        self._logs, highest = transitions, float(transitions.max())
+        self._shift = highest if highest > -np.inf else 0.0
+        self._factors = _exp(transitions - self._shift)
 
+    def sums(self, trellis: Trellis) -> "ScaledSums | LogSums":
+        """For a trellis of one frame or more that has these transitions."""
+        return scaled_sums(trellis, self._factors, self._shift) or LogSums(trellis, self)
 
-def _steps(logs: np.ndarray, factors: np.ndarray, shift: float) -> _Steps:
-    steps = _Steps(logs, factors, shift, np.empty((len(logs), 2), np.int64))
-    find_spans(logs, steps.spans)
-    return steps
+    @cached_property
+    def forward(self) -> _Steps:
+        return self._steps(self._logs.T.copy(), self._factors.T.copy())
+
+    @cached_property
+    def backward(self) -> _Steps:
+        return self._steps(self._logs, self._factors)
+
+    def _steps(self, logs: np.ndarray, factors: np.ndarray) -> _Steps:
+        steps = _Steps(logs, factors, self._shift, np.empty((len(logs), 2), np.int64))
+        find_spans(logs, steps.spans)
+        return steps
 
 
 def _exp(logs: np.ndarray) -> np.ndarray:
-    return np.exp(logs, out=np.zeros_like(logs), where=logs > _LOG_NEGLIGIBLE)
+    return np.exp(logs, out=np.zeros(logs.shape), where=logs > LOG_NEGLIGIBLE)
 
 
 def forward_backward(
@@ -63,11 +73,11 @@ def forward_backward(
     trellis = checked_trellis(log_start, log_transitions, log_emissions)
     if not len(trellis.emissions):
         return Posteriors(trellis.emissions.copy(), 0.0)
-    sums = PathSums(trellis, Chain(trellis.transitions))
-    return Posteriors(sums.posteriors(), sums.score)
+    sums = Chain(trellis.transitions).sums(trellis)
+    return Posteriors(sums.posteriors, sums.score)
 
 
-class PathSums:
+class LogSums:
     """α and β [T, N] for one frame or more. α[t] includes frame t's emission, and β[t] does not."""
 
     def __init__(self, trellis: Trellis, chain: Chain) -> None:
@@ -82,6 +92,7 @@ class PathSums:
             raise no_path(int(np.isneginf(self.alpha).all(axis=1).argmax()))
         _sweep(chain.backward, self.emissions, -1, self.beta, scratch)
 
+    @cached_property
     def posteriors(self) -> np.ndarray:
         logs = self.alpha + self.beta
         logs -= self.score
@@ -99,7 +110,7 @@ class PathSums:
         counts = _exp(left - left_top)[joined].T @ (_exp(right - right_top)[joined] * np.exp(scales[joined]))
         counts *= self.steps.factors
         for t in np.flatnonzero(~joined):
-            used = left[t] + self.beta[t] - self.score > _LOG_NEGLIGIBLE
+            used = left[t] + self.beta[t] - self.score > LOG_NEGLIGIBLE
             counts[used] += _exp(left[t, used, None] + self.steps.logs[used] + right[t] - self.score)
         return counts
 
@@ -118,7 +129,7 @@ def _sweep(
             logs[state] = sums[t, state] + emissions[t, state]
             top = max(top, logs[state])
         for state in range(states):
-            shares[state] = np.exp(logs[state] - top) if logs[state] - top > _LOG_NEGLIGIBLE else 0.0
+            shares[state] = np.exp(logs[state] - top) if logs[state] - top > LOG_NEGLIGIBLE else 0.0
         t += direction
         for state in range(states):
             start, stop = steps.spans[state, 0], steps.spans[state, 1]
@@ -143,6 +154,6 @@ def _log_dot(left: np.ndarray, right: np.ndarray) -> float:
     for index in range(len(left)):
         top = max(top, left[index] + right[index])
     for index in range(len(left)):
-        if left[index] + right[index] - top > _LOG_NEGLIGIBLE:
+        if left[index] + right[index] - top > LOG_NEGLIGIBLE:
             total += np.exp(left[index] + right[index] - top)
     return top + np.log(total)

@@ -13,9 +13,10 @@ from numba.cpython.unsafe.tuple import tuple_setitem
 from numpy.typing import ArrayLike
 
 from latticework._jit import inline, kernel
-from latticework.trellis.dense import checked_trellis, find_spans, no_path
+from latticework.trellis.dense import checked_trellis, find_spans, in_blocks, no_path
+from latticework.trellis.lanes import WIDTH, load, spread, store, where
 
-_FEW_STATES = 10  # up to here a full scan is quicker than any bookkeeping
+_FEW_STATES = 5
 _FIRST_BAND = 1.0  # nats; each further band is twice as wide
 _ROUNDING = 1e-12
 
@@ -49,12 +50,13 @@ def viterbi(log_start: ArrayLike, log_transitions: ArrayLike, log_emissions: Arr
     path = np.empty(frames, np.int64)
     if not frames:
         return StatePath(path, 0.0)
+    # With few states a full scan is quicker than any bookkeeping. The last scan says where all paths end.
+    if states <= WIDTH:
+        scan, first = (_scan_few, tuple(start.tolist())) if states <= _FEW_STATES else (_scan_lanes, start)
+        if (score := scan(first, transitions, emissions, path)) > -np.inf:
+            return StatePath(path, score)
     delta, psi = start + emissions[0], np.empty((frames, states), np.int32)
-    if states <= _FEW_STATES:
-        reached = _scan_all(tuple(delta.tolist()), transitions, emissions, delta, psi)
-    else:
-        reached = _scan_bands(_matrix(transitions), emissions, np.empty(states), delta, psi)
-    if reached < frames:
+    if (reached := _scan_bands(_matrix(transitions), emissions, np.empty(states), delta, psi)) < frames:
         raise no_path(reached)
     return StatePath(path, _backtrace(delta, psi, path))
 
@@ -77,18 +79,19 @@ def _find_ceilings(transitions: np.ndarray, ceilings: np.ndarray) -> None:
         ceilings[source] = own
 
 
-@kernel(_nrt=False)
-def _scan_all(
-    now: tuple[float, ...], transitions: np.ndarray, emissions: np.ndarray, delta: np.ndarray, psi: np.ndarray
-) -> int:
-    """Fill in ψ, and take `delta` from the first frame to the last. Returns how many frames a path reaches.
+@kernel
+def _scan_few(
+    now: tuple[float, ...], transitions: np.ndarray, emissions: np.ndarray, path: np.ndarray
+) -> float:
+    """Write the best path and return its score.
 
-    `now` is δ as a tuple. Its length is part of its type, so the loops unroll and it stays in registers.
+    `now` is the start as a tuple. Its length is part of its type, so loops unroll and δ stays in registers.
     """
     states = len(now)
+    psi = np.empty((len(emissions), states), np.uint8)
+    for state in range(states):
+        now = tuple_setitem(now, state, now[state] + emissions[0, state])
     for t in range(1, len(emissions)):
-        if _highest(now) == -np.inf:
-            return t - 1
         before = now
         for target in range(states):
             best, winner = before[0] + transitions[0, target], 0
@@ -97,16 +100,34 @@ def _scan_all(
                 winner = source if score > best else winner
                 best = score if score > best else best
             now, psi[t, target] = tuple_setitem(now, target, best + emissions[t, target]), winner
+    return _backtrace(now, psi, path)
+
+
+@kernel
+def _scan_lanes(start: np.ndarray, transitions: np.ndarray, emissions: np.ndarray, path: np.ndarray) -> float:
+    """The same with a state in each lane. In the loop, `delta` lacks the last emission."""
+    frames, states = emissions.shape
+    rows, delta = in_blocks(transitions, -np.inf)[0], np.empty(WIDTH)
+    psi = np.empty((frames + WIDTH, states))  # the lanes that pass a row's end fall in rows yet to come
     for state in range(states):
-        delta[state] = now[state]
-    return len(emissions) - (_highest(now) == -np.inf)
+        delta[state] = start[state]
+    for t in range(1, frames):
+        best, winners = load(rows, (0, 0)) + (delta[0] + emissions[t - 1, 0]), spread(0.0)
+        for source in range(1, states):
+            offers = load(rows, (source, 0)) + (delta[source] + emissions[t - 1, source])
+            best, winners = where(offers > best, offers, best), where(offers > best, source, winners)
+        store(delta, 0, best)
+        store(psi, (t, 0), winners)
+    for state in range(states):
+        delta[state] += emissions[-1, state]
+    return _backtrace(delta[:states], psi, path)
 
 
 @kernel(_nrt=False)
 def _scan_bands(
     matrix: _Matrix, emissions: np.ndarray, now: np.ndarray, delta: np.ndarray, psi: np.ndarray
 ) -> int:
-    """The same as `_scan_all`, with `now` [N] to work in."""
+    """Fill in ψ, and take `delta` on to the last frame. Returns how many frames a path reaches."""
     for t in range(1, len(emissions)):
         top = _highest(delta)
         if top == -np.inf:
@@ -157,7 +178,7 @@ def _least_useful(now: np.ndarray, ceilings: np.ndarray) -> float:
 
 
 @inline
-def _highest(scores: np.ndarray | tuple[float, ...]) -> float:
+def _highest(scores: np.ndarray) -> float:
     top = -np.inf
     for index in range(len(scores)):
         top = scores[index] if scores[index] > top else top
@@ -165,11 +186,11 @@ def _highest(scores: np.ndarray | tuple[float, ...]) -> float:
 
 
 @kernel(_nrt=False)
-def _backtrace(last: np.ndarray, psi: np.ndarray, path: np.ndarray) -> float:
+def _backtrace(last: np.ndarray | tuple, psi: np.ndarray, path: np.ndarray) -> float:
     state = 0
     for rival in range(len(last)):
         state = rival if last[rival] > last[state] else state
     score, path[-1] = last[state], state
     for t in range(len(path) - 1, 0, -1):
-        path[t - 1] = state = psi[t, np.uint32(state)]
+        path[t - 1] = state = int(psi[t, np.uint32(state)])
     return score
