@@ -1,4 +1,5 @@
 import logging
+import re
 import shutil
 import subprocess
 import sys
@@ -45,11 +46,39 @@ def test_baum_welch_triphones_at_8_khz(tmp_path, error_rate):
     assert error_rate(model) <= 0.05
 
 
-def test_long_recordings_alone_are_enough(tmp_path, error_rate):
-    write_corpus(tmp_path / "corpus", 1, length=120)
-    model, report = train_hmm(tmp_path / "corpus", tmp_path / "model", stage="mono")
-    assert report.skipped == {}
-    assert error_rate(model) <= 0.05
+def test_one_long_recording_is_enough_even_if_its_text_lacks_a_passage(tmp_path, cli, error_rate):
+    random, corpus = np.random.default_rng(3), tmp_path / "corpus"
+    words = sentence(random, 520)
+    samples, times = speak(words, random)
+    write_audio(corpus / "talk.wav", samples)
+    (corpus / "talk.txt").write_text(" ".join(words[:200] + words[260:]))
+    result = cli("train", "hmm", corpus, "-o", tmp_path / "model", "--stage", "mono")
+    assert result.status == 0
+    [(start, end)] = re.findall(r"talk\.wav: (\d+) to (\d+) s\n", result.err)
+    assert times[200][0] - 30 < int(start) < times[200][0] + 1
+    assert times[260][0] - 1 < int(end) < times[260][0] + 30
+    assert error_rate(tmp_path / "model") <= 0.05
+
+
+def test_a_long_recording_with_another_text_is_left_out_whole(tmp_path):
+    wrong, *_ = write_corpus(tmp_path / "corpus", 1, length=170)
+    wrong.with_suffix(".txt").write_text(" ".join(sentence(np.random.default_rng(5), 170)))
+    _, report = train_hmm(tmp_path / "corpus", tmp_path / "model", stage="mono")
+    assert (report.skipped, report.unmatched) == (
+        {str(wrong): "its transcript does not seem to match it"},
+        {},
+    )
+
+
+def test_single_words_are_kept_if_cut_off_and_named_if_mislabelled(tmp_path):
+    random = np.random.default_rng(4)
+    cut, mislabelled, *_ = write_corpus(tmp_path / "corpus", 50, length=1)
+    write_audio(cut, speak(["ode"], random, 0.92)[0])
+    cut.with_suffix(".txt").write_text("code")
+    write_audio(mislabelled, speak(["bike"], random, 0.92)[0])
+    mislabelled.with_suffix(".txt").write_text("deck")
+    _, report = train_hmm(tmp_path / "corpus", tmp_path / "model", stage="mono")
+    assert {*report.skipped, *report.doubtful} == {str(mislabelled)}
 
 
 def test_ten_utterances_train_and_say_what_they_lack(tmp_path, cli):

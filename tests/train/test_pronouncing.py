@@ -4,7 +4,7 @@ import pytest
 from latticework.hmm.phones import ALONE, BEGIN, END, INSIDE, PhoneSet
 from latticework.io.lexicon import Lexicon
 from latticework.train.data import Clip
-from latticework.train.transcripts import new_pronouncer
+from latticework.train.examples import new_pronouncer
 
 
 def for_texts(*texts, lexicon=None):

@@ -19,12 +19,15 @@ from latticework.errors import FileError, LatticeworkError
 from latticework.io.audio import Recording
 from latticework.io.corpus import Utterance, read_corpus
 from latticework.io.files import StrPath
+from latticework.io.textgrids import split_by_textgrid
 from latticework.text import plain_words
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 log = logging.getLogger("latticework")
+
+MISMATCH = "its transcript does not seem to match it"
 
 _NARROW_SHARE = 0.2  # with this share of files below 16 kHz, all are heard at 8 kHz
 _REPORT_SECONDS = 10
@@ -39,12 +42,16 @@ class Usable(NamedTuple, Generic[Result]):
 
 
 class Clip(NamedTuple):
-    """One utterance. `name` is for messages, and `cepstra` is float32 [T, 13]."""
+    """One utterance. `name` is for messages, and `cepstra` is float32 [T, 13].
+
+    A piece of a long recording has an `origin`: the name of the whole, and its own frames there.
+    """
 
     name: str
     speaker: str
     text: str
     cepstra: np.ndarray
+    origin: tuple[str, slice] | None = None
 
 
 @dataclass
@@ -53,13 +60,29 @@ class Report:
 
     Attributes:
         skipped: the reason for each recording that was left out.
+        unmatched: the stretches of long recordings, in seconds, that were left out since the text differs.
+        doubtful: for each recording that was kept but sounds more like another transcript, that one.
         resampled: the sample rate of each recording that has another than most.
         missing_words: how often each word with no pronunciation occurs. Such words are trained as noise.
     """
 
     skipped: dict[str, str] = field(default_factory=dict)
+    unmatched: dict[str, list[tuple[float, float]]] = field(default_factory=dict)
+    doubtful: dict[str, str] = field(default_factory=dict)
     resampled: dict[str, int] = field(default_factory=dict)
     missing_words: Counter[str] = field(default_factory=Counter)
+
+    def leave_out(self, clip: Clip, reason: str) -> None:
+        if clip.origin is None:
+            self.skipped[clip.name] = reason
+        else:
+            self.leave_out_frames(*clip.origin)
+
+    def leave_out_frames(self, name: str, frames: slice) -> None:
+        """Stretches that meet become one."""
+        stretches = [*self.unmatched.get(name, []), (frames.start / FRAME_RATE, frames.stop / FRAME_RATE)]
+        starts, ends = map(set, zip(*stretches, strict=True))
+        self.unmatched[name] = [*zip(sorted(starts - ends), sorted(ends - starts), strict=True)]
 
     def lines(self) -> list[str]:
         lines = []
@@ -72,13 +95,22 @@ class Report:
         if self.resampled:
             lines.append(f"Recordings with another sample rate than the rest: {len(self.resampled):,}")
             lines += [f"  {name}: {rate} Hz" for name, rate in self.resampled.items()]
+        if self.doubtful:
+            lines.append(f"Recordings that were kept, but may have the wrong text: {len(self.doubtful):,}")
+            lines += [f'  {name}: it sounds like "{text}"' for name, text in sorted(self.doubtful.items())]
+        if self.unmatched:
+            lines.append("Stretches left out, since the text does not seem to match them:")
+            lines += [
+                f"  {name}: " + ", ".join(f"{start:.0f} to {end:.0f} s" for start, end in stretches)
+                for name, stretches in sorted(self.unmatched.items())
+            ]
         if self.skipped:
             lines.append(f"Recordings left out: {len(self.skipped):,}")
             lines += [f"  {name}: {reason}" for name, reason in sorted(self.skipped.items())]
         return lines
 
     def nothing_left(self) -> LatticeworkError:
-        name, reason = next(iter(self.skipped.items()))
+        name, reason = next(iter((self.skipped or dict.fromkeys(self.unmatched, MISMATCH)).items()))
         return LatticeworkError(f"training needs speech with transcripts, and has none; {name}: {reason}")
 
 
@@ -101,7 +133,9 @@ def read_usable(
     sample_rate: int | None,
 ) -> tuple[list[Usable[Result]], int]:
     """`read_clips` with any way to `hear` a recording at a rate. A FileError leaves the recording out."""
-    utterances = read_corpus(corpus, encoding=encoding)
+    utterances = [
+        part for whole in read_corpus(corpus, encoding=encoding) for part in split_by_textgrid(whole)
+    ]
 
     def each(what: str, action: Callable[[Utterance], Item]) -> dict[Utterance, Item]:
         """Utterances at fault are reported, and take no further part."""

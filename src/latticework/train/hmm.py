@@ -17,10 +17,10 @@ from latticework.io.files import StrPath
 from latticework.io.lexicon import Lexicon
 from latticework.lm.ngram import NGramLM
 from latticework.train.data import Report, count_frames, digest, log, read_clips
+from latticework.train.examples import make_examples, new_pronouncer
 from latticework.train.output import Output
 from latticework.train.recipe import STAGES, Stage, Step, finish, plan
 from latticework.train.trainer import Example, Trainer
-from latticework.train.transcripts import make_examples, new_pronouncer
 from latticework.workers import open_workers
 
 

@@ -12,15 +12,17 @@ from latticework.acoustic.projection import DIMS
 from latticework.errors import FileError, LatticeworkError, needs_extra
 from latticework.io.files import StrPath, atomic_write, blame
 from latticework.train.data import Report, digest, log, read_clips
+from latticework.train.examples import make_examples
 from latticework.train.hmm import Trained
 from latticework.train.output import Output
 from latticework.train.trainer import Trainer
-from latticework.train.transcripts import make_examples, reject_wrong_transcripts
+from latticework.train.transcripts import reject_wrong_transcripts
 
 with needs_extra("models"):
     import torch
 
-from latticework.acoustic.hybrid import as_arrays, as_tensors, choose_device, fast_arithmetic, save_network
+from latticework.acoustic.hybrid import as_arrays, as_tensors, save_network
+from latticework.nn.hardware import choose_device, fast_arithmetic
 from latticework.nn.tdnn import STEP, Tdnn
 
 _FIVE_HOURS = 1_800_000

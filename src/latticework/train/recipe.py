@@ -14,7 +14,11 @@ from latticework.acoustic.features import FRAME_RATE
 from latticework.train.data import count_frames, log
 from latticework.train.flat_start import easy_examples, flat_start
 from latticework.train.trainer import Trainer
-from latticework.train.transcripts import learn_pronunciations, reject_wrong_transcripts
+from latticework.train.transcripts import (
+    learn_pronunciations,
+    note_doubtful_transcripts,
+    reject_wrong_transcripts,
+)
 
 Stage = Literal["mono", "tri", "lda", "sat"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
@@ -66,6 +70,7 @@ def plan(last: Stage, frames: int) -> list[Step]:
 def finish(trainer: Trainer, stage: Stage) -> None:
     """What only the final model needs."""
     trainer.reject(trainer.align(trainer.examples))
+    note_doubtful_transcripts(trainer)
     learn_pronunciations(trainer)
     if stage == "sat":
         trainer.estimate_unadapted()
@@ -90,7 +95,7 @@ def _tied_steps(stage: Stage, size: Size, is_last: bool) -> Iterator[Callable[[T
 
 def _bootstrap(trainer: Trainer, lessons: range, most: int) -> None:
     for lesson in lessons:
-        trainer.align(easy_examples(trainer.examples, trainer.model, lesson))
+        trainer.align(easy_examples(trainer.examples))
         affordable = count_frames([example.clip for example in trainer.aligned]) // _BOOTSTRAP_FRAMES
         trainer.reestimate(min(most * lesson // _LESSONS, affordable))
         trainer.reestimate()
@@ -104,7 +109,7 @@ def _screen(trainer: Trainer, gaussians: int) -> None:
     if reject_wrong_transcripts(trainer) > _POOR_MISFIT:
         log.warning(
             "Most recordings fit their transcripts poorly, and so the model may be poor. Check that each "
-            "text belongs to its audio. If all recordings are long, add a few minutes of single sentences."
+            "text belongs to its audio."
         )
 
 

@@ -25,7 +25,7 @@ from latticework.train.tying import grow_tree
 from latticework.workers import Workers
 
 _MLLT_FRAMES, _MLLT_PARTS = 200_000, 8
-_LONG_FRAMES = 6_000
+_NO_PATH = "its transcript could not be aligned with it"
 
 
 @dataclass(eq=False)
@@ -94,7 +94,8 @@ class Trainer:
 
     def reject(self, reasons: Mapping[Example, str]) -> None:
         self.rejected |= {index: reasons[each] for index, each in enumerate(self.corpus) if each in reasons}
-        self.report.skipped |= {example.clip.name: reason for example, reason in reasons.items()}
+        for example, reason in reasons.items():
+            self.report.leave_out(example.clip, reason)
         self.examples = [example for example in self.examples if example not in reasons]
         self.aligned = [example for example in self.aligned if example not in reasons]
         if not self.examples:
@@ -113,7 +114,7 @@ class Trainer:
             zip(members, reporting("Aligning", chain.from_iterable(found), len(members)), strict=True)
         )
         self.aligned = [example for example in examples if example.follow(paths[example])]
-        failed = {example: _failure(example) for example in examples if paths[example] is None}
+        failed = {example: _NO_PATH for example in examples if paths[example] is None}
         if not self.aligned:
             self.reject(failed)
             return self.align(self.examples)
@@ -236,11 +237,6 @@ class Trainer:
 
 def _no_pronouncer() -> NoReturn:
     raise AssertionError("the passes of training work from graphs, and not from words")
-
-
-def _failure(example: Example) -> str:
-    is_long = len(example.clip.cepstra) > _LONG_FRAMES
-    return "its transcript could not be aligned with it" + "; cut it into shorter recordings" * is_long
 
 
 def _by_speaker(examples: Sequence[Example]) -> dict[str, list[Example]]:

@@ -1,88 +1,86 @@
-"""The text side of training: choosing pronunciations, checking transcripts, and learning from alignments."""
+"""What alignments say of the transcripts: which are wrong, and how their words were said."""
 
 import functools
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
 from latticework.acoustic.aligner import BEAMS
-from latticework.acoustic.features import audible
-from latticework.errors import LatticeworkError
-from latticework.hmm.phones import NOISE, SILENCE, STATES, PhoneSet
-from latticework.hmm.pronouncer import UNKNOWN, Pronouncer
-from latticework.hmm.spelling import spelled_lexicon
-from latticework.hmm.utterance import NO_WORD, utterance_graph
+from latticework.hmm.phones import NOISE, SILENCE, STATES
+from latticework.hmm.utterance import NO_WORD
 from latticework.io.lexicon import Lexicon, Pronunciation
-from latticework.text import plain_words
-from latticework.train.data import Clip, Report, with_progress
+from latticework.train.data import MISMATCH, with_progress
 from latticework.train.trainer import Example, Trainer
 
-_MOST_MISSING = 0.5
 _PAUSE_PROBABILITIES = (0.05, 0.95)
-_MISFIT_MARGIN, _MISFIT_RATIO = 3.5, 2.5  # another utterance's transcript misfits by about 5 more
-_MISFIT_STEP, _MISFIT_FRAMES = 4, 2000  # every fourth frame is checked, and fewer of a long recording
-_MISFIT_DOUBT = 5  # frames that are taken to fit, so that a single short word is not lightly condemned
+_MARGIN = 3.0  # above the usual misfit; another sentence's transcript misfits by 3 to 8 more
+_DOUBT = 150.0  # summed over a clip's frames: what a word can lose if one of its ends was cut off
+_WORST_LOSS = 15.0  # of one frame
+_CHECKED_FRAMES, _MOST_STEP = 100, 4  # of a longer clip, as few as every fourth frame is checked
+_RIVALS, _RIVAL_RATIO = 30, 4  # the other texts that are tried, and how many times less one must misfit
 
 
-def new_pronouncer(lexicon: Lexicon | None, clips: Sequence[Clip]) -> Pronouncer:
-    """For the lexicon or, with none, for the letters or pinyin of the transcripts."""
-    if lexicon is None:
-        spelled, phones = spelled_lexicon([plain_words(clip.text) for clip in clips])
-        return Pronouncer(spelled, PhoneSet(phones), spells=True)
-    has_tones = any(phone.endswith(("3", "4")) for phone in lexicon.phones)
-    lexicon = lexicon if has_tones else lexicon.without_stress()
-    return Pronouncer(lexicon, PhoneSet(lexicon.phones), spells=False)
+class _Misfit(NamedTuple):
+    """How far an example's frames of speech score below their best columns, and how many those are.
 
+    Unlike the likelihood itself, this hardly depends on the voice or the noise.
+    """
 
-def make_examples(clips: Sequence[Clip], pronouncer: Pronouncer, report: Report) -> list[Example]:
-    """The clips with the graphs of their words. Those that cannot hold their words are reported."""
-    pronounce, examples, said = functools.cache(pronouncer.pronounce), [], 0
-    for clip in clips:
-        words = pronouncer.words(clip.text)
-        variants, said = [*map(pronounce, words)], said + len(words)
-        report.missing_words.update(word for word in words if not pronounce(word))
-        if len(clip.cepstra) < STATES * sum(
-            min(len(each.phones) for each in ways or UNKNOWN) for ways in variants
-        ):
-            report.skipped[clip.name] = "it is too short for its transcript"
-        elif not audible(clip.cepstra).any():
-            report.skipped[clip.name] = "it is silent"
-        else:
-            examples.append(Example(clip, words, utterance_graph(variants)))
-    if report.missing_words.total() > _MOST_MISSING * said:
-        commonest = ", ".join(word for word, _ in report.missing_words.most_common(3))
-        raise LatticeworkError(f"most words of the transcripts have no pronunciation, such as {commonest}")
-    if not examples:
-        raise report.nothing_left()
-    return examples
+    mean: float
+    frames: int
 
 
 def reject_wrong_transcripts(trainer: Trainer) -> float:
     """Leave out the aligned examples that misfit far more than most do. Returns the usual misfit."""
-    misfit = functools.partial(_misfit, trainer)
-    misfits = with_progress("Checking transcripts", misfit, trainer.aligned)
-    usual = float(np.median(misfits))
-    limit = max(usual + _MISFIT_MARGIN, usual * _MISFIT_RATIO)
+    measure = functools.partial(_misfit, trainer)
+    misfits = with_progress("Checking transcripts", measure, trainer.aligned)
+    usual = float(np.median([misfit.mean for misfit in misfits]))
+
+    def is_beyond_doubt(misfit: _Misfit) -> bool:
+        return misfit.mean > usual + max(_MARGIN, usual) + _DOUBT / misfit.frames
+
     # A path that an earlier model found, or a narrow beam, may be all that is wrong.
-    suspects = [example for example, found in zip(trainer.aligned, misfits, strict=True) if found > limit]
-    wrong = [each for each in suspects if not trainer.find_path(each, BEAMS[1:]) or misfit(each) > limit]
-    trainer.reject(dict.fromkeys(wrong, "its transcript does not seem to match it"))
+    suspects = compress(trainer.aligned, map(is_beyond_doubt, misfits))
+    wrong = [
+        each for each in suspects if not trainer.find_path(each, BEAMS[1:]) or is_beyond_doubt(measure(each))
+    ]
+    trainer.reject(dict.fromkeys(wrong, MISMATCH))
     return usual
 
 
-def _misfit(trainer: Trainer, example: Example) -> float:
-    """How far the frames of speech score below their best columns, on average.
+def note_doubtful_transcripts(trainer: Trainer) -> None:
+    """Where texts repeat, as digits or commands do, name the clips that another of them fits far better.
 
-    Unlike the likelihood itself, this hardly depends on the voice or the noise.
+    One word is too little to be sure of, so they are kept.
     """
-    step = max(_MISFIT_STEP, len(example.columns) // _MISFIT_FRAMES)
+    by_text = {" ".join(example.words): example for example in trainer.aligned}
+    counts = Counter(" ".join(example.words) for example in trainer.aligned)
+    rivals = {text: by_text[text] for text, count in counts.most_common(_RIVALS) if count > 1}
+
+    def likelier_text(example: Example) -> str | None:
+        own = _misfit(trainer, example).mean
+        for text, rival in rivals.items() if own > _MARGIN else ():
+            retold = Example(example.clip, rival.words, rival.graph)
+            if trainer.find_path(retold) and _misfit(trainer, retold).mean < own / _RIVAL_RATIO:
+                return text
+        return None
+
+    checked = [example for example in trainer.aligned if " ".join(example.words) in rivals]
+    found = zip(checked, with_progress("Checking transcripts", likelier_text, checked), strict=True)
+    trainer.report.doubtful = {example.clip.name: text for example, text in found if text}
+
+
+def _misfit(trainer: Trainer, example: Example) -> _Misfit:
+    step = min(1 + len(example.columns) // _CHECKED_FRAMES, _MOST_STEP)
     scores = trainer.model.gmm.scores(np.ascontiguousarray(trainer.features(example)[::step]))
     columns, best = example.columns[::step], scores.argmax(axis=1)
-    losses = scores.max(axis=1) - scores[np.arange(len(scores)), columns]
+    losses = (scores.max(axis=1) - scores[np.arange(len(scores)), columns]).clip(max=_WORST_LOSS)
     counted = (columns // STATES != NOISE) & (np.maximum(columns, best) // STATES != SILENCE)
-    return float(losses[counted].sum() / (counted.sum() + _MISFIT_DOUBT))
+    count = max(int(counted.sum()), 1)
+    return _Misfit(float(losses[counted].sum()) / count, count * step)
 
 
 def learn_pronunciations(trainer: Trainer) -> None:
