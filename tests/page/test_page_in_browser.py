@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import latticework as lw
+from latticework.io.page.sound import DELAY_SECONDS, FRAME_SECONDS
 from latticework.text import word_spans
 
 playwright = pytest.importorskip("playwright.sync_api")
@@ -74,12 +75,16 @@ def sought(page, action):
     """The time that an action goes to, before playing has moved it on."""
     page.evaluate("audio.playbackRate = 0")
     action()
-    return page.evaluate("audio.currentTime")
+    return page.evaluate("audio.currentTime") - DELAY_SECONDS
+
+
+def frame_before(time):
+    return pytest.approx(time - FRAME_SECONDS / 2, abs=FRAME_SECONDS / 2 + 0.002)
 
 
 def test_a_click_plays_from_the_word_to_the_end(show):
     page = show(DAMAGED)
-    assert sought(page, page.locator("main").get_by_text("eight").click) == pytest.approx(14, abs=0.01)
+    assert sought(page, page.locator("main").get_by_text("eight").click) == frame_before(14)
     expect(lit(page)).to_have_text("eight")
     expect(page.get_by_role("button", name="Pause")).to_be_visible()
     page.evaluate("audio.playbackRate = 16")
@@ -119,7 +124,7 @@ def test_a_key_visits_each_place_to_check(show):
     expect(page.get_by_role("status")).to_have_text("4 places to check")
     places = [("n", "two", 2), ("n", "four", 5.2), ("n", "well", 13.3), ("n", "ten", 18), ("n", "two", 2)]
     for key, word, start in [*places, ("p", "ten", 18), ("Shift+N", "well", 13.3)]:
-        assert sought(page, lambda key=key: page.keyboard.press(key)) == pytest.approx(start - 0.5, abs=0.01)
+        assert sought(page, lambda key=key: page.keyboard.press(key)) == frame_before(start - 0.5)
         expect(page.locator(".chosen")).to_have_text(word)
     expect(page.get_by_role("status")).to_have_text("3 of 4: Said, but not in the text")
     page.locator("#position").fill("4")

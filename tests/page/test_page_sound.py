@@ -11,6 +11,7 @@ from media import write_audio
 
 import latticework as lw
 from latticework.io.audio import Recording, read_audio
+from latticework.io.page.sound import DELAY_SECONDS
 
 EMPTY = lw.Transcript("x", 4.0, "", ())
 
@@ -21,7 +22,7 @@ def embedded(page):
 
 def heard(page, folder):
     (folder / "embedded.mp3").write_bytes(embedded(page))
-    return read_audio(folder / "embedded.mp3", 16000)
+    return read_audio(folder / "embedded.mp3", 16000)[round(DELAY_SECONDS * 16000) :]
 
 
 def beep(rate, seconds=4):
@@ -50,11 +51,12 @@ def test_sound_and_waveform_keep_the_transcripts_clock(tmp_path, make, onset):
     assert np.argmax(peaks > 128) / 100 == pytest.approx(onset, abs=0.011)
 
 
-def test_every_frame_has_one_size_so_that_seeks_are_exact():
+def test_the_audio_is_nothing_but_equal_frames_so_that_seeks_are_exact():
     page = lw.render(EMPTY, "html", audio=beep(16000, 300), sample_rate=16000)
     assert page.count('class="sound"') > 1
     with av.open(io.BytesIO(embedded(page))) as container:
-        assert {packet.size for packet in container.demux()} == {108, 0}
+        sizes = [packet.size for packet in container.demux() if packet.size]
+    assert (set(sizes), sum(sizes)) == ({108}, len(embedded(page)))
 
 
 def test_results_remember_their_audio(tmp_path, example, model):
@@ -83,6 +85,6 @@ def test_the_command_takes_a_pipe(tmp_path, cli, example, model_name):
     threading.Thread(target=pipe.write_bytes, args=[example.audio.read_bytes()], daemon=True).start()
     run = cli("transcribe", pipe, "--model", model_name, "--format", "html")
     assert (run.status, ">KEEPER<" in run.out) == (0, True)
-    assert len(heard(run.out, tmp_path)) == pytest.approx(len(example.samples), abs=4000)
+    assert len(heard(run.out, tmp_path)) == pytest.approx(len(example.samples), abs=5000)
     with pytest.raises(lw.LatticeworkError, match="only once"):
         lw.render(EMPTY, "html", audio=pipe)

@@ -52,7 +52,7 @@ def test_a_large_vocabulary_and_a_long_input_show_a_readable_part():
     vocabulary = lw.Vocabulary(["-", *(f"▁w{index}" for index in range(1999))])
     log_probs = scores(np.arange(3000) % 2000, 2000)
     ax = drawn(plot.emissions(log_probs, vocabulary, start=100))[0]
-    assert (len(rows(ax)), ax.get_xlim()) == (50, (100, 700))
+    assert (len(rows(ax)), ax.get_xlim()) == (46, (100, 145))
     whole = plot.emissions(log_probs, vocabulary, end=3000).axes[0].images[0].get_array()
     assert whole.shape == (50, 1000)
     assert whole.max(axis=1).min() > 0.98  # no spike is lost

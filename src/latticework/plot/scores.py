@@ -36,11 +36,11 @@ def emissions(
 
     Args:
         path: a token for each frame, as from `forced_align`. By default the best of all paths.
-        start, end: the frames to show; by default 600 of them.
+        start, end: the frames to show; by default 600, or fewer if their tokens would not fit.
     """
     require_vocabulary(vocabulary)
     scores = as_matrix(log_probs, len(vocabulary))
-    start, end = map(int, stretch(start, end, len(scores), FRAMES_SHOWN, "frames"))
+    start, end = map(int, stretch(start, end, len(scores), _frames_that_fit(scores[start:]), "frames"))
     shown = _normalized(scores[start:end], vocabulary)
     if path is None:
         tokens = shown.argmax(axis=1)
@@ -65,6 +65,12 @@ def emissions(
     ax.set_ylabel(f"{len(rows)} of {len(vocabulary)} tokens")
     time_axis(ax, start, end, len(scores), "frames")
     return figure
+
+
+def _frames_that_fit(scores: np.ndarray) -> int:
+    """How many frames can be shown with a row for each of their best tokens, and some left for rivals."""
+    firsts = np.sort(np.unique(scores[:FRAMES_SHOWN].argmax(axis=1), return_index=True)[1])
+    return int(next(iter(firsts[_MOST_ROWS - 5 :]), FRAMES_SHOWN))
 
 
 def _normalized(log_probs: Any, vocabulary: Vocabulary) -> np.ndarray:

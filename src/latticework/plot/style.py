@@ -15,7 +15,7 @@ FRAMES_SHOWN = 600
 BEST, FAINT = "#d1495b", "#6b7280"
 
 _MOST_CELLS = 1000  # along either side of an image; more would be lost between its pixels
-_COLUMNS_ACROSS = 150  # of labels, in the width of the axes
+_COLUMNS_ACROSS = 130  # of labels, in the width of the axes
 _CHINESE_FONTS = (
     "Noto Sans CJK SC",
     "Noto Sans CJK JP",  # the name by which Matplotlib before 3.11 knows the whole collection

@@ -154,13 +154,22 @@ def lattice(lattice: Lattice, *, start: int = 0, end: int | None = None) -> Figu
     ax.set(yticks=[], ylim=(-1, lanes))
     ax.spines[["left", "top", "right"]].set_visible(False)
     _draw_arcs(ax, arcs)
-    for arc in arcs if len(arcs) <= _MOST_SPANS else ():
-        if arc.word:
-            middle = (max(arc.first, start) + min(arc.last, end)) / 2
-            height, side = (arc.lane + 0.06, "bottom") if arc.lane else (-0.15, "top")
-            label = f"{arc.word}\n{arc.posterior:.{int(arc.posterior < 0.01)}%}"
-            ax.text(middle, height, label, ha="center", va=side, **plain_text())
+    _label_arcs(ax, arcs if len(arcs) <= _MOST_SPANS else [])
     return figure
+
+
+def _label_arcs(ax: Axes, arcs: list[_Arc]) -> None:
+    """A label that would cover a likelier one is left out, and so is a posterior of 100%."""
+    left, right = ax.get_xlim()
+    taken: list[tuple[int, float, float]] = []
+    for arc in (arc for arc in arcs if arc.word):
+        share = "" if arc.posterior >= 0.995 else f"{arc.posterior:.{int(arc.posterior < 0.01)}%}"
+        middle = (max(arc.first, left) + min(arc.last, right)) / 2
+        half = max(label_width(arc.word, ax), label_width(share, ax)) / 2
+        if not any(lane == arc.lane and abs(middle - x) < 0.8 * (half + reach) for lane, x, reach in taken):
+            taken.append((arc.lane, middle, half))
+            height, side = (arc.lane + 0.06, "bottom") if arc.lane else (-0.15, "top")
+            ax.text(middle, height, f"{arc.word}\n{share}".strip(), ha="center", va=side, **plain_text())
 
 
 def _draw_arcs(ax: Axes, arcs: list[_Arc]) -> None:

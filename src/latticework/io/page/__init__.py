@@ -14,7 +14,7 @@ from string import Template
 from latticework.errors import LatticeworkError
 from latticework.io.files import blame
 from latticework.io.page.markup import paragraphs
-from latticework.io.page.sound import PEAK_RATE, encode_sound
+from latticework.io.page.sound import DELAY_SECONDS, FRAME_SECONDS, PEAK_RATE, encode_sound
 from latticework.text import is_han
 from latticework.transcript import Transcript
 
@@ -37,6 +37,8 @@ def page_pieces(transcript: Transcript) -> Iterator[str]:
             text="".join(paragraphs(transcript)),
             peaks=_base64(peaks.tobytes()),
             peak_rate=PEAK_RATE,
+            frame=FRAME_SECONDS,
+            delay=DELAY_SECONDS,
             style=style,
             style_hash=_hash(style),
             script=script,

@@ -66,6 +66,23 @@ function clock(seconds) {
   return `${hours ? `${hours}:${padded(minutes)}` : minutes}:${padded(rest)}`;
 }
 
+// The clock. The audio runs late by its codec's delay, and browsers start at one of its frames, whatever
+// time they report. So we ask for the frame in which a time lies, and show that time until it is reached.
+
+const [frameSeconds, delay] = [audio.dataset.frame, audio.dataset.delay].map(Number);
+const clamped = (time) => Math.min(Math.max(time, 0), duration);
+let sought = 0;
+
+function now() {
+  const time = audio.currentTime - delay;
+  return clamped(time < sought && time > sought - frameSeconds - SLACK ? sought : time);
+}
+
+function setTime(time) {
+  sought = clamped(time);
+  audio.currentTime = Math.floor((sought + delay) / frameSeconds) * frameSeconds + SLACK / 2;
+}
+
 // Waveforms
 
 /** Clear a canvas, at the screen's own resolution, and return what draws on it in CSS pixels. */
@@ -171,7 +188,7 @@ function light(word) {
 let latest = null; // the last word that has begun
 
 function update() {
-  const time = Math.min(audio.currentTime, duration);
+  const time = now();
   const word = spoken[countUntil(spoken, time) - 1];
   // A reader who has scrolled away is left there.
   if (word !== latest && latest && !audio.paused && isInView(latest)) reveal(word);
@@ -187,12 +204,12 @@ function update() {
   drawDetail(time);
 }
 
-let frame = 0;
+let animation = 0;
 
 function animate() {
-  cancelAnimationFrame(frame);
+  cancelAnimationFrame(animation);
   update();
-  if (!audio.paused) frame = requestAnimationFrame(animate);
+  if (!audio.paused) animation = requestAnimationFrame(animate);
 }
 
 // Moving
@@ -209,7 +226,7 @@ function choose(index) {
 
 /** Go to a time, and bring a word into view: by default, the one that is said then. */
 function seek(time, word = spoken[Math.max(countUntil(spoken, time) - 1, 0)]) {
-  audio.currentTime = Math.min(Math.max(time, 0), duration);
+  setTime(time);
   latest = null;
   choose(-1);
   update();
@@ -224,14 +241,14 @@ const togglePlay = () => (audio.paused ? play() : audio.pause());
 
 /** Go to the next (1) or the previous (-1) of these words. */
 function step(items, direction) {
-  const item = items[countUntil(items, audio.currentTime) - 1 + direction] ?? (direction < 0 && items[0]);
+  const item = items[countUntil(items, now()) - 1 + direction] ?? (direction < 0 && items[0]);
   if (item) seek(item.start, item);
 }
 
 /** Play the next (1) or the previous (-1) place to check. The list wraps around. */
 function jump(direction) {
   if (!places.length) return;
-  const passed = countUntil(places, audio.currentTime - (chosen < 0 ? 2 * SLACK : JUST_HEARD));
+  const passed = countUntil(places, now() - (chosen < 0 ? 2 * SLACK : JUST_HEARD));
   const onward = Math.max(passed, chosen + 1);
   const back = (passed > chosen + 1 || chosen < 0 ? passed : chosen) - 1;
   const index = ((direction > 0 ? onward : back) + places.length) % places.length;
@@ -243,8 +260,8 @@ function jump(direction) {
 const KEYS = {
   " ": togglePlay,
   k: togglePlay,
-  j: () => seek(audio.currentTime - SKIP),
-  l: () => seek(audio.currentTime + SKIP),
+  j: () => seek(now() - SKIP),
+  l: () => seek(now() + SKIP),
   n: (shift) => jump(shift ? -1 : 1),
   p: () => jump(-1),
   arrowleft: (shift) => step(shift ? openings : spoken, -1),
@@ -272,7 +289,7 @@ for (const [id, action] of [["play", togglePlay], ["previous", () => jump(-1)], 
     action();
   });
 }
-byId("detail").addEventListener("click", ({ offsetX }) => seek(detailStart(audio.currentTime) + offsetX / DETAIL_SCALE));
+byId("detail").addEventListener("click", ({ offsetX }) => seek(detailStart(now()) + offsetX / DETAIL_SCALE));
 byId("speed").addEventListener("change", ({ target }) => (audio.playbackRate = Number(target.value)));
 position.addEventListener("input", () => seek(Number(position.value)));
 

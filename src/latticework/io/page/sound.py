@@ -1,7 +1,7 @@
 """The page's audio and its waveform.
 
-The audio is MP3 at a constant rate. Every browser plays that, and a time is then a fixed place in the file,
-so a seek into the third hour is as exact as one into the first minute.
+The audio is MP3, which every browser plays, as frames of one size with no header. Browsers find a time by
+its share of the file's bytes, so a header would make seeks drift. Without one they are exact at any length.
 """
 
 import atexit
@@ -15,17 +15,25 @@ from typing import IO
 import av
 import numpy as np
 
+from latticework._threads import read_ahead
 from latticework.errors import FileError
 from latticework.io.audio import Recording
 from latticework.io.files import blame
 from latticework.transcript import Sound
 
+_SAMPLE_RATE = 16_000
+
 PEAK_RATE = 100
 """Values of the waveform per second."""
+FRAME_SECONDS = 576 / _SAMPLE_RATE
+DELAY_SECONDS = 1105 / _SAMPLE_RATE
+"""The silence that encoding and decoding put before the sound."""
 
-_SAMPLE_RATE = 16_000
 _BIT_RATE = 24_000  # a frame is a whole count of bytes at these two rates
-_EFFORT = {"compression_level": "7"}  # twice as fast as LAME's default
+_OPTIONS = {
+    "compression_level": "7",  # twice as fast as LAME's default
+    "reservoir": "0",  # frames that borrow bits from earlier ones are silent after a seek
+}
 _HOP = _SAMPLE_RATE // PEAK_RATE
 _SHORTEST = 20 * _HOP  # browsers need a few frames to recognise the format
 
@@ -51,9 +59,9 @@ def encode_sound(sound: Sound, file: IO[bytes]) -> np.ndarray:
     if isinstance(sound, Recording) and _is_pipe(sound.path):
         raise FileError(sound.path, "a pipe can be read only once; give the page its sound with audio=")
     peaks, loudest = [], 1.0
-    with av.open(file, "w", format="mp3") as container:
-        stream = container.add_stream("libmp3lame", _SAMPLE_RATE, _EFFORT, layout="mono", bit_rate=_BIT_RATE)
-        for block in _whole_hops(sound.blocks(_SAMPLE_RATE)):
+    with av.open(file, "w", format="mp3", options={"write_xing": "0", "id3v2_version": "0"}) as container:
+        stream = container.add_stream("libmp3lame", _SAMPLE_RATE, _OPTIONS, layout="mono", bit_rate=_BIT_RATE)
+        for block in read_ahead(_whole_hops(sound.blocks(_SAMPLE_RATE))):
             peaks.append(np.abs(block).reshape(-1, _HOP).max(axis=1))
             loudest = max(loudest, float(peaks[-1].max()))  # floats can lie beyond full scale
             frame = av.AudioFrame.from_ndarray(block[None] / loudest, "fltp", "mono")
