@@ -1,4 +1,5 @@
 import errno
+import gc
 import itertools
 import json
 import os
@@ -8,6 +9,7 @@ import sys
 import threading
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 import torch
@@ -207,6 +209,16 @@ def test_leaving_a_run_stops_its_threads(own_pool):
     left.set()
     own_pool.shutdown()
     assert len(seen) == 1
+
+
+def test_reading_audio_leaves_nothing_for_the_collector():
+    gc.collect()
+    gc.disable()
+    try:
+        redone()
+        assert not any(type(each) is av.filter.Graph for each in gc.get_objects())
+    finally:
+        gc.enable()
 
 
 def test_processes_give_the_files_that_threads_give(monkeypatch):

@@ -1,5 +1,6 @@
 """Audio of any container, rate and channel count, read in blocks as mono samples."""
 
+import gc
 import itertools
 import logging
 import os
@@ -270,10 +271,21 @@ def _placed_blocks(
         # FFmpeg's own mix to mono guesses a loudspeaker for each channel, and drops some of them.
         resampler = av.AudioResampler("flt", rate=sample_rate, frame_size=size, threads=1)
         mix = np.full(first.layout.nb_channels, 1 / first.layout.nb_channels, np.float32)
-        for frame in itertools.chain([first], run, [None]):
-            for block in resampler.resample(frame):
-                yield position, np.einsum("ij,j->i", block.to_ndarray().reshape(-1, len(mix)), mix)
-                position += block.samples
+        try:
+            for frame in itertools.chain([first], run, [None]):
+                for block in resampler.resample(frame):
+                    yield position, np.einsum("ij,j->i", block.to_ndarray().reshape(-1, len(mix)), mix)
+                    position += block.samples
+        finally:
+            _free(resampler)
+
+
+def _free(resampler: av.AudioResampler) -> None:
+    """Its private graph and filters refer to each other. Till the collector came, each would hold 300 kB."""
+    graphs = [part for part in gc.get_referents(resampler) if isinstance(part, av.filter.Graph)]
+    for filters in gc.get_referents(*graphs):
+        if isinstance(filters, list | dict):
+            filters.clear()
 
 
 def _signal_kind(frame: av.AudioFrame) -> tuple[str, str, int]:
