@@ -82,8 +82,8 @@ def _rows(log_probs: np.ndarray, path: np.ndarray, blank: int) -> np.ndarray:
     """The blank, and then the path's tokens and their rivals in the order in which they are heard."""
     probabilities = np.exp(log_probs)
     weights = probabilities.sum(axis=0) + np.bincount(path, minlength=log_probs.shape[1])
-    count = np.clip(np.count_nonzero(weights > 0.05), _FEWEST_ROWS, _MOST_ROWS)
     weights[blank] = np.inf
+    count = np.clip(np.count_nonzero(weights > 0.05), _FEWEST_ROWS, _MOST_ROWS)
     others = np.argsort(-weights, kind="stable")[1:count]
     likely = probabilities[:, others]
     heard = (likely >= likely.max(axis=0) / 2).argmax(axis=0)
