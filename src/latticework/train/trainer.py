@@ -124,14 +124,14 @@ class Trainer:
         heard = example.clip, self.speakers[example.clip.speaker], example.graph
         return example.follow(passes.best_path(self.model, self.baum_welch, *heard, beams))
 
-    def reestimate(self, gaussians: int = 0, seed: int = 0) -> None:
+    def reestimate(self, gaussians: int = 0) -> None:
         """One step of EM. Then Gaussians are split, if there are fewer than `gaussians`."""
         old = self.model.gmm
         statistics = self._gather(old, attrgetter("occupancy"))
         frames = statistics.column_frames(old)
         gmm = mixtures.estimate(old.columns, statistics.moments)
         if gaussians > len(gmm.weights):
-            gmm = mixtures.split(gmm, frames, gaussians, np.random.default_rng(seed))
+            gmm = mixtures.split(gmm, frames, gaussians, np.random.default_rng(0))
         self.model = replace(self.model, gmm=gmm, unadapted=gmm, transitions=statistics.transitions(old))
         self.score = statistics.score / sum(len(example.columns) for example in self.aligned)
 
