@@ -29,7 +29,7 @@ from latticework._jit import inline, kernel
 from latticework.errors import LatticeworkError
 from latticework.fst.arrays import Arrays
 from latticework.fst.core import Fst, Label
-from latticework.fst.distance import distances_from, total_weight
+from latticework.fst.distance import distances_from, shortest_distance, total_weight
 from latticework.fst.semiring import Semiring
 from latticework.fst.structure import connect, is_acyclic, transpose, with_one_final
 from latticework.fst.symbols import names_of
@@ -107,15 +107,36 @@ def _best_paths(fst: Fst, n: int) -> tuple[np.ndarray, np.ndarray]:
     """The arcs of the best paths, and where each path ends, with an arc for its final score."""
     if n < 0:
         raise LatticeworkError(f"the number of paths cannot be {n}")
-    fst = with_one_final(fst if is_acyclic(fst) else connect(fst))  # a cycle on no path must do no harm
-    turned, old_index = transpose(fst)
-    distances, vias = distances_from(turned, fst.finals, Semiring.TROPICAL)
-    if fst.start < 0 or n == 0 or distances[fst.start] == -np.inf:
+    fst, tree = _best_tree(fst)
+    if fst.start < 0 or n == 0 or tree.distances[fst.start] == -np.inf:
         return fst.arcs[:0], np.arange(0)
     work = _Ranking(new_buffer(np.int32, 4096), new_buffer(np.int32, 256), new_buffer(SCORED_ENTRY, 4096))
-    tree = _Tree(distances, old_index[vias.clip(0)])
     work = Growing(work).run(_rank, fst.arrays, tree, fst.start, int(min(n, MAX_SIZE)))
     return fst.arcs.take(filled(work.steps)), filled(work.ends)
+
+
+def _best_tree(fst: Fst) -> tuple[Fst, _Tree]:
+    """The FST with one final state, and its best paths to there."""
+    if is_acyclic(fst):
+        fst = with_one_final(fst)
+        tree = _Tree(shortest_distance(fst, reverse=True), np.empty(fst.num_states, np.int32))
+        _pick_best_arcs(fst.arrays, tree)
+        return fst, tree
+    # A cycle on no path must do no harm, and only the search knows which of equal arcs lead out of one.
+    fst = with_one_final(connect(fst))
+    turned, old_index = transpose(fst)
+    distances, vias = distances_from(turned, fst.finals, Semiring.TROPICAL)
+    return fst, _Tree(distances, old_index[vias] if fst.num_arcs else vias)
+
+
+@kernel(_nrt=False)
+def _pick_best_arcs(fst: Arrays, tree: _Tree) -> None:
+    for state in range(len(fst.finals)):
+        best = -np.inf
+        for index in range(fst.offsets[state], fst.offsets[state + 1]):
+            score = fst.arcs[index].score + tree.distances[fst.arcs[index].target]
+            if score > best:
+                best, tree.best_arcs[state] = score, index
 
 
 @kernel(_nrt=False)

@@ -83,9 +83,7 @@ def minimize(
 def _find_blocks(fst: Fst, tolerance: float) -> np.ndarray:
     """int32 [states]: numbers that equivalent states share."""
     size = fst.num_states
-    numbering = Numbering(size)
-    blocks = numbering.number(_fingerprints(fst, tolerance))
-    del numbering
+    blocks = Numbering(size).number(_fingerprints(fst, tolerance))
     offsets, members = group(blocks, int(blocks.max()) + 1)
     # Only the states that share a block can still move, so only their arcs are followed back.
     is_shared = (np.diff(offsets) > 1).take(blocks)
