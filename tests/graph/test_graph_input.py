@@ -86,6 +86,14 @@ def test_a_model_past_the_size_limit_is_refused(lm, monkeypatch):
         ((LETTERS, ["go"], {"go": "G OW"}), "no token for 'OW'"),
         ((LETTERS, ["go"], {"stop": "S T O P"}), "lexicon lacks"),
         ((LETTERS, fst.Fst.linear([1, 2])), "bare numbers"),
+        (
+            (LETTERS, fst.Fst.from_arcs([(0, 0, "#0", "#0", 1), (0, 1, "go", "go")], [1])),
+            "cycle that reads no word",
+        ),
+        (
+            (LETTERS, fst.Fst.linear([1, 5], fst.SymbolTable(["<eps>", "go"]))),
+            "label 5, which its table of words lacks",
+        ),
     ],
 )
 def test_faulty_arguments_are_explained(arguments, cause):

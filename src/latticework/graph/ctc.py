@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from latticework.fst import Fst, SymbolTable
-from latticework.fst.arrays import leaving, make_arcs
+from latticework.fst.arrays import concatenated, leaving, make_arcs
 from latticework.fst.structure import add_arcs, final_arcs
 from latticework.graph.characters import SPACE, begins_word, read_in_tokens
 from latticework.graph.decoding import SPELLED, DecodingGraph
@@ -36,27 +36,24 @@ def compile_ctc(
 ) -> DecodingGraph:
     """The arguments are those of `compile_graph`."""
     writing, graph = orthography_of(vocabulary, grammar, lexicon), grammar.fst
-    coverage, words = None if grammar.lm is None else breadth(grammar.lm), writing.words
-    names = SymbolTable(
-        {
-            label: vocabulary.match_case(name) if writing.is_literal else name
-            for label, name in (graph.input_symbols or {}).items()
-        }
-    )
-    spells = coverage is not None and writing.is_literal and not closed
-    if spells:
-        names = SymbolTable({**names, len(names): SPELLED})
-        graph, words = _with_unknown_word(graph, len(names) - 1), [*words, Written(len(names) - 1, STAND_IN)]
+    lm_breadth, words = None if grammar.lm is None else breadth(grammar.lm), writing.words
+    case = vocabulary.match_case if writing.is_literal else str
+    names = {label: case(name) for label, name in (graph.input_symbols or {}).items()}
+    spells_unknown_words = lm_breadth is not None and writing.is_literal and not closed
+    if spells_unknown_words:
+        label = len(names)
+        names[label], words = SPELLED, [*words, Written(label, STAND_IN)]
+        graph = _with_unknown_word(graph, label)
 
     progress("Spelling its words")
-    graph = replace(word_trees(graph, words, writing.is_spaced), output_symbols=names)
-    if spells and coverage is not None:
-        graph = with_speller(graph, writing, coverage)
+    graph = replace(word_trees(graph, words, writing.is_spaced), output_symbols=SymbolTable(names))
+    if spells_unknown_words:
+        graph = with_speller(graph, writing, lm_breadth or 0)
     graph = _with_free_spaces(repeating(graph), writing.is_spaced)
     progress("Reading it in tokens")
     graph = read_in_tokens(graph, writing.tokens, vocabulary)
     progress("Laying it out")
-    return DecodingGraph.from_fst(graph, Topology.ctc(vocabulary), repeat=False, breadth=coverage)
+    return DecodingGraph.from_fst(graph, Topology.ctc(vocabulary), repeat=False, breadth=lm_breadth)
 
 
 def _with_unknown_word(grammar: Fst, label: int) -> Fst:
@@ -75,13 +72,12 @@ def _with_free_spaces(graph: Fst, is_spaced: bool) -> Fst:
     finals = np.append(graph.finals, np.array([0, -np.inf], np.float32))
     if is_spaced:
         openings, finals[start] = _openings(graph)
-        arcs += [
-            openings,
-            make_arcs(SPACE, 0, finals[start], np.array([end]))[: int(finals[start] > -np.inf)],
-        ]
-        sources += [np.full(len(part), start) for part in arcs[2:]]
+        if finals[start] > -np.inf:  # nothing need be said, so spaces alone will do
+            openings = concatenated(openings, make_arcs(SPACE, 0, finals[start], np.array([end])))
+        sources.append(np.full(len(openings), start))
+        arcs.append(openings)
     start = start if is_spaced else graph.start
-    return add_arcs(graph, np.concatenate(sources, dtype=np.int32), np.concatenate(arcs), finals, start)
+    return add_arcs(graph, np.concatenate(sources), concatenated(*arcs), finals, start)
 
 
 def _sources_of(graph: Fst, marked: np.ndarray) -> np.ndarray:
@@ -104,8 +100,8 @@ def _openings(graph: Fst) -> tuple[np.ndarray, float]:
     for state, reached in scores.items():
         for label, word, score, target in leaving(graph.arrays, state).tolist():
             if label == SPACE:
-                arcs = np.append(leaving(graph.arrays, target), make_arcs(SPACE, 0, 0, np.array([target])))
+                arcs = concatenated(leaving(graph.arrays, target), make_arcs(SPACE, 0, 0, np.array([target])))
                 arcs["olabel"] += word
                 arcs["score"] += reached + score
                 found.append(arcs)
-    return np.concatenate(found), max(score + graph.finals[state] for state, score in scores.items())
+    return concatenated(*found), max(score + graph.finals[state] for state, score in scores.items())

@@ -13,6 +13,7 @@ from latticework import fst
 from latticework.errors import FileError, LatticeworkError
 from latticework.fst import Fst, SymbolTable
 from latticework.fst.labels import adopt_symbols
+from latticework.fst.structure import keep_arcs
 from latticework.graph.grammar import custom_grammar, ngram_grammar, phrase_grammar
 from latticework.io.files import StrPath
 from latticework.io.lists import read_list
@@ -22,8 +23,8 @@ from latticework.text import plain_words
 
 Source = NGramLM | Fst | Iterable[str] | Mapping[str, float] | StrPath
 
-MAX_NGRAMS = 12_000_000
-"""The largest n-gram model that is compiled. That takes some gigabytes of memory."""
+MAX_NGRAMS = 25_000_000
+"""The largest n-gram model that is compiled. That takes about 7 GB of memory."""
 
 
 class Grammar(NamedTuple):
@@ -39,7 +40,10 @@ def read_grammar(source: Source) -> Grammar:
     if isinstance(source, NGramLM):
         return Grammar(ngram_grammar(_checked(source)), source)
     if isinstance(source, Fst):
-        return Grammar(custom_grammar(_acceptor(source)))
+        grammar = custom_grammar(_acceptor(source))
+        if not fst.is_acyclic(keep_arcs(grammar, grammar.arcs["olabel"] == 0)):
+            raise LatticeworkError("the grammar has a cycle that reads no word; remove its epsilons")
+        return Grammar(grammar)
     phrases = source if isinstance(source, Mapping) or not isinstance(source, Iterable) else list(source)
     if not isinstance(phrases, Iterable) or not all(isinstance(phrase, str) for phrase in phrases):
         raise LatticeworkError("lm must be an NGramLM, an Fst, the path of either, or a list of phrases")

@@ -17,6 +17,7 @@ SPACE_WORDS = ("|", "<space>", "▁")
 _LEAST_COVERAGE, _LEAST_PIECE_COVERAGE = 0.5, 0.95
 _HALF_BREADTH = 5000  # words
 _LONGEST_WORD = 200  # characters. Tries are built a level at a time, and nobody says a longer one.
+_PIECE_MARKS = "▁", "##"
 _NEMO_OFFSET = 100  # NeMo writes token i as the character i + 100
 
 
@@ -41,9 +42,8 @@ def breadth(lm: NGramLM) -> float:
 
 def is_of_pieces(lm: NGramLM) -> bool:
     """Whether the model's words are word pieces: as they are spelled, or in NeMo's code."""
-    return _is_in_nemos_code(lm) or 10 * sum(
-        word not in ("▁", "##") and word.startswith(("▁", "##")) for word in lm.words
-    ) > len(lm.words)
+    marked = sum(word.startswith(_PIECE_MARKS) and word not in _PIECE_MARKS for word in lm.words)
+    return marked > len(lm.words) / 10 or _is_in_nemos_code(lm)
 
 
 def _is_in_nemos_code(lm: NGramLM) -> bool:
