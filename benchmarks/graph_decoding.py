@@ -1,6 +1,6 @@
 """Graph decoding beside kaldi-decoder, its error rates, and lattice rescoring.
 
-python benchmarks/graph_decoding.py [speed] [accuracy] [rescoring] [length] [size]
+python benchmarks/graph_decoding.py [speed] [lattices] [accuracy] [rescoring] [length] [size]
 """
 
 import resource
@@ -82,6 +82,21 @@ def speed(lm):
         report(f"a lattice adds, {subset}", f"{added:.0%}", "50%", added <= 0.5)
 
 
+def lattices(lm):
+    """What a lattice costs on the default graph, which spells unknown words."""
+    for model in MODELS:
+        decoder = lw.GraphDecoder(lw.compile_graph(vocabulary(model), lm))
+        for subset in "clean", "other":
+            inputs, _ = load_set(model, subset)
+            best, whole = (
+                best_time(lambda search=search, inputs=inputs: list(map(search, inputs)), 5)[0]
+                for search in (decoder.decode, decoder.lattice)
+            )
+            report(
+                f"a lattice adds, {model}, {subset}", f"{whole / best - 1:.0%}", "50%", whole <= 1.5 * best
+            )
+
+
 def accuracy(lm):
     for model in MODELS:
         tokens = vocabulary(model)
@@ -131,20 +146,25 @@ def length(lm):
 
 def size(lm):
     """Compile and search an unpruned 4-gram, whose n-grams are about ten times as many."""
+    lw.compile_graph(vocabulary("wav2vec2"), lw.NGramLM.train(["load the kernels"]))
     larger = lw.NGramLM.train_on_files(DATA / "novels.txt.gz", order=4, prune=[0, 0, 0, 1])
     inputs, truths = load_set("wav2vec2", "other")
     for model in lm, larger:
+        time.sleep(3)  # a virtual machine takes freed memory back, and neither size should find any ready
+        before = resource.getrusage(resource.RUSAGE_SELF)
         seconds, graph = best_time(lambda model=model: lw.compile_graph(vocabulary("wav2vec2"), model), 1)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+        after = resource.getrusage(resource.RUSAGE_SELF)
+        system, peak = after.ru_stime - before.ru_stime, after.ru_maxrss / 2**20
         decoder = lw.GraphDecoder(graph)
         searching, found = best_time(lambda decoder=decoder: [decoder.decode(each).text for each in inputs])
         print(
-            f"{len(model.arcs().score):,} n-grams: {graph} in {seconds:.1f} s, peak {peak:.1f} GB; "
+            f"{len(model.arcs().score):,} n-grams: {graph} in {seconds:.2f} s, "
+            f"of which {system:.2f} s in the system; peak {peak:.1f} GB; "
             f"{sum(map(len, inputs)) / searching:,.0f} frames/s at WER {wer(truths, found):.2f}"
         )
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, accuracy, rescoring, length, size)}
+    parts = {part.__name__: part for part in (speed, lattices, accuracy, rescoring, length, size)}
     for name in sys.argv[1:] or parts:
         parts[name](lw.NGramLM.load(NOVELS_ARPA))

@@ -21,9 +21,10 @@ import kaldifst
 import numpy as np
 import pywrapfst as openfst
 from beam_search import peer_decoder, utterances
-from common import DATA, MODELS, NOVELS_ARPA, best_time, report, vocabulary
+from common import DATA, MODELS, NOVELS_ARPA, best_time, vocabulary
 from ctc_beam_decoder import build_ctcdecoder
 from ngram import load_uncached, quiet_kenlm
+from sweeping import beside_floor, beside_peers, seconds_of, shown
 
 import latticework as lw
 from latticework import fst
@@ -32,32 +33,6 @@ from latticework.io.lexicon import Lexicon
 FST_SIZES = {"8 states": 8, "100,000 states": 100_000}
 CHANGES = {n: n + 1 for n in range(1, 9)}
 HOUR = 180_000  # frames of wav2vec2
-
-
-def seconds_of(function):
-    """The time of one call: the best of three if it is short, and the mean of many if it is very short."""
-    seconds, _ = best_time(function, 1)
-    if seconds > 1:
-        return seconds
-    calls = int(0.01 / best_time(function, 1)[0]) + 1
-    return best_time(lambda: [function() for _ in range(calls)], 3 if seconds < 0.1 else 1)[0] / calls
-
-
-def shown(seconds):
-    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
-    return f"{seconds * scale:.3g} {unit}"
-
-
-def beside_peers(what, ours, **peers):
-    seconds = seconds_of(ours)
-    peer_seconds, peer = min((seconds_of(function), name) for name, function in peers.items())
-    figure = f"{shown(seconds)}; {peer} {shown(peer_seconds)}; {peer_seconds / seconds:.2g}x"
-    report(what, figure, "1x", seconds <= peer_seconds)
-
-
-def beside_floor(what, ours, floor_name, floor):
-    seconds, least = seconds_of(ours), seconds_of(floor)
-    print(f"     {what}: {shown(seconds)}; {seconds / least:.1f} times {floor_name}", flush=True)
 
 
 def word_lattice(states, epsilons):
@@ -308,7 +283,7 @@ def lattices():
     whole = np.concatenate(clips)
     cases = {
         "13 minutes in clips": (clips, texts),
-        "2 hours in one": ([np.tile(whole, (9, 1))], [" ".join(9 * texts)]),
+        "an hour in one": ([np.tile(whole, (5, 1))], [" ".join(5 * texts)]),
     }
     for case, (inputs, truths) in cases.items():
         searching = each(decoder.lattice, inputs)
