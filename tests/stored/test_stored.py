@@ -1,5 +1,6 @@
 """Files that version 1 of each format wrote, from synthetic audio. They must never be made again."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -24,3 +25,11 @@ def test_a_model_still_hears_what_it_did(kind):
     heard = lw.transcribe(FIRST / f"{kind}.flac", FIRST / kind)
     assert heard.text == (FIRST / f"{kind}.txt").read_text("utf-8")
     assert len(heard.words) > 1
+
+
+def test_a_receipt_still_vouches_for_its_result(cli, tmp_path):
+    """Another model makes the result again, which it may do only to a file that is known to be ours."""
+    results = shutil.copytree(FIRST / "results", tmp_path / "results")
+    run = cli("transcribe", FIRST / "hybrid.flac", "--model", FIRST / "conformer", "-o", results)
+    assert run.status == 0
+    assert (results / "hybrid.txt").read_bytes() != (FIRST / "results" / "hybrid.txt").read_bytes()
