@@ -121,7 +121,7 @@ def read_clips(
     usable, heard_at = read_usable(corpus, encoding, report, mfcc, sample_rate)
     clips = [Clip(name, utterance.speaker, text, cepstra) for name, utterance, text, cepstra in usable]
     speakers, minutes = len({clip.speaker for clip in clips}), count_frames(clips) / FRAME_RATE / 60
-    log.info("%d recordings, %d speakers, %.1f minutes at %d Hz", len(clips), speakers, minutes, heard_at)
+    log.info("%.1f minutes at %d Hz; recordings: %d, speakers: %d", minutes, heard_at, len(clips), speakers)
     return clips, heard_at
 
 

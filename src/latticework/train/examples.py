@@ -11,9 +11,9 @@ from latticework.hmm.spelling import spelled_lexicon
 from latticework.hmm.utterance import utterance_graph
 from latticework.io.lexicon import Lexicon
 from latticework.text import plain_words
-from latticework.train.cutting import Piece, find_pieces
 from latticework.train.data import MISMATCH, Clip, Report, count_frames, log
 from latticework.train.flat_start import SENTENCE_FRAMES
+from latticework.train.locating import Piece, find_pieces
 from latticework.train.trainer import Example
 
 _MOST_MISSING = 0.5
@@ -63,7 +63,7 @@ def _sentences(
     )
     yield from ((clip, said[clip.name]) for clip in clips if len(clip.cepstra) <= longest)
     if long := [clip for clip in clips if len(clip.cepstra) > longest]:
-        log.info("Cutting %d long recordings into sentences", len(long))
+        log.info("Cutting long recordings into sentences: %d", len(long))
         found = find_pieces([(clip.cepstra, said[clip.name]) for clip in long], pronouncer)
         for clip, pieces in zip(long, found, strict=True):
             yield from _cut(clip, said[clip.name], pieces, report)

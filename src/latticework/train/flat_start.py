@@ -8,20 +8,31 @@ from latticework.acoustic.features import FRAME_RATE
 from latticework.acoustic.hmm_model import HmmModel
 from latticework.hmm.phones import SILENCE, STATES
 from latticework.hmm.pronouncer import UNKNOWN
+from latticework.train.locating import find_phones
 from latticework.train.pauses import find_pauses
 from latticework.train.trainer import Example, Trainer
 
 SENTENCE_FRAMES = 20 * FRAME_RATE
-"""In a longer clip the equal alignment is wrong by whole words, and training would confirm its mistakes."""
+"""In a longer clip a first model strays by whole words, and training would confirm its mistakes."""
 
 _ENOUGH_FRAMES = 30 * 60 * FRAME_RATE
+_MANY_CLIPS, _FEW_WORDS_FRAMES = 150, 2 * FRAME_RATE
 
 
 def flat_start(trainer: Trainer) -> None:
-    """Give the trainer its first model, with one Gaussian for each state."""
-    trainer.aligned = easy_examples(trainer.examples)
-    for example in trainer.aligned:
-        example.take_path(_equal_alignment(example, trainer.model))
+    """Give the trainer its first model, with one Gaussian for each state.
+
+    The errors of the equal alignment are small in clips of a word or two, and average out over many clips.
+    A few sentences need better, or their model learns the errors by heart.
+    """
+    easy = trainer.aligned = easy_examples(trainer.examples)
+    if len(easy) >= _MANY_CLIPS or np.median([len(each.clip.cepstra) for each in easy]) <= _FEW_WORDS_FRAMES:
+        paths = [_equal_alignment(example, trainer.model) for example in easy]
+    else:
+        found = find_phones([(each.clip.cepstra, each.words) for each in easy], trainer.model.pronouncer)
+        paths = [*map(_equal_states, found)]
+    for example, columns in zip(easy, paths, strict=True):
+        example.take_path(columns)
     trainer.start_afresh()
     trainer.reestimate()
 
@@ -32,6 +43,14 @@ def easy_examples(examples: Sequence[Example]) -> list[Example]:
     lengths = np.array([len(example.clip.cepstra) for example in ordered])
     easy = (lengths <= SENTENCE_FRAMES) & (lengths.cumsum() - lengths < _ENOUGH_FRAMES)
     return ordered[: easy.sum()] or ordered
+
+
+def _equal_states(families: np.ndarray) -> np.ndarray:
+    """int32 [T] monophone columns. The states of a phone share its frames equally."""
+    starts = np.flatnonzero(np.diff(families, prepend=-1))
+    lengths = np.diff(starts, append=len(families))
+    states = (np.arange(len(families)) - starts.repeat(lengths)) * STATES // lengths.repeat(lengths)
+    return (families * STATES + states).astype(np.int32)
 
 
 def _equal_alignment(example: Example, model: HmmModel) -> np.ndarray:

@@ -27,4 +27,4 @@ def cut_points(cepstra: np.ndarray) -> np.ndarray:
     while len(level) - cuts[-1] > _LONGEST_PIECE:
         first, last = cuts[-1] + _SHORTEST_PIECE, min(cuts[-1] + _LONGEST_PIECE, len(level) - _SHORTEST_PIECE)
         cuts.append(first + int(level[first:last].argmin()))
-    return np.array([*cuts, len(level)])
+    return np.array([*cuts, len(cepstra)])

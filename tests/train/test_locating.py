@@ -1,13 +1,19 @@
-"""The parts of cutting long recordings. test_hmm_training.py trains on such recordings."""
+"""Finding texts in audio with no model, and in TextGrids. test_hmm_training.py trains on long recordings."""
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from praatio import textgrid
+from toy_speech import TONES, sentence, speak
 
+from latticework.acoustic.features import mfcc
+from latticework.hmm.phones import PhoneSet
+from latticework.hmm.pronouncer import Pronouncer
 from latticework.io.corpus import read_corpus
+from latticework.io.lexicon import Lexicon
 from latticework.io.textgrids import split_by_textgrid
 from latticework.train.chain import PAUSE, Chain
+from latticework.train.locating import find_phones
 from latticework.train.pauses import cut_points
 from latticework.trellis.forward_backward import forward_backward
 
@@ -33,6 +39,24 @@ def test_cuts_fall_in_pauses_and_leave_no_scrap():
     for middle in (300, 1000, 2200, 3200):
         cepstra[middle - 19 : middle + 20] = 0
     assert cut_points(cepstra).tolist() == [0, 1000, 2200, 3300]
+
+
+def test_a_few_sentences_show_where_their_phones_are():
+    random = np.random.default_rng(0)
+    texts = [sentence(random, 15) for _ in range(6)]
+    spoken = [speak(words, random) for words in texts]
+    pronouncer = Pronouncer(Lexicon({}), PhoneSet(TONES), spells=True)
+    recordings = [(mfcc(samples), words) for (samples, _), words in zip(spoken, texts, strict=True)]
+    click = mfcc(np.repeat([0.5, 0.0], [20, 780])), ["a"]
+    *found, of_click = find_phones([*recordings, click], pronouncer)
+    names = dict(zip(pronouncer.phones.family, pronouncer.phones.names, strict=True))
+    right = [
+        names[families[round(100 * start) + 3]] == word[0]
+        for families, words, (_, times) in zip(found, texts, spoken, strict=True)
+        for word, (start, _) in zip(words, times, strict=True)
+    ]
+    assert np.mean(right) > 0.9
+    assert len(of_click) == len(click[0])
 
 
 def utterances(folder, tiers):

@@ -1,4 +1,4 @@
-"""Cutting long recordings and their texts into sentences, with no model to begin with.
+"""Finding texts in their audio with no model to begin with: to cut long recordings, and for a flat start.
 
 The audio is cut at pauses, and each piece is sought in the text, most likely where the one before it ended.
 At first only pauses and hissing sounds say where a piece may be. From those blurred guesses EM learns a mean
@@ -64,6 +64,22 @@ def find_pieces(
     return parallel_map(lambda pair: _Reading.of(*pair, spell).pieces(scorer), recordings)
 
 
+def find_phones(
+    recordings: Sequence[tuple[np.ndarray, Sequence[str]]], pronouncer: Pronouncer
+) -> list[np.ndarray]:
+    """For each pair of cepstra and words, roughly the family of the phone in each frame, [T]."""
+    readings = [_Reading.of(*pair, functools.partial(_columns, pronouncer)) for pair in recordings]
+    scorer, found = _learned(readings, pronouncer.phones), []
+    for reading, (cepstra, _) in zip(readings, recordings, strict=True):
+        columns = np.concatenate([place.occupancy for place in reading.follow(scorer, _REACH)]).argmax(axis=1)
+        found.append(_family(columns).take(np.arange(len(cepstra)) // _STRIDE, mode="clip"))
+    return found
+
+
+def _family(columns: np.ndarray) -> np.ndarray:
+    return (columns + 1) // 2
+
+
 def _columns(pronouncer: Pronouncer, word: str) -> list[int]:
     """Two for each family of phones. A word with no pronunciation is as much noise as it has letters."""
     ways = pronouncer.pronounce(word)
@@ -88,7 +104,7 @@ def _guesses(sample: Sequence["_Reading"], phones: PhoneSet) -> Iterator[np.ndar
     """bool [C], the columns that may hiss: by the phones' names, and then each common phone in turn."""
     beginnings = _HISSING_IN_PINYIN if "zh" in phones else _HISSING
     named = phones.family[[name.lower().startswith(beginnings) for name in phones.names]]
-    families = (np.arange(2 * phones.family.max() + 1) + 1) // 2
+    families = _family(np.arange(2 * phones.family.max() + 1))
     counts = np.bincount(np.concatenate([families[reading.text.columns] for reading in sample]))
     commonest = [[family] for family in np.argsort(-counts, kind="stable") if family > NOISE]
     for guess in [named, *commonest[:_MOST_GUESSES]]:
@@ -144,8 +160,10 @@ class _Reading(NamedTuple):
             quiet[start:end] = True
         origin = np.zeros(CEPSTRA)
         features = project(cepstra, FrontEnd(delta_projection(), origin).matrix(Speaker(origin)))
-        features, quiet, cuts = features[::_STRIDE], quiet[::_STRIDE], cut_points(cepstra) // _STRIDE
-        features = _standardised(features[: cuts[-1]], quiet[: cuts[-1]], cuts)
+        cuts = cut_points(cepstra) // _STRIDE
+        heard = slice(0, cuts[-1] * _STRIDE, _STRIDE)
+        quiet = quiet[heard] & ~quiet[heard].all()  # a mere click is all speech
+        features = _standardised(features[heard], quiet, cuts)
         columns = [*map(spell, words)]
         advancing = np.clip(sum(map(len, columns)) / (~quiet).sum(), 0.1, 0.8)
         text = Chain.of_words(columns, advancing, np.clip(len(pauses) / len(words), 0.05, 0.5))
