@@ -113,3 +113,11 @@ def test_kenlm_reads_what_we_write(sentences, tmp_path, order, name):
     peer = kenlm.Model(str(tmp_path / name))
     for sentence in sentences[800:]:
         assert lm.score(sentence.split()) == pytest.approx(peer.score(sentence) * math.log(10), rel=1e-5)
+
+
+def test_perplexity_is_that_of_the_sentences_scores(sentences):
+    lm = lw.NGramLM.train(sentences[:300], order=3)
+    predictions = sum(len(sentence.split()) + 1 for sentence in sentences)
+    assert lm.perplexity(sentences).value == pytest.approx(
+        math.exp(-sum(map(lm.score, sentences)) / predictions)
+    )

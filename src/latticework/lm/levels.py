@@ -73,31 +73,37 @@ def _link_suffixes(tables: Sequence[Numbering]) -> list[np.ndarray]:
     return suffixes
 
 
-def compile_levels(levels: Sequence[Level]) -> Scorer:
+def compile_levels(levels: list[Level]) -> Scorer:
     """The automaton of a model. Only a history with a continuation or a back-off weight gets a state.
 
     States are numbered by the length of their history, so a state backs off to one with a lower number.
+    This empties `levels`, to have their memory for the tables.
     """
+    return build_scorer(*_automaton(levels))
+
+
+def _automaton(levels: list[Level]) -> tuple[Arcs, np.ndarray, np.ndarray]:
     arcs, backoffs, backoff_scores = [], [np.array([ROOT], np.int32)], [np.zeros(1, np.float32)]
     # For each n-gram of the order below: the state that it leads to, its score and its back-off weight.
     lower_state, lower_score, lower_backoff = backoffs[0], backoff_scores[0], backoff_scores[0]
-    for order, level in enumerate(levels, 1):
+    while levels:
+        level = levels.pop(0)
         is_state = np.zeros(len(level.word), bool)
-        if order < len(levels):
+        if levels:
             is_state |= level.backoff != 0
-            is_state[levels[order].context] = True
+            is_state[levels[0].context] = True
         state = lower_state[level.suffix]
         new, first = np.flatnonzero(is_state), sum(map(len, backoffs))
         backoffs.append(state[new])
         backoff_scores.append(level.backoff[new])
         state[new] = np.arange(first, first + len(new))
 
-        score = level.score.copy()
+        score = level.score
         implied = np.flatnonzero(np.isnan(score))
         score[implied] = lower_backoff[level.context[implied]] + lower_score[level.suffix[implied]]
         arcs.append(Arcs(lower_state[level.context], level.word, score, state))
         lower_state, lower_score, lower_backoff = state, score, level.backoff
-    return build_scorer(join_arcs(*arcs), np.concatenate(backoffs), np.concatenate(backoff_scores))
+    return join_arcs(*arcs), np.concatenate(backoffs), np.concatenate(backoff_scores)
 
 
 def recover_levels(scorer: Scorer, order: int) -> list[Level]:

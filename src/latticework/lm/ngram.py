@@ -2,11 +2,12 @@
 
 import functools
 from collections.abc import Iterable
-from itertools import repeat
+from itertools import pairwise, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from latticework._threads import parallel_map
 from latticework.io.files import StrPath
 from latticework.lm.arpa_reader import read_arpa
 from latticework.lm.arpa_writer import write_arpa
@@ -24,6 +25,8 @@ from latticework.lm.corpus import (
 from latticework.lm.kneser_ney import Training, estimate
 from latticework.lm.levels import BOS, EOS, UNK, Level, compile_levels, recover_levels
 from latticework.lm.scorer import Arcs, list_arcs, walk
+
+_BATCH = 500  # sentences that one thread scores
 
 
 class Perplexity(NamedTuple):
@@ -111,7 +114,11 @@ class NGramLM:
         ids = np.array([self.ids.get(word, self.unk) for word in words], np.int32)
         symbols = ids[stream[stream != BOS_ID]]
         scores, known = np.empty(len(symbols), np.float32), symbols != self.unk
-        walk(self.scorer, self.start, self.eos, symbols, scores)
+        cuts = [0, *(np.flatnonzero(symbols == self.eos)[_BATCH::_BATCH] + 1), len(symbols)]
+        parallel_map(
+            lambda span: walk(self.scorer, self.start, self.eos, symbols[span], scores[span]),
+            [slice(*pair) for pair in pairwise(cuts)],
+        )
         with np.errstate(over="ignore"):
             value, known_only = (
                 float(np.exp(-part.mean(dtype=np.float64))) for part in (scores, scores[known])

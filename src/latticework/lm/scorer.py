@@ -47,10 +47,12 @@ def build_scorer(arcs: Arcs, backoff: np.ndarray, backoff_score: np.ndarray) -> 
     The root's own back-off is never taken: a symbol that has no arc there scores 0 and stays there.
     """
     source, symbol, score, target = map(np.ascontiguousarray, arcs, ("i4", "i4", "f4", "i4"))
-    sizes = np.bincount(source, minlength=len(backoff)) * 7 // 4
+    sizes = np.zeros(len(backoff), np.uint32)
+    np.add.at(sizes, source, np.uint32(1))
+    sizes += sizes * 3 // 4
     sizes[ROOT] = symbol.max(initial=0) + 1
     states = np.empty(len(backoff), STATE)
-    states["first"], states["slots"] = np.cumsum(sizes) - sizes, sizes
+    states["first"], states["slots"] = sizes.cumsum(dtype=np.uint32) - sizes, sizes
     states["backoff"], states["backoff_score"] = backoff, backoff_score
     slots = np.empty(sizes.sum(), SLOT)
     _place_arcs(states, slots, source, symbol, score, target)
@@ -71,6 +73,7 @@ def step(scorer: Scorer, state: int, symbol: int) -> tuple[np.float32, np.int32]
     current = np.uint32(state)
     while current != ROOT:
         entry = scorer.states[current]
+        prefetch(scorer.states, np.int64(entry.backoff))
         if entry.slots:
             slot = scorer.slots[_probe(scorer.slots, entry, symbol)]
             if slot.symbol == symbol:
