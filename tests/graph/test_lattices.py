@@ -10,7 +10,7 @@ from rapidfuzz.distance import Levenshtein
 from search.search_helpers import LETTERS, mumbled, spoken
 
 import latticework as lw
-from latticework import fst
+from latticework import _containers, fst
 from latticework.search.lattice import ARC, Weights
 
 WORDS = ("", "a", "b", "c", "d")
@@ -142,3 +142,9 @@ def test_pruning_keeps_the_best_path_whole_however_large_the_scores():
         *((n, n + 1, word, p) for n in range(200) for word, p in (("a", 1 / (n + 3)), ("b", 0.001)))
     )
     assert replace(lattice, weights=Weights(1e12 / 7, 1, 0.1)).prune(0).best().text.split() == ["a"] * 200
+
+
+def test_an_nbest_list_does_not_depend_on_when_buffers_grow(lattice, monkeypatch):
+    expected = lattice.nbest(20, summed=True)
+    monkeypatch.setattr(_containers, "_first_capacity", lambda wanted: 1)
+    assert lattice.nbest(20, summed=True) == expected

@@ -24,7 +24,7 @@ from latticework.text import plain_words
 Source = NGramLM | Fst | Iterable[str] | Mapping[str, float] | StrPath
 
 MAX_NGRAMS = 25_000_000
-"""The largest n-gram model that is compiled. That takes about 7 GB of memory."""
+"""The largest n-gram model that is compiled. That takes about 8 GB of memory."""
 
 
 class Grammar(NamedTuple):

@@ -48,6 +48,7 @@ class _Ranking(NamedTuple):
     numbers: KeyTable
     paths: Buffer  # the arcs with words of each whole path, backwards, and then -1
     firsts: np.ndarray  # [nodes + 1]: where each node's prefixes begin
+    progress: np.ndarray  # the next node and the next arc
 
 
 def distinct_paths(
@@ -57,7 +58,10 @@ def distinct_paths(
     kinds = _PREFIX, _PREFIX, ENTRY, SCORED_ENTRY, np.int32
     kept, offered, by_key, by_total, steps = (new_buffer(kind, 1024) for kind in kinds)
     firsts = np.empty(arcs["target"][-1] + 2, np.int64)
-    work = _Ranking(kept, offered, by_key, by_total, new_table(1023), steps, firsts)
+    firsts[:2] = 0, 1  # node 0 has the empty prefix
+    work = _Ranking(
+        kept, offered, by_key, by_total, new_table(1024), steps, firsts, np.array([1, 0], np.int64)
+    )
     work = Growing(work).run(_rank, arcs, scores, totals, bool(sums), min(n, 2**31))
     paths, ends = filled(work.paths), np.flatnonzero(filled(work.paths) < 0).tolist()
     found = [paths[start + 1 : end][::-1] for start, end in zip([-1, *ends], ends, strict=False)]
@@ -69,11 +73,11 @@ def _rank(
     work: _Ranking, arcs: np.ndarray, scores: np.ndarray, totals: np.ndarray, sums: bool, n: int
 ) -> None:
     kept, offered, firsts = work.kept, work.offered, work.firsts
-    kept.size[0] = offered.size[0] = work.paths.size[0] = 0
-    empty = append(kept)
+    first_node, index = work.progress[0], work.progress[1]
+    kept.size[0], offered.size[0], work.paths.size[0] = firsts[first_node], 0, 0
+    empty = kept.items[0]
     empty.key, empty.total, empty.best, empty.number = -1, 0, 0, intern(work.numbers, -1)
-    firsts[0], firsts[1], index = 0, 1, 0
-    for node in range(1, len(firsts) - 1):
+    for node in range(first_node, len(firsts) - 1):
         while index < len(arcs) and arcs[index].target == node:
             arc = arcs[index]
             for before in range(firsts[arc.source], firsts[arc.source + 1]):
@@ -84,7 +88,7 @@ def _rank(
             index += 1
         _merge_offers(work, sums)
         _keep_best(work, n)
-        firsts[node + 1] = kept.size[0]
+        firsts[node + 1], work.progress[0], work.progress[1] = kept.size[0], node + 1, index
     for last in range(firsts[len(firsts) - 2], kept.size[0]):
         _trace(work, arcs, last)
 
