@@ -60,7 +60,11 @@ def test_everything_agrees_with_enumeration(spread):
         result = forward_backward(*hmm)
         assert result.score == pytest.approx(total)
         assert_allclose(result.posteriors, posteriors, atol=1e-9)
-        assert_allclose(Chain(hmm[1]).sums(checked_trellis(*hmm)).transition_counts(), counts, atol=1e-9)
+        assert_allclose(
+            Chain(hmm[1]).sums(checked_trellis(*hmm), np.arange(len(hmm[2])) == 0).transition_counts(),
+            counts,
+            atol=1e-9,
+        )
     assert 0 < impossible < 75
 
 
@@ -69,7 +73,8 @@ def test_everything_agrees_with_enumeration(spread):
 def test_scaled_sums_agree_with_those_in_logs(states, spread):
     start, transitions, emissions = random_hmm(np.random.default_rng(states), states, 200, spread=10.0)
     trellis, chain = checked_trellis(start, transitions, spread * emissions), Chain(transitions)
-    quick, exact = chain.sums(trellis), LogSums(trellis, chain)
+    firsts = np.isin(np.arange(200), [0, 50, 51, 199])
+    quick, exact = chain.sums(trellis, firsts), LogSums(trellis, firsts, chain)
     assert not isinstance(quick, LogSums)
     assert quick.score == pytest.approx(exact.score, rel=1e-12)
     assert_allclose(quick.posteriors, exact.posteriors, atol=1e-8)
@@ -129,7 +134,9 @@ def test_bad_arrays_are_explained(arguments, message):
 
 
 @pytest.mark.parametrize("kind", ["categorical", "gaussian"])
-def test_baum_welch_takes_the_steps_of_hmmlearn(kind):
+@pytest.mark.parametrize("batch_cells", [100, 10_000])
+def test_baum_welch_takes_the_steps_of_hmmlearn(kind, batch_cells, monkeypatch):
+    monkeypatch.setattr("latticework.trellis.baum_welch._BATCH_CELLS", batch_cells)
     hmm = pytest.importorskip("hmmlearn.hmm")
     rng, lengths = np.random.default_rng(1), [40, 1, 75]
     start, transitions = rng.dirichlet(np.ones(3)), rng.dirichlet(np.ones(3), 3)

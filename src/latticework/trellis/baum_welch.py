@@ -1,18 +1,21 @@
 """Fitting any HMM to sequences by expectation maximisation."""
 
 from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
 
-from latticework._threads import core_count, parallel_map
+from latticework._threads import parallel_map
 from latticework.errors import LatticeworkError
 from latticework.trellis.dense import checked_trellis
 from latticework.trellis.forward_backward import Chain
 
+_BATCH_CELLS = 1 << 17  # frames times states
 _UNSEEN = 1e-10  # a state with fewer expected frames keeps its parameters
 _VARIANCE_FLOOR = 1e-3  # as a share of the feature's variance over all states
 
@@ -21,10 +24,10 @@ class Emitter(Protocol):
     """How N states emit observations. `Categorical` and `Gaussian` are two; write your own like them."""
 
     def scores(self, observations: np.ndarray) -> np.ndarray:
-        """The log-likelihoods [T, N] of one sequence."""
+        """The log-likelihoods [T, N] of some frames. They may be those of several sequences, end to end."""
 
     def statistics(self, observations: np.ndarray, posteriors: np.ndarray) -> np.ndarray:
-        """What `refit` needs to know of one sequence, in an array that can be summed over sequences."""
+        """What `refit` needs to know of these frames, in an array that can be added to those of others."""
 
     def refit(self, statistics: np.ndarray) -> "Emitter":
         """The emitter that best fits the summed statistics."""
@@ -55,28 +58,42 @@ def baum_welch(
         raise LatticeworkError("sequences must be a list of sequences; put a single one in a list")
     if not (arrays := [array for array in arrays if len(array)]):
         raise LatticeworkError("the sequences hold no observations")
-    frames, shards = sum(map(len, arrays)), [arrays[core :: core_count()] for core in range(core_count())]
+    if len({array.shape[1:] for array in arrays}) > 1:
+        raise LatticeworkError("the frames of all sequences must have one shape")
+    frames, batches = sum(map(len, arrays)), _batches(arrays, _BATCH_CELLS // len(start) + 1)
     scores: list[float] = []
-    while len(scores) < iterations and (len(scores) < 2 or scores[-1] - scores[-2] >= tolerance * frames):
-        expect = partial(_expect, start, transitions, Chain(transitions), emitter)
-        score, starts, steps, statistics = reduce(_added, parallel_map(expect, shards))
-        start, transitions = _normalized(starts, start), _normalized(steps, transitions)
-        emitter = emitter.refit(statistics)
-        scores.append(score)
+    # Where batches keep the cores busy, BLAS's own threads would only be in their way.
+    with threadpool_limits(1, "blas") if len(batches) > 1 else nullcontext():
+        while len(scores) < iterations and (len(scores) < 2 or scores[-1] - scores[-2] >= tolerance * frames):
+            expect = partial(_expect, start, transitions, Chain(transitions), emitter)
+            score, starts, steps, statistics = reduce(_added, parallel_map(expect, batches))
+            start, transitions = _normalized(starts, start), _normalized(steps, transitions)
+            emitter = emitter.refit(statistics)
+            scores.append(score)
     return Fit(start, transitions, emitter, tuple(scores))
 
 
+def _batches(sequences: list[np.ndarray], frames: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Sequences end to end, about this many frames in each batch, and bool [T] for where each begins."""
+    offsets = np.cumsum([0, *map(len, sequences)])
+    firsts = np.zeros(offsets[-1], bool)
+    firsts[offsets[:-1]] = True
+    cuts = offsets[1:-1][np.diff(offsets[:-1] // frames) > 0]
+    return [*zip(np.split(np.concatenate(sequences), cuts), np.split(firsts, cuts), strict=True)]
+
+
 def _expect(
-    start: np.ndarray, transitions: np.ndarray, chain: Chain, emitter: Emitter, sequences: list[np.ndarray]
+    start: np.ndarray,
+    transitions: np.ndarray,
+    chain: Chain,
+    emitter: Emitter,
+    batch: tuple[np.ndarray, np.ndarray],
 ) -> list:
-    """The score, the expected starts and transitions, and the emitter's statistics, summed over sequences."""
-    totals = [0.0] * 4
-    for observations in sequences:
-        sums = chain.sums(checked_trellis(start, transitions, emitter.scores(observations)))
-        statistics = emitter.statistics(observations, sums.posteriors)
-        own = sums.score, sums.posteriors[0], sums.transition_counts(), statistics
-        totals = _added(totals, own)
-    return totals
+    """The score, the expected starts and transitions, and the emitter's statistics."""
+    observations, firsts = batch
+    sums = chain.sums(checked_trellis(start, transitions, emitter.scores(observations)), firsts)
+    statistics = emitter.statistics(observations, sums.posteriors)
+    return [sums.score, sums.posteriors[firsts].sum(axis=0), sums.transition_counts(), statistics]
 
 
 def _added(totals: Iterable, parts: Iterable) -> list:
@@ -107,7 +124,12 @@ class Categorical:
         return self.log_probs.T[symbols]
 
     def statistics(self, observations: np.ndarray, posteriors: np.ndarray) -> np.ndarray:
-        return np.array([np.bincount(observations, state, self.log_probs.shape[1]) for state in posteriors.T])
+        cells = observations.astype(np.intp)[:, None] + np.arange(
+            0, self.log_probs.size, self.log_probs.shape[1]
+        )
+        return np.bincount(cells.ravel(), posteriors.ravel(), self.log_probs.size).reshape(
+            self.log_probs.shape
+        )
 
     def refit(self, statistics: np.ndarray) -> "Categorical":
         return Categorical(_normalized(statistics, self.log_probs))

@@ -44,9 +44,9 @@ class Chain:
         self._shift = highest if highest > -np.inf else 0.0
         self._factors = _exp(transitions - self._shift)
 
-    def sums(self, trellis: Trellis) -> "ScaledSums | LogSums":
-        """For a trellis of one frame or more that has these transitions."""
-        return scaled_sums(trellis, self._factors, self._shift) or LogSums(trellis, self)
+    def sums(self, trellis: Trellis, firsts: np.ndarray) -> "ScaledSums | LogSums":
+        """For sequences end to end with these transitions. `firsts`, bool [T], marks where each begins."""
+        return scaled_sums(trellis, firsts, self._factors, self._shift) or LogSums(trellis, firsts, self)
 
     @cached_property
     def forward(self) -> _Steps:
@@ -73,53 +73,64 @@ def forward_backward(
     trellis = checked_trellis(log_start, log_transitions, log_emissions)
     if not len(trellis.emissions):
         return Posteriors(trellis.emissions.copy(), 0.0)
-    sums = Chain(trellis.transitions).sums(trellis)
+    firsts = np.zeros(len(trellis.emissions), bool)
+    firsts[0] = True
+    sums = Chain(trellis.transitions).sums(trellis, firsts)
     return Posteriors(sums.posteriors, sums.score)
 
 
 class LogSums:
-    """α and β [T, N] for one frame or more. α[t] includes frame t's emission, and β[t] does not."""
+    """α and β [T, N] as logs. α[t] includes frame t's emission, and β[t] does not."""
 
-    def __init__(self, trellis: Trellis, chain: Chain) -> None:
-        self.emissions, self.steps = trellis.emissions, chain.backward
+    def __init__(self, trellis: Trellis, firsts: np.ndarray, chain: Chain) -> None:
+        self.emissions, self.steps, lasts = trellis.emissions, chain.backward, np.roll(firsts, -1)
         self.alpha, self.beta = np.empty((2, *self.emissions.shape))
-        self.alpha[0], self.beta[-1] = trellis.start, 0
+        self.alpha[firsts], self.beta[lasts] = trellis.start, 0
         scratch = np.empty((2, len(trellis.start)))
-        _sweep(chain.forward, self.emissions, 1, self.alpha, scratch)
+        _sweep(chain.forward, self.emissions, firsts, 1, self.alpha, scratch)
         self.alpha += self.emissions
-        self.score = float(np.logaddexp.reduce(self.alpha[-1]))
+        scores = np.logaddexp.reduce(self.alpha[lasts], axis=1)
+        self.score = float(scores.sum())
         if self.score == -np.inf:
-            raise no_path(int(np.isneginf(self.alpha).all(axis=1).argmax()))
-        _sweep(chain.backward, self.emissions, -1, self.beta, scratch)
+            dead = np.isneginf(self.alpha).all(axis=1).argmax()
+            raise no_path(int(firsts[dead::-1].argmax()))
+        _sweep(chain.backward, self.emissions, lasts, -1, self.beta, scratch)
+        self.beta -= scores[firsts.cumsum() - 1, None]  # so that α + β is the log posterior
+        self._steps_on = np.flatnonzero(~lasts)
 
     @cached_property
     def posteriors(self) -> np.ndarray:
         logs = self.alpha + self.beta
-        logs -= self.score
         shares = np.exp(logs, out=logs)
         shares /= shares.sum(axis=1, keepdims=True)
         return shares
 
     def transition_counts(self) -> np.ndarray:
         """[N, N], how often each transition is expected to be taken."""
-        left, right = self.alpha[:-1], self.beta[1:] + self.emissions[1:]
+        frames = self._steps_on
+        left, right = self.alpha[frames], self.beta[frames + 1] + self.emissions[frames + 1]
         left_top, right_top = left.max(axis=1, keepdims=True), right.max(axis=1, keepdims=True)
         # Where the best past and the best future hardly join, a product would miss the pairs that do.
-        scales = left_top + right_top + self.steps.shift - self.score
+        scales = left_top + right_top + self.steps.shift
         joined = scales[:, 0] < -_LOG_RELIABLE
         counts = _exp(left - left_top)[joined].T @ (_exp(right - right_top)[joined] * np.exp(scales[joined]))
         counts *= self.steps.factors
         for t in np.flatnonzero(~joined):
-            used = left[t] + self.beta[t] - self.score > LOG_NEGLIGIBLE
-            counts[used] += _exp(left[t, used, None] + self.steps.logs[used] + right[t] - self.score)
+            used = left[t] + self.beta[frames[t]] > LOG_NEGLIGIBLE
+            counts[used] += _exp(left[t, used, None] + self.steps.logs[used] + right[t])
         return counts
 
 
 @kernel(_nrt=False)
 def _sweep(
-    steps: _Steps, emissions: np.ndarray, direction: int, sums: np.ndarray, scratch: np.ndarray
+    steps: _Steps,
+    emissions: np.ndarray,
+    given: np.ndarray,
+    direction: int,
+    sums: np.ndarray,
+    scratch: np.ndarray,
 ) -> None:
-    """Fill `sums` [T, N] from its first row (direction 1) or its last (-1). No row has its own emission."""
+    """Fill `sums` [T, N] onwards (1) or back (-1) from the rows `given`. None has its own emission."""
     frames, states = emissions.shape
     logs, shares = scratch[0], scratch[1]
     t = 0 if direction > 0 else frames - 1
@@ -131,7 +142,7 @@ def _sweep(
         for state in range(states):
             shares[state] = np.exp(logs[state] - top) if logs[state] - top > LOG_NEGLIGIBLE else 0.0
         t += direction
-        for state in range(states):
+        for state in range(0 if given[t] else states):
             start, stop = steps.spans[state, 0], steps.spans[state, 1]
             total = np.log(_dot(shares[start:stop], steps.factors[state, start:stop]))
             if total > _LOG_RELIABLE:

@@ -23,7 +23,7 @@ class ScaledSums(NamedTuple):
 
     Attributes:
         filtered: [T, N], each state's probability given the frames up to and with its own.
-        gains: [T, N], each posterior over the probability of entering that state.
+        gains: [T, N], each posterior over the probability of entering that state; 0 in a first frame.
     """
 
     score: float
@@ -37,25 +37,25 @@ class ScaledSums(NamedTuple):
         return self.factors * (self.filtered[:-1].T @ self.gains[1:])
 
 
-def scaled_sums(trellis: Trellis, factors: np.ndarray, shift: float) -> ScaledSums | None:
-    """For one frame or more, and `factors = exp(transitions - shift)`. None where it would not be exact."""
+def scaled_sums(trellis: Trellis, firsts: np.ndarray, factors: np.ndarray, shift: float) -> ScaledSums | None:
+    """`Chain.sums` with `factors = exp(transitions - shift)`. None where it would not be exact."""
     alpha, entries, posteriors = (np.empty_like(trellis.emissions) for _ in range(3))
-    peaks, totals = _below_peaks(trellis.start, trellis.emissions, alpha), np.empty(len(alpha))
-    if peaks == -np.inf or not _forward(factors, np.exp(alpha, out=alpha), entries, totals):
+    peaks, totals = _below_peaks(trellis.start, trellis.emissions, firsts, alpha), np.empty(len(alpha))
+    if peaks == -np.inf or not _forward(factors, firsts, np.exp(alpha, out=alpha), entries, totals):
         return None
-    _backward(factors, alpha, entries, posteriors)
-    score = peaks + float(np.log(totals).sum()) + shift * (len(alpha) - 1)
+    _backward(factors, firsts, alpha, entries, posteriors)
+    score = peaks + float(np.log(totals).sum()) + shift * (len(alpha) - np.count_nonzero(firsts))
     return ScaledSums(score, posteriors, alpha, entries, factors)
 
 
 @kernel(_nrt=False)
-def _below_peaks(start: np.ndarray, emissions: np.ndarray, relative: np.ndarray) -> float:
-    """Write each frame's scores less their highest, with `start` in the first. Returns the sum of those."""
+def _below_peaks(start: np.ndarray, emissions: np.ndarray, firsts: np.ndarray, relative: np.ndarray) -> float:
+    """Write each frame's scores less their highest, with `start` in the firsts. Returns the sum of those."""
     peaks = 0.0
     for t in range(len(emissions)):
         peak = -np.inf
         for state in range(len(start)):
-            relative[t, state] = score = emissions[t, state] + (0.0 if t else start[state])
+            relative[t, state] = score = emissions[t, state] + (start[state] if firsts[t] else 0.0)
             peak = score if score > peak else peak
         for state in range(len(start)):
             score = relative[t, state] - peak
@@ -65,13 +65,15 @@ def _below_peaks(start: np.ndarray, emissions: np.ndarray, relative: np.ndarray)
 
 
 @kernel
-def _forward(factors: np.ndarray, alpha: np.ndarray, entries: np.ndarray, totals: np.ndarray) -> bool:
+def _forward(
+    factors: np.ndarray, firsts: np.ndarray, alpha: np.ndarray, entries: np.ndarray, totals: np.ndarray
+) -> bool:
     """Turn the likelihoods in `alpha` into rows that sum to 1. Returns whether all `entries` are reliable."""
     blocks, product, scale = in_blocks(factors, 0.0), np.ones(len(factors) + WIDTH), 1.0
     for t in range(len(alpha)):
         total, least = 0.0, 1.0
         for state in range(len(factors)):
-            entries[t, state] = entry = product[state] * scale
+            entries[t, state] = entry = 1.0 if firsts[t] else product[state] * scale
             alpha[t, state] *= entry
             total, least = total + alpha[t, state], min(least, entry)
         if least < _LEAST_ENTRY:
@@ -84,7 +86,9 @@ def _forward(factors: np.ndarray, alpha: np.ndarray, entries: np.ndarray, totals
 
 
 @kernel
-def _backward(factors: np.ndarray, alpha: np.ndarray, entries: np.ndarray, posteriors: np.ndarray) -> None:
+def _backward(
+    factors: np.ndarray, firsts: np.ndarray, alpha: np.ndarray, entries: np.ndarray, posteriors: np.ndarray
+) -> None:
     """Each state hands its posterior back in the shares that its sources had. `entries` become gains."""
     blocks, product = in_blocks(factors.T, 0.0), np.ones(len(factors) + WIDTH)
     for t in range(len(alpha) - 1, -1, -1):
@@ -92,6 +96,9 @@ def _backward(factors: np.ndarray, alpha: np.ndarray, entries: np.ndarray, poste
             posteriors[t, state] = alpha[t, state] * product[state]
             entries[t, state] = alpha[t, state] / entries[t, state] * product[state]
         _multiply(entries, t, blocks, product)
+        if firsts[t]:
+            for state in range(len(factors)):
+                entries[t, state], product[state] = 0, 1
 
 
 @inline(_nrt=False)
