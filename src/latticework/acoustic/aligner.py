@@ -90,16 +90,23 @@ class Aligner(NamedTuple):
 
     def best_path(self, beams: Sequence[float] = BEAMS) -> Alignment | None:
         """Viterbi. None if no path fits the frames."""
-        if (found := self._forward(beams, summing=False)) is None:
+        if (found := self.best_states(beams)) is None:
             return None
-        trellis, endings = found
-        units, states = np.empty((2, len(self.features)), np.int32)
-        _backtrace(trellis, int(endings.argmax()), units, states)
+        units, states = found
         columns = self.columns[units, states]
         scores, _ = self.gmm.follow(self.features, columns)
         return Alignment(
             columns, self.graph.contexts[units, CENTRE], states, self.graph.words[units], units, scores
         )
+
+    def best_states(self, beams: Sequence[float] = BEAMS) -> tuple[np.ndarray, np.ndarray] | None:
+        """Only the units and the states of `best_path`, which saves scoring its frames again."""
+        if (found := self._forward(beams, summing=False)) is None:
+            return None
+        trellis, endings = found
+        units, states = np.empty((2, len(self.features)), np.int32)
+        _backtrace(trellis, int(endings.argmax()), units, states)
+        return units, states
 
     def occupancy(self, beams: Sequence[float] = BEAMS) -> Occupancy | None:
         """Forward-backward, without the posteriors under 0.1%. None if no path fits the frames."""

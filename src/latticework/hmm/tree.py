@@ -44,8 +44,12 @@ class ContextTree(NamedTuple):
         contexts = np.stack(np.broadcast_arrays(left, centre, right), axis=-1).astype(np.int32)
         if contexts.size and not 0 <= contexts.min() <= contexts.max() < len(self.roots):
             raise LatticeworkError(f"phones are numbered from 0 to {len(self.roots) - 1}")
-        columns = np.empty((*contexts.shape[:-1], STATES), np.int32)
-        _descend(*self, contexts.reshape(-1, len(PLACES)), columns.reshape(-1, STATES))
+        return self.columns_of(contexts.reshape(-1, len(PLACES))).reshape(*contexts.shape[:-1], STATES)
+
+    def columns_of(self, contexts: np.ndarray) -> np.ndarray:
+        """`columns` with no checks, for the contiguous int32 contexts [U, 3] of a graph."""
+        columns = np.empty((len(contexts), STATES), np.int32)
+        _descend(*self, contexts, columns)
         return columns
 
     def owners(self) -> np.ndarray:

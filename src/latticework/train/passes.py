@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latticework.acoustic.aligner import BEAMS, Occupancy
+from latticework.acoustic.aligner import BEAMS, Aligner, Occupancy
 from latticework.acoustic.gmm import Gmm
 from latticework.acoustic.hmm_model import FIRST_SPEECH_COLUMN, HmmModel
 from latticework.acoustic.projection import FrontEnd, Speaker, project, windows
@@ -40,30 +40,30 @@ def assign_shards(clips: Sequence[Clip]) -> dict[str, int]:
     return {clip.name: int(start * count // frames) for clip, start in zip(clips, starts, strict=True)}
 
 
-def best_path(
-    model: HmmModel,
-    baum_welch: bool,
-    clip: Clip,
-    speaker: Speaker,
-    graph: UtteranceGraph,
-    beams: Sequence[float] = BEAMS,
-) -> BestPath | None:
-    aligner = model.aligner(clip.cepstra, speaker, graph)
-    if (path := aligner.best_path(beams)) is None:
-        return None
-    return BestPath(path.units, path.states, path.columns, aligner.occupancy(beams) if baum_welch else None)
-
-
 def best_paths(
     model: HmmModel,
     baum_welch: bool,
     clips: list[Clip],
     speakers: list[Speaker],
     graphs: list[UtteranceGraph],
+    beams: Sequence[float] = BEAMS,
 ) -> list[BestPath | None]:
-    return in_shards(
-        lambda i: best_path(model, baum_welch, clips[i], speakers[i], graphs[i]), range(len(clips))
-    )
+    matrices = _matrices(model.front_end, clips, speakers)
+
+    def find(index: int) -> BestPath | None:
+        clip, graph, gmm = clips[index], graphs[index], model.gmm_for(speakers[index])
+        features = project(clip.cepstra, matrices[clip.speaker])
+        aligner = Aligner(graph, model.tree.columns_of(graph.contexts), model.transitions, gmm, features)
+        if (found := aligner.best_states(beams)) is None:
+            return None
+        return BestPath(*found, aligner.columns[found], aligner.occupancy(beams) if baum_welch else None)
+
+    return in_shards(find, range(len(clips)))
+
+
+def _matrices(front_end: FrontEnd, clips: list[Clip], speakers: list[Speaker]) -> dict[str, np.ndarray]:
+    voices = {clip.speaker: speaker for clip, speaker in zip(clips, speakers, strict=True)}
+    return {name: front_end.matrix(speaker) for name, speaker in voices.items()}
 
 
 def moments(
@@ -75,9 +75,7 @@ def moments(
     occupancies: list[Occupancy],
 ) -> Statistics:
     """With `unadapted`, frames are shared out by their adapted features, but the plain ones are added up."""
-    voices = {clip.speaker: speaker for clip, speaker in zip(clips, speakers, strict=True)}
-    matrices = {name: front_end.matrix(speaker) for name, speaker in voices.items()}
-    statistics = Statistics.empty(gmm)
+    matrices, statistics = _matrices(front_end, clips, speakers), Statistics.empty(gmm)
     for clip, speaker, occupancy in zip(clips, speakers, occupancies, strict=True):
         observed = scored = project(clip.cepstra, matrices[clip.speaker])
         if unadapted:

@@ -54,8 +54,9 @@ class Example:
 
 
 def path_occupancy(columns: np.ndarray) -> Occupancy:
-    frames, arrived = np.arange(len(columns), dtype=np.int32), np.diff(columns, prepend=-1) != 0
-    return Occupancy(frames, columns, np.ones(len(columns), np.float32), arrived.astype(np.float32))
+    weights, arrived = np.ones((2, len(columns)), np.float32)
+    arrived[1:] = columns[1:] != columns[:-1]
+    return Occupancy(np.arange(len(columns), dtype=np.int32), columns, weights, arrived)
 
 
 class Trainer:
@@ -121,8 +122,8 @@ class Trainer:
         return failed
 
     def find_path(self, example: Example, beams: Sequence[float] = BEAMS) -> bool:
-        heard = example.clip, self.speakers[example.clip.speaker], example.graph
-        return example.follow(passes.best_path(self.model, self.baum_welch, *heard, beams))
+        heard = [example.clip], [self.speakers[example.clip.speaker]], [example.graph]
+        return example.follow(*passes.best_paths(self.model, self.baum_welch, *heard, beams))
 
     def reestimate(self, gaussians: int = 0) -> None:
         """One step of EM. Then Gaussians are split, if there are fewer than `gaussians`."""
