@@ -7,7 +7,7 @@ adds its network as `network.bin`.
 
 import functools
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +20,10 @@ from latticework.acoustic.projection import DIMS, WINDOW, FrontEnd
 from latticework.errors import FileError, needs_extra
 from latticework.hmm.phones import PhoneSet, Transitions
 from latticework.hmm.pronouncer import Pronouncer
+from latticework.hmm.saved_lexicon import SavedLexicon
 from latticework.hmm.tree import ContextTree
-from latticework.io.files import blame, read_text
-from latticework.io.lexicon import Lexicon, Pronunciation
+from latticework.io.files import blame
+from latticework.io.lexicon import Lexicon
 from latticework.io.store import load_arrays, save_arrays
 
 SYSTEM, LEXICON, LM, NETWORK = FILES = "hmm.bin", "lexicon.txt", "lm.arpa", "network.bin"
@@ -67,39 +68,11 @@ def _digest(path: Path) -> str:
 
 def _read_pronouncer(path: Path, phones: PhoneSet, meta: Mapping[str, Any]) -> Pronouncer:
     if _digest(path) == meta.get("lexicon"):
-        return Pronouncer(_SavedLexicon(path), phones, bool(meta.get("spells")))
+        return Pronouncer(SavedLexicon(path), phones, bool(meta.get("spells")))
     lexicon = Lexicon.load(path)
     if foreign := [name for name in lexicon.phones if name not in phones]:
         raise FileError(path, f"the model was not trained with the phone {foreign[0]}")
     return Pronouncer(lexicon, phones, bool(meta.get("spells")))
-
-
-class _SavedLexicon(Lexicon):
-    """A file that is still as `Lexicon.save` wrote it. It needs no checks, and few of its words are used."""
-
-    def __init__(self, path: Path) -> None:
-        self._entries = _ParsedOnUse(read_text(path))  # type: ignore[assignment]
-
-
-class _ParsedOnUse(Mapping[str, list[Pronunciation]]):
-    def __init__(self, text: str) -> None:
-        self._fields = text.replace("\n", "\t").split("\t")[:-1]
-        self._last_line = dict(zip(self._fields[::3], range(0, len(self._fields), 3), strict=True))
-
-    def __getitem__(self, word: str) -> list[Pronunciation]:
-        found, start = [], self._last_line[word]
-        while start >= 0 and self._fields[start] == word:
-            found.append(
-                Pronunciation(tuple(self._fields[start + 2].split()), float(self._fields[start + 1]))
-            )
-            start -= 3
-        return found[::-1]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._last_line)
-
-    def __len__(self) -> int:
-        return len(self._last_line)
 
 
 def pack(model: HmmModel) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
