@@ -60,9 +60,10 @@ def test_one_long_recording_is_enough_even_if_its_text_lacks_a_passage(tmp_path,
     assert error_rate(tmp_path / "model") <= 0.05
 
 
-def test_a_long_recording_with_another_text_is_left_out_whole(tmp_path):
+@pytest.mark.parametrize("length", [3, 170])
+def test_a_long_recording_with_another_text_is_left_out_whole(tmp_path, length):
     wrong, *_ = write_corpus(tmp_path / "corpus", 1, length=170)
-    wrong.with_suffix(".txt").write_text(" ".join(sentence(np.random.default_rng(5), 170)))
+    wrong.with_suffix(".txt").write_text(" ".join(sentence(np.random.default_rng(5), length)))
     _, report = train_hmm(tmp_path / "corpus", tmp_path / "model", stage="mono")
     assert (report.skipped, report.unmatched) == (
         {str(wrong): "its transcript does not seem to match it"},

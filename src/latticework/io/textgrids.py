@@ -15,8 +15,8 @@ from latticework.io.corpus import Utterance
 from latticework.io.files import blame
 
 _SUFFIXES = (".TextGrid", ".textgrid")
-_WORD_TIER = re.compile(r"(.*\W)?words?", re.IGNORECASE)
-_PAUSE_LABELS = ("sil", "sp", "<eps>", "<p:>")
+_WORD_TIER = re.compile(r"(.*\W)?words?|ort(-mau)?", re.IGNORECASE)  # "ORT" is the name that MAUS gives it
+_PAUSE_LABELS = ("sil", "sp", "<sil>", "<eps>", "<p:>")
 _SENTENCE_GAP = 0.5  # seconds between two words
 
 
@@ -48,7 +48,9 @@ def _said(path: Path) -> Iterator[tuple[str, Interval]]:
     try:
         with blame(path):
             grid = textgrid.openTextgrid(str(path), False, "silence", duplicateNamesMode="rename")
-    except (ValueError, LookupError, AttributeError, PraatioException) as error:
+    except PraatioException as error:
+        raise FileError(path, f"it cannot be read as a TextGrid: {' '.join(str(error).split())}") from error
+    except (ValueError, LookupError, AttributeError) as error:
         raise FileError(path, "it cannot be read as a TextGrid") from error
     tiers = [tier for tier in grid.tiers if isinstance(tier, textgrid.IntervalTier)]
     of_words = [tier for tier in tiers if _WORD_TIER.fullmatch(tier.name)]
@@ -59,7 +61,7 @@ def _said(path: Path) -> Iterator[tuple[str, Interval]]:
 def _sentences(tier: textgrid.IntervalTier) -> list[Interval]:
     """Words are joined across short pauses, and each end takes in some of the silence there."""
     joined: list[Interval] = []
-    for start, end, word in (entry for entry in tier.entries if entry.label not in _PAUSE_LABELS):
+    for start, end, word in (entry for entry in tier.entries if entry.label.lower() not in _PAUSE_LABELS):
         start, end = start - _SENTENCE_GAP / 2, min(end + _SENTENCE_GAP / 2, tier.maxTimestamp)
         if joined and start < joined[-1].end:
             start, word = joined[-1].start, f"{joined.pop().label} {word}"

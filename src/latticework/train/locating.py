@@ -68,7 +68,8 @@ def find_phones(
     recordings: Sequence[tuple[np.ndarray, Sequence[str]]], pronouncer: Pronouncer
 ) -> list[np.ndarray]:
     """For each pair of cepstra and words, roughly the family of the phone in each frame, [T]."""
-    readings = [_Reading.of(*pair, functools.partial(_columns, pronouncer)) for pair in recordings]
+    spell = functools.partial(_columns, pronouncer)
+    readings = [_Reading.of(cepstra, words, spell) for cepstra, words in recordings]
     scorer, found = _learned(readings, pronouncer.phones), []
     for reading, (cepstra, _) in zip(readings, recordings, strict=True):
         columns = np.concatenate([place.occupancy for place in reading.follow(scorer, _REACH)]).argmax(axis=1)
@@ -107,7 +108,7 @@ def _guesses(sample: Sequence["_Reading"], phones: PhoneSet) -> Iterator[np.ndar
     families = _family(np.arange(2 * phones.family.max() + 1))
     counts = np.bincount(np.concatenate([families[reading.text.columns] for reading in sample]))
     commonest = [[family] for family in np.argsort(-counts, kind="stable") if family > NOISE]
-    for guess in [named, *commonest[:_MOST_GUESSES]]:
+    for guess in [named.tolist(), *commonest[:_MOST_GUESSES]]:
         yield np.isin(families, guess) & (families > NOISE)
 
 
@@ -179,11 +180,11 @@ class _Reading(NamedTuple):
         firsts, lasts, joins, _ = zip(*self.follow(scorer, _MOST_REACH), strict=True)
         pauses = np.flatnonzero(self.text.columns == PAUSE)
         words = np.searchsorted((pauses[:-1] + pauses[1:]) / 2, [*firsts, lasts[-1]]).tolist()
-        frames, meets = (self.cuts * _STRIDE).tolist(), [True, *joins[1:], True]
-        return [
-            Piece(slice(*heard), slice(*said), all(ends))
-            for heard, said, ends in zip(*map(pairwise, (frames, words, meets)), strict=True)
-        ]
+        is_pause = np.add.reduceat(self.quiet, self.cuts[:-1], dtype=int) > np.diff(self.cuts) / 2
+        meets = np.array([True, *joins[1:], True])
+        matches = meets[:-1] & meets[1:] & (is_pause | (np.diff(words) > 0))
+        spans = zip(pairwise((self.cuts * _STRIDE).tolist()), pairwise(words), matches.tolist(), strict=True)
+        return [Piece(slice(*heard), slice(*said), fits) for heard, said, fits in spans]
 
     def follow(self, scorer: _Scorer, most_reach: int) -> Iterator[_Place]:
         """Place each piece in turn. The search widens around the last that joined, until another does."""
