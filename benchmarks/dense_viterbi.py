@@ -7,13 +7,19 @@ from hmmlearn import _hmmc
 from latticework.trellis.forward_backward import forward_backward
 from latticework.trellis.viterbi import viterbi
 
-FRAMES = 1000
 
-
-def random_hmm(states, deviation=3.0, stay=0.0):
+def random_hmm(states, deviation=3.0, stay=0.0, frames=1000):
     rng = np.random.default_rng(states)
     transitions = (1 - stay) * rng.dirichlet(np.ones(states), states) + stay * np.eye(states)
-    return rng.dirichlet(np.ones(states)), transitions, rng.normal(0, deviation, (FRAMES, states))
+    return rng.dirichlet(np.ones(states)), transitions, rng.normal(0, deviation, (frames, states))
+
+
+def scaled_posteriors(start, transitions, emissions):
+    """The quicker of hmmlearn's two ways, which underflows on scores far apart."""
+    likelihoods = np.exp(emissions)
+    _, alpha, scales = _hmmc.forward_scaling(start, transitions, likelihoods)
+    posteriors = alpha * _hmmc.backward_scaling(start, transitions, likelihoods, scales)
+    return posteriors / posteriors.sum(axis=1, keepdims=True)
 
 
 def compare_viterbi(states, times, note="", **shape):
@@ -31,19 +37,16 @@ def compare_forward_backward(states):
     start, transitions, emissions = random_hmm(states)
     logs, repeats = (np.log(start), np.log(transitions), emissions), max(3, 1000 // states)
 
-    def scaled():  # the quicker of hmmlearn's two ways, which underflows on scores far apart
-        likelihoods = np.exp(emissions)
-        _, alpha, scales = _hmmc.forward_scaling(start, transitions, likelihoods)
-        posteriors = alpha * _hmmc.backward_scaling(start, transitions, likelihoods, scales)
-        return posteriors / posteriors.sum(axis=1, keepdims=True)
-
     def in_logs():  # its default
         return _hmmc.forward_log(start, transitions, emissions), _hmmc.backward_log(
             start, transitions, emissions
         )
 
     ours, result = best_time(lambda: forward_backward(*logs), repeats)
-    (quick, posteriors), (default, _) = best_time(scaled, repeats), best_time(in_logs, 1 + repeats // 10)
+    (quick, posteriors), (default, _) = (
+        best_time(lambda: scaled_posteriors(start, transitions, emissions), repeats),
+        best_time(in_logs, 1 + repeats // 10),
+    )
     figure = f"{1000 * ours:.3f} ms, hmmlearn {1000 * default:.3f} ms in logs, {1000 * quick:.3f} ms scaled"
     met = ours <= quick and np.allclose(result.posteriors, posteriors)
     report(f"Forward-backward, {states} states", figure, "1x, equal", met)

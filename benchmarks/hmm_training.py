@@ -1,7 +1,7 @@
 """Training HMM systems: time and memory beside Kaldi, and error rates.
 
     python benchmarks/hmm_training.py speed [--kaldi BIN_DIR [--whole-recipe]]
-    python benchmarks/hmm_training.py librispeech | hybrid | digits | mandarin
+    python benchmarks/hmm_training.py librispeech | hybrid | digits | mandarin | chapters
 
 Everything runs through the `latticework` command, with its defaults. Audio and models are kept in the cache.
 """
@@ -17,6 +17,7 @@ import time
 import wave
 from pathlib import Path
 
+import numpy as np
 from common import CACHE, DATA, NOVELS_ARPA, best_time, report
 from kaldi_recipe import Recipe
 
@@ -34,9 +35,15 @@ def latticework(*arguments):
     start = time.perf_counter()
     process = subprocess.Popen([sys.executable, "-m", "latticework", *map(str, arguments)])
     _, status, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(status) not in (0, 1):  # 1: some recording was left out
+    if os.waitstatus_to_exitcode(status):  # also if a recording of these clean corpora was left out
         raise SystemExit(f"latticework {arguments[0]} failed")
     return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20
+
+
+def write_wav(path, samples):
+    with wave.open(str(path), "wb") as file:
+        file.setparams((1, 2, 16000, 0, "NONE", ""))
+        file.writeframes((samples * 32768).round().clip(-32768, 32767).astype("<i2"))
 
 
 def training_set():
@@ -45,19 +52,14 @@ def training_set():
     if not target.exists():
         partial = shutil.copytree(source, WORK / "partial", ignore=shutil.ignore_patterns("*.opus"))
         for path in source.rglob("*.opus"):
-            with wave.open(str(partial / path.relative_to(source).with_suffix(".wav")), "wb") as file:
-                file.setparams((1, 2, 16000, 0, "NONE", ""))
-                file.writeframes((read_audio(path, 16000) * 32768).round().clip(-32768, 32767).astype("<i2"))
+            write_wav(partial / path.relative_to(source).with_suffix(".wav"), read_audio(path, 16000))
         partial.rename(target)
     return target
 
 
 def train(kind, corpus, name, *options):
     shutil.rmtree(WORK / name, ignore_errors=True)
-    cost = latticework("train", kind, corpus, "-o", WORK / name, *options)
-    if not (WORK / name / "hmm.bin").exists():
-        raise SystemExit("training failed")
-    return cost
+    return latticework("train", kind, corpus, "-o", WORK / name, *options)
 
 
 def train_librispeech(stage):
@@ -120,8 +122,25 @@ def mandarin(options):
     print(f"Mandarin: trained in {seconds:.0f} s, CER {cer:.2f}")
 
 
+def chapters(options):
+    """Three speakers as sentences, and as a recording each whose text lacks the first two sentences."""
+    with tempfile.TemporaryDirectory() as folder:
+        sentences, whole = Path(folder, "sentences"), Path(folder, "chapters")
+        whole.mkdir()
+        for speaker in ("460", "7367", "8629"):
+            said = read_corpus(shutil.copytree(training_set() / speaker, sentences / speaker))
+            write_wav(
+                whole / f"{speaker}.wav", np.concatenate([read_audio(u.audio.path, 16000) for u in said])
+            )
+            (whole / f"{speaker}.txt").write_text(" ".join(item.text for item in said[2:]))
+        for corpus in (whole, sentences):
+            _, cpu_seconds, _ = train("hmm", corpus, corpus.name, "--lexicon", CMUDICT)
+            wer = error_rate(corpus.name, DATA / "librispeech" / "aligned", "--lm", NOVELS_ARPA)
+            print(f"From {corpus.name}: trained in {cpu_seconds:.0f} CPU-s, WER {wer:.2f}")
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, librispeech, hybrid, digits, mandarin)}
+    parts = {part.__name__: part for part in (speed, librispeech, hybrid, digits, mandarin, chapters)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--kaldi", type=Path, help="the folder of Kaldi's binaries")
