@@ -119,7 +119,7 @@ def _count(corpus: Corpus, order: int) -> list[_Counts]:
 
 def _count_by_hashing(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The distinct keys, how often each occurs, and each key's index among them."""
-    numbering = Numbering()
+    numbering = Numbering(len(keys) // 4)
     numbers = numbering.number(keys)
     return numbering.keys, _tally(numbers, len(numbering)), numbers
 
