@@ -61,7 +61,7 @@ def find_pieces(
         if sum(len(each.cuts) - 1 for each in sample) < _SAMPLE_PIECES:
             sample.append(_Reading.of(*recordings[index], spell).opening(count))
     scorer = _learned(sample, pronouncer.phones)
-    return parallel_map(lambda pair: _Reading.of(*pair, spell).pieces(scorer), recordings)
+    return parallel_map(lambda pair: _Reading.of(pair[0], pair[1], spell).pieces(scorer), recordings)
 
 
 def find_phones(
