@@ -57,11 +57,11 @@ def find_pieces(
     spell = functools.cache(functools.partial(_columns, pronouncer))
     count = max(_LEAST_PIECES, _SAMPLE_PIECES // len(recordings))
     sample: list[_Reading] = []
-    for index in np.random.default_rng(0).permutation(len(recordings)):
+    for cepstra, words in (recordings[int(i)] for i in np.random.default_rng(0).permutation(len(recordings))):
         if sum(len(each.cuts) - 1 for each in sample) < _SAMPLE_PIECES:
-            sample.append(_Reading.of(*recordings[index], spell).opening(count))
+            sample.append(_Reading.of(cepstra, words, spell).opening(count))
     scorer = _learned(sample, pronouncer.phones)
-    return parallel_map(lambda pair: _Reading.of(pair[0], pair[1], spell).pieces(scorer), recordings)
+    return parallel_map(lambda pair: _Reading.of(*pair, spell).pieces(scorer), recordings)
 
 
 def find_phones(
