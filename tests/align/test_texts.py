@@ -149,7 +149,12 @@ def test_a_long_silence_only_shifts_what_follows(vocabulary, seconds):
     assert paused.gaps == ()
 
 
-@pytest.mark.parametrize("text", [sentences(1) * 200, ["la la la la la la."] * 300, sentences(7) * 40])
+STUTTER = "Upghpb shc teiyfi lptpeo shc shc ei ylu shc mt ttmsrr cdd shhipndn ngpo shhipndn pr fbyehm."
+
+
+@pytest.mark.parametrize(
+    "text", [sentences(1) * 200, [STUTTER] * 200, ["la la la la la la."] * 300, sentences(7) * 40]
+)
 def test_a_text_of_nothing_but_repeats(text):
     reading = read(" ".join(text))
     assert times(reading.align(" ".join(text)).words) == pytest.approx(reading.spans, abs=NEAR)

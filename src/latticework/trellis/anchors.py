@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from latticework._jit import kernel
+from latticework._jit import inline, kernel
 
 _SEED_BITS = 30  # a seed is a run of letters that carries about this much information
 _COPIES = 32  # of a seed that the text repeats, only so many are tried
@@ -70,6 +70,11 @@ def _best_chain(seeds: np.ndarray, heard: int, written: int) -> np.ndarray:
     return chosen
 
 
+@inline(_nrt=False)
+def _lane(seeds: np.ndarray, seed: int, heard: int) -> int:
+    return (seeds[seed, 1] - seeds[seed, 0] + heard) // _DRIFT + 1
+
+
 @kernel(_nrt=False)
 def _chain(
     seeds: np.ndarray,
@@ -84,9 +89,16 @@ def _chain(
 
     Seed -1 stands for none, and has the score 0.
     """
-    best = -1
+    best, entered = -1, 0
     for seed in range(len(seeds)):
         index, place = seeds[seed, 0], seeds[seed, 1]
+        # Seeds of one index cannot follow each other, so none may take a lane from the others' forerunner.
+        while seeds[entered, 0] < index:
+            lane = _lane(seeds, entered, heard)
+            if scores[entered] >= scores[lanes[lane]] or seeds[entered, 0] - seeds[lanes[lane], 0] > _REACH:
+                lanes[lane] = entered
+            entered += 1
+
         source, node = -1, place
         while node > 0:
             if scores[tree[node]] > scores[source]:
@@ -97,14 +109,12 @@ def _chain(
             source, score = -1, 0
 
         # A jump wins a tie. So it comes as late as it can: after a refrain, not in the middle of it.
-        lane = (place - index + heard) // _DRIFT + 1
+        lane = _lane(seeds, seed, heard)
         for near in lanes[lane - 1 : lane + 2]:
             if scores[near] > score and 0 < index - seeds[near, 0] <= _REACH and seeds[near, 1] < place:
                 source, score = near, scores[near]
         scores[seed], before[seed] = score + 1, source
 
-        if scores[seed] >= scores[lanes[lane]] or index - seeds[lanes[lane], 0] > _REACH:
-            lanes[lane] = seed
         node = place + 1
         while node < len(tree) and scores[seed] > scores[tree[node]]:
             tree[node] = seed
