@@ -126,7 +126,9 @@ class ChannelsLastConv(nn.Module):
 
     def __init__(self, conv: nn.Conv1d) -> None:
         super().__init__()
-        self.settings = [0, conv.padding[0]], [1, conv.stride[0]], [1, conv.dilation[0]], conv.groups
+        # Padded by oneDNN, wav2vec2's wide bfloat16 kernel takes 200 times as long on a clip under 2 s.
+        self.padding = 0, 0, conv.padding[0], conv.padding[0]
+        self.settings = [0, 0], [1, conv.stride[0]], [1, conv.dilation[0]], conv.groups
         shape = [1, conv.in_channels, 1, _TYPICAL_ROWS]
         self.packed = torch.ops.mkldnn._reorder_convolution_weight(
             conv.weight[:, :, None].contiguous(), *self.settings, shape
@@ -134,6 +136,7 @@ class ChannelsLastConv(nn.Module):
         self.offset = None if conv.bias is None else conv.bias.clone()
 
     def forward(self, x: Tensor) -> Tensor:
-        image = x.transpose(1, 2).contiguous()[:, None].permute(0, 3, 1, 2)
+        frames = nn.functional.pad(x.mT, self.padding) if any(self.padding) else x.mT
+        image = frames.contiguous()[:, None].permute(0, 3, 1, 2)
         convolve = torch.ops.mkldnn._convolution_pointwise
         return convolve(image, self.packed, self.offset, *self.settings, "none", [], "")[:, :, 0]
