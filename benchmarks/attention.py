@@ -15,7 +15,7 @@ from common import CACHE, DATA, MODELS, NOVELS_ARPA, best_time, emissions, repor
 
 import latticework as lw
 from latticework.acoustic.judge import load_judge
-from latticework.io.audio import read_audio
+from latticework.io.audio import as_source, read_audio
 from latticework.io.corpus import read_corpus
 from latticework.pipeline.attention import prepare_attention
 from latticework.pipeline.transcription import decode_chunks
@@ -119,7 +119,7 @@ def whisper():
 def long():
     corpus = read_corpus(DATA / "librispeech" / "other")
     audio = np.concatenate([read_audio(each.audio, RATE) for each in corpus])
-    chunks = list(lw.load_model(MODELS["wav2vec2"]).emission_chunks(audio, RATE))
+    chunks = list(lw.load_model(MODELS["wav2vec2"]).emission_chunks(as_source(audio, RATE)))
     said = " ".join(each.read_text() for each in corpus)
     before, after = (
         lw.count_errors(said, search(chunks)).wer for search in searches("wav2vec2", NOVELS_ARPA)

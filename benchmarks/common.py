@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import latticework as lw
-from latticework.acoustic.model import join_emissions
+from latticework._threads import core_count, map_ahead
 from latticework.io.corpus import read_corpus
 from latticework.io.files import atomic_write, cache_dir
 
@@ -40,8 +40,8 @@ def emissions(model, subset, precision="auto"):
     path = CACHE / f"{model}-{subset}-{precision}.npz"
     corpus = read_corpus(DATA / "librispeech" / subset)
     if not path.exists():
-        streams = lw.load_model(MODELS[model], precision=precision).emission_streams(u.audio for u in corpus)
-        made = zip(corpus, map(join_emissions, streams), strict=True)
+        listen = lw.load_model(MODELS[model], precision=precision).emissions
+        made = zip(corpus, map_ahead(listen, (item.audio for item in corpus), core_count()), strict=True)
         arrays = {f"{item.id}/{name}": getattr(each, name) for item, each in made for name in STORED}
         with atomic_write(path) as file:
             np.savez(file, **arrays)

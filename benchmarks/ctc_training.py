@@ -15,7 +15,6 @@ from common import DATA, MODELS, report
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import latticework as lw
-from latticework.acoustic.model import join_emissions
 from latticework.io.audio import read_audio
 from latticework.io.corpus import read_corpus
 
@@ -46,7 +45,7 @@ def join_digits(subset, folder, rounds=2):
 def error_rate(model_name, folder):
     """Of greedy decoding."""
     model, corpus = lw.load_model(model_name), read_corpus(folder)
-    emissions = map(join_emissions, model.emission_streams(each.audio for each in corpus))
+    emissions = (model.emissions(each.audio) for each in corpus)
     texts = [lw.greedy_decode(each.log_probs, model.vocabulary).text for each in emissions]
     return lw.count_errors([each.read_text() for each in corpus], texts).wer
 

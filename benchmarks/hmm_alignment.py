@@ -17,7 +17,7 @@ from common import DATA, report
 from praatio import textgrid
 
 import latticework as lw
-from latticework.io.audio import read_audio
+from latticework.io.audio import as_source, read_audio
 from latticework.io.corpus import read_corpus
 from latticework.pipeline.alignment import align_chunks, for_alignment
 from latticework.pipeline.jobs import AlignmentJob
@@ -65,11 +65,11 @@ def mismatch(model, subset="clean"):
     clips, sentences = joined(subset, 4)
     before, after = np.concatenate(clips[:22]), np.concatenate(clips[22:])
     clean = align_chunks(
-        "", model.emission_chunks(np.append(before, after), RATE), " ".join(sentences), model
+        "", model.emission_chunks(as_source(np.append(before, after), RATE)), " ".join(sentences), model
     )
     for name, level in ("digital silence", 0), ("noise as loud as the speech", before.std()):
         audio = np.concatenate([before, rng.normal(0, level, 60 * RATE), after])
-        chunks, counts = list(model.emission_chunks(audio, RATE)), []
+        chunks, counts = list(model.emission_chunks(as_source(audio, RATE))), []
         for _ in range(3):
             text, origins = damage(sentences, foreign, rng)
             damaged = align_chunks("", chunks, " ".join(text), model)

@@ -53,7 +53,7 @@ def wait_for_results(client, folder, count):
 
 def workers(work, model=MODELS["wav2vec2"], lm=None):
     """Workers have loaded the model. The client and the scheduler share their cores."""
-    items = read_corpus(DATA / "librispeech" / "clean")[:: 1 if Path(model, "hmm.bin").exists() else 6]
+    items = read_corpus(DATA / "librispeech" / "clean")[:: 1 if Path(model, "hmm.bin").exists() else 2]
     corpus = write_manifest(work / "corpus.jsonl", [(item.audio.path, item.speaker) for item in items])
     warm_up = write_manifest(work / "first.jsonl", [(item.audio.path, item.id) for item in items[:6]])
     audio = sum(item.audio.expected_duration() for item in items)

@@ -67,7 +67,7 @@ def clip(folder):
 
 
 def clips(folder):
-    """Whole processes on the 1,500 digits, of 0.4 s each. The peer's time for a tenth of them is scaled up."""
+    """Whole processes on 1,500 digits of 0.4 s. The peer's time for a tenth of them is scaled up."""
     corpus = DATA / "digits" / "train"
     files = [item.audio.path for item in read_corpus(corpus)]
     for short, name in MODELS.items():

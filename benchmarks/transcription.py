@@ -4,6 +4,7 @@ python benchmarks/transcription.py [speed] [precision] [chapters] [memory] [star
 """
 
 import itertools
+import json
 import os
 import subprocess
 import sys
@@ -16,41 +17,41 @@ import numpy as np
 from common import DATA, MODELS, NOVELS_ARPA, best_time, emissions, references, report, vocabulary
 
 import latticework as lw
-from latticework.io.audio import as_source, read_audio
+from latticework.io.audio import read_audio
 from latticework.io.corpus import read_corpus
-from latticework.pipeline.transcription import decode_chunks
 
 CLEAN = DATA / "librispeech" / "clean"
 
 
 def speed():
-    """Every eighth utterance of `clean`, from samples to text. Each side is warm, and has its defaults."""
+    """Every eighth utterance of `clean`, to text. Each side is warm. The peer is spared reading the files."""
     import transformers
 
-    clips = [read_audio(item.audio, 16000) for item in read_corpus(CLEAN)[::8]]
+    files = [item.audio.path.absolute() for item in read_corpus(CLEAN)[::8]]
+    clips = [read_audio(file, 16000) for file in files]
     seconds = sum(map(len, clips)) / 16000
     for short, name in MODELS.items():
-        peer = transformers.pipeline("automatic-speech-recognition", name, device="cpu")
+        peer = transformers.pipeline("automatic-speech-recognition", name)
         peer(clips[0])
         theirs, _ = best_time(lambda: peer(clips), 1)  # noqa: B023
-        model = lw.load_model(name, device="cpu")
-        lw.transcribe(clips[0], model, sample_rate=16000)
-        for what, ours in [("a corpus", as_corpus), ("one call a clip", one_by_one)]:
-            taken, _ = best_time(lambda: ours(model, clips), 1)  # noqa: B023
+        lw.transcribe(files[0], name)
+        for what, ours in [("one call a clip", one_by_one), ("a corpus", as_corpus)]:
+            taken, _ = best_time(lambda: ours(name, files), 1)  # noqa: B023
             figure = (
                 f"{seconds / taken:.1f}× real time against {seconds / theirs:.1f}×: {theirs / taken:.2f}×"
             )
             report(f"{short}, {what}", figure, "2×", theirs / taken >= 2)
 
 
-def as_corpus(model, clips):
-    decoder = lw.BeamDecoder(model.vocabulary)
-    streams = model.emission_streams(as_source(clip, 16000) for clip in clips)
-    return [decode_chunks("clip", chunks, decoder).text for chunks in streams]
+def as_corpus(name, files):
+    with tempfile.TemporaryDirectory() as folder:
+        manifest = Path(folder, "corpus.jsonl")
+        manifest.write_text("".join(json.dumps({"audio_filepath": str(file)}) + "\n" for file in files))
+        assert len(lw.transcribe_corpus(manifest, Path(folder, "out"), model=name).done) == len(files)
 
 
-def one_by_one(model, clips):
-    return [lw.transcribe(clip, model, sample_rate=16000).text for clip in clips]
+def one_by_one(name, files):
+    return [lw.transcribe(file, name).text for file in files]
 
 
 def greedy_errors(model, subset, keys=None, precision="auto"):

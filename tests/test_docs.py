@@ -16,8 +16,11 @@ from latticework.cli import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-SMALLER = {"nvidia/parakeet-ctc-0.6b": "facebook/wav2vec2-base-960h", "openai/whisper-base": "openai/whisper-tiny"}
-# These train for minutes, or need a cluster or a live source. Their options are checked; other tests run them.
+SMALLER = {
+    "nvidia/parakeet-ctc-0.6b": "facebook/wav2vec2-base-960h",
+    "openai/whisper-base": "openai/whisper-tiny",
+}
+# These train for minutes, or need a cluster or a live source. Here only their options are checked.
 ONLY_PARSED = re.compile(r"train (ctc|hybrid)|my-model|--scheduler|transcribe - ")
 NOT_RUN = re.compile(r"scheduler=|SLURMCluster|sounddevice")
 
@@ -53,12 +56,15 @@ def workplace(stand_ins, tmp_path, monkeypatch):
     load = hub.load_parts
     for user in ("pretrained", "whisper"):
         monkeypatch.setattr(
-            f"latticework.acoustic.{user}.load_parts", lambda name, *rest: load(SMALLER.get(name, name), *rest)
+            f"latticework.acoustic.{user}.load_parts",
+            lambda name, *rest: load(SMALLER.get(name, name), *rest),
         )
 
     def enter(code):
         trained = ["model"] * bool(re.search("train.hmm", code))
-        monkeypatch.chdir(shutil.copytree(stand_ins, tmp_path / "work", ignore=shutil.ignore_patterns(*trained)))
+        monkeypatch.chdir(
+            shutil.copytree(stand_ins, tmp_path / "work", ignore=shutil.ignore_patterns(*trained))
+        )
 
     return enter
 

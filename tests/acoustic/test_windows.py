@@ -34,23 +34,10 @@ def test_frames_stay_on_their_samples_however_long_the_audio(seconds, stride):
 def test_cuts_fall_in_pauses():
     samples = np.random.default_rng(0).random(40 * 16000, np.float32)
     samples[15 * 16000 : round(15.4 * 16000)] = 0
-    first = next(Echo(320).emission_chunks(samples, 16000))
+    first = next(Echo(320).emission_chunks(as_source(samples, 16000)))
     assert 15.1 < first.duration < 15.3
 
 
 @pytest.mark.parametrize("length", [0, 1, 399])
 def test_a_clip_shorter_than_a_frame_has_none(length):
     assert Echo(320).emissions(np.ones(length), 16000).log_probs.shape == (0, 2)
-
-
-def test_a_bad_source_raises_from_its_own_stream_alone(tmp_path):
-    sources = [
-        as_source(np.full(800, 1.0), 16000),
-        as_source(tmp_path / "absent.wav"),
-        as_source(np.full(800, 2.0), 16000),
-    ]
-    streams = Echo(320).emission_streams(sources)
-    assert next(next(streams)).log_probs[0, 0] == 1
-    with pytest.raises(lw.FileError, match="absent"):
-        next(next(streams))
-    assert next(next(streams)).log_probs[0, 0] == 2

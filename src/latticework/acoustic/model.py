@@ -9,16 +9,12 @@ import numpy as np
 
 from latticework._threads import core_count, map_ahead
 from latticework.acoustic.windows import Window, cut_windows
-from latticework.errors import LatticeworkError
 from latticework.io.audio import Audio, as_source, loudness
 from latticework.transcript import Emissions, Sound
 from latticework.vocabulary import Vocabulary
 
-_MOST_AHEAD = 64  # windows, for each stream
+_MOST_AHEAD = 64  # windows
 _SHORTEST_SECONDS = 0.025  # less than one analysis window gives no frames
-
-_Piece = tuple[int, Window | LatticeworkError]
-_ScoredPiece = tuple[int, Emissions | LatticeworkError]
 
 
 class AcousticModel(ABC):
@@ -40,28 +36,19 @@ class AcousticModel(ABC):
 
     def emissions(self, audio: Audio, sample_rate: int | None = None) -> Emissions:
         """The scores for a whole file, or for an array of samples at `sample_rate`."""
-        return join_emissions(self.emission_chunks(audio, sample_rate))
+        return join_emissions(self.emission_chunks(as_source(audio, sample_rate)))
 
-    def emission_chunks(self, audio: Audio, sample_rate: int | None = None) -> Iterator[Emissions]:
+    def emission_chunks(self, source: Sound) -> Iterator[Emissions]:
         """The scores for consecutive stretches of the audio, in memory that does not grow with it."""
-        return next(self.emission_streams([as_source(audio, sample_rate)]))
-
-    def emission_streams(self, sources: Iterable[Sound]) -> Iterator[Iterator[Emissions]]:
-        """`emission_chunks` for each source in turn, with short ones scored side by side.
-
-        Read each stream before taking the next. A source that is at fault raises from its own stream.
-        """
-        pieces = self._pieces(sources)
-        first = list(itertools.islice(pieces, 2))
+        windows = cut_windows(source.blocks(self.sample_rate), self.sample_rate, self.stride)
+        first = list(itertools.islice(windows, 2))
         # Each core takes whole windows, which is faster than sharing each layer's work. A lone window is
         # scored by the caller, who may have several of torch's threads for it.
         if len(first) == 1:
-            scored: Iterator[_ScoredPiece] = map(self._scored, first)
+            yield self.window_emissions(first[0])
         else:
             lead = min(2 * core_count(), _MOST_AHEAD)
-            scored = map_ahead(self._scored, itertools.chain(first, pieces), lead)
-        for _, own in itertools.groupby(scored, lambda piece: piece[0]):
-            yield (_or_raise(chunk) for _, chunk in own)
+            yield from map_ahead(self.window_emissions, itertools.chain(first, windows), lead)
 
     def window_emissions(self, window: Window) -> Emissions:
         """The scores for the stretch that one window keeps."""
@@ -73,18 +60,6 @@ class AcousticModel(ABC):
         levels = loudness(kept, self.sample_rate)
         return Emissions(frames, levels, len(kept), self.stride, self.sample_rate, sound=kept)
 
-    def _pieces(self, sources: Iterable[Sound]) -> Iterator[_Piece]:
-        for index, source in enumerate(sources):
-            try:
-                for window in cut_windows(source.blocks(self.sample_rate), self.sample_rate, self.stride):
-                    yield index, window
-            except LatticeworkError as error:
-                yield index, error
-
-    def _scored(self, piece: _Piece) -> _ScoredPiece:
-        index, window = piece
-        return index, self.window_emissions(window) if isinstance(window, Window) else window
-
 
 def join_emissions(chunks: Iterable[Emissions]) -> Emissions:
     """Consecutive stretches, at least one, as a whole."""
@@ -95,9 +70,3 @@ def join_emissions(chunks: Iterable[Emissions]) -> Emissions:
         loudness=np.concatenate([part.loudness for part in parts]),
         samples=sum(part.samples for part in parts),
     )
-
-
-def _or_raise(chunk: Emissions | LatticeworkError) -> Emissions:
-    if isinstance(chunk, LatticeworkError):
-        raise chunk
-    return chunk

@@ -112,7 +112,7 @@ class Task:
         utterance, model = work.utterance, _model(loaded)
         audio = replayable(utterance.audio) if self.format == "html" else utterance.audio
         if isinstance(model, AdaptingModel):
-            chunks = self._watched(utterance, model.voiced_chunks(audio, work.voice.speaker))
+            chunks = self._watched(utterance, model.emission_chunks(audio, work.voice.speaker))
         else:
             chunks = self._watched(utterance, model.emission_chunks(audio))
         if isinstance(loaded, Transcriber):

@@ -71,11 +71,8 @@ class AdaptingModel(AcousticModel):
     def score(self, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
         return [self.emissions(clip, self.sample_rate).log_probs for clip in clips]
 
-    def emission_streams(self, sources: Iterable[Sound]) -> Iterator[Iterator[Emissions]]:
-        return map(self.voiced_chunks, sources)
-
-    def voiced_chunks(self, source: Sound, speaker: Speaker | None = None) -> Iterator[VoicedEmissions]:
-        """`emission_chunks`, with the voice to use if the recording is too short for one of its own."""
+    def emission_chunks(self, source: Sound, speaker: Speaker | None = None) -> Iterator[VoicedEmissions]:
+        """`speaker` is the voice to use if the recording is too short for one of its own."""
 
         def with_voice(clips: list[Clip]) -> tuple[list[Clip], Speaker]:
             return clips, speaker if speaker and _frames(clips) < _STRETCH else self._voice(clips)

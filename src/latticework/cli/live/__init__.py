@@ -55,7 +55,7 @@ def transcribe_whole(job: TranscriptionJob, source: Path, raw: Pcm | None, view:
     audio = _Input(source, raw, view)
     with closing(view):
         transcriber = job.load()
-        view.final(transcriber.transcript(view.name, next(transcriber.model.emission_streams([audio]))))
+        view.final(transcriber.transcript(view.name, transcriber.model.emission_chunks(audio)))
         audio.end()
 
 
