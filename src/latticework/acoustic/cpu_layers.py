@@ -127,7 +127,7 @@ class ChannelsLastConv(nn.Module):
     def __init__(self, conv: nn.Conv1d) -> None:
         super().__init__()
         # Padded by oneDNN, wav2vec2's wide bfloat16 kernel takes 200 times as long on a clip under 2 s.
-        self.padding = 0, 0, conv.padding[0], conv.padding[0]
+        self.padding = 0, 0, int(conv.padding[0]), int(conv.padding[0])
         self.settings = [0, 0], [1, conv.stride[0]], [1, conv.dilation[0]], conv.groups
         shape = [1, conv.in_channels, 1, _TYPICAL_ROWS]
         self.packed = torch.ops.mkldnn._reorder_convolution_weight(

@@ -4,9 +4,8 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
-from io import BufferedIOBase
 from pathlib import Path
-from typing import IO, cast
+from typing import IO
 
 import numpy as np
 
@@ -96,7 +95,7 @@ def _opened(path: Path) -> AbstractContextManager[IO[bytes]]:
     """Unbuffered, since a buffer waits until it is full."""
     if path != STANDARD_INPUT:
         return path.open("rb", buffering=0)
-    return nullcontext(cast(IO[bytes], cast(BufferedIOBase, sys.stdin.buffer).raw))
+    return nullcontext(sys.stdin.buffer.raw)  # type: ignore[attr-defined]
 
 
 def _is_compressed(source: _Input) -> bool:
