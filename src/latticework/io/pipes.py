@@ -95,7 +95,7 @@ def _opened(path: Path) -> AbstractContextManager[IO[bytes]]:
     """Unbuffered, since a buffer waits until it is full."""
     if path != STANDARD_INPUT:
         return path.open("rb", buffering=0)
-    return nullcontext(sys.stdin.buffer.raw)  # type: ignore[attr-defined]
+    return nullcontext(sys.stdin.buffer.raw)  # type: ignore[union-attr]
 
 
 def _is_compressed(source: _Input) -> bool:
