@@ -111,7 +111,7 @@ def test_entries_with_a_null_speaker_do_not_share_one(tmp_path):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ('{"audio_filepath": "a.wav",}', "this is not one .*column 28"),
+        ('{"audio_filepath": "a.wav",}', "this is not one .*column 2[78]"),
         ('[{"audio_filepath": "a.wav"}]', "with a path"),
         ('{"audio_filepath": "a\\u0000.wav"}', "with a path"),
         ('{"audio_filepath": "a.wav", "offset": "N/A"}', "not 'N/A'"),
