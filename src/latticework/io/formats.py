@@ -41,14 +41,20 @@ def save(
         file.writelines(map(encode, pieces))
 
 
+def checked_format(format: str) -> str:
+    """The format's key in `FORMATS`."""
+    if format.lower() not in FORMATS:
+        raise LatticeworkError(f"there is no format {format!r}; choose from {', '.join(FORMATS)}")
+    return format.lower()
+
+
 def _pieces(
     transcript: Transcript, format: str, audio: Audio | None, sample_rate: int | None
 ) -> Iterable[str]:
-    if format.lower() not in FORMATS:
-        raise LatticeworkError(f"there is no format {format!r}; choose from {', '.join(FORMATS)}")
+    write = FORMATS[checked_format(format)]
     if audio is not None:
         transcript = replace(transcript, audio=as_source(audio, sample_rate))
-    content = FORMATS[format.lower()](transcript)
+    content = write(transcript)
     return [content] if isinstance(content, str) else content
 
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from latticework.errors import FileError, LatticeworkError
+from latticework.errors import FileError
 from latticework.io.corpus import files_of, read_corpus
 from latticework.io.files import StrPath
-from latticework.io.formats import FORMATS
+from latticework.io.formats import checked_format
 from latticework.io.outputs import Outputs
 from latticework.pipeline.jobs import AlignmentJob, Job
 from latticework.pipeline.runs import Outcome, run_corpus
@@ -75,8 +75,7 @@ def align_corpus(
 def _run(
     job: Job, corpus: StrPath, output: StrPath, format: str, scheduler: str | None, overwrite: bool
 ) -> RunSummary:
-    if (format := format.lower()) not in FORMATS:
-        raise LatticeworkError(f"there is no format {format!r}; choose from {', '.join(FORMATS)}")
+    format = checked_format(format.lower())
     utterances, summary = read_corpus(corpus, encoding=job.encoding), RunSummary()
     inputs = [Path(corpus), *files_of(utterances, texts=isinstance(job, AlignmentJob))]
     outputs = Outputs(Path(output), format, in_folder=True, inputs=inputs, overwrite=overwrite)
