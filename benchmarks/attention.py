@@ -14,12 +14,12 @@ import numpy as np
 from common import CACHE, DATA, MODELS, NOVELS_ARPA, best_time, emissions, report, vocabulary
 
 import latticework as lw
-from latticework.acoustic.judge import load_judge
 from latticework.io.audio import as_source, read_audio
 from latticework.io.corpus import read_corpus
-from latticework.pipeline.attention import prepare_attention
-from latticework.pipeline.transcription import decode_chunks
-from latticework.trellis.ctc_prefix import CTCPrefixScorer
+from latticework.models.rescorer import load_judge
+from latticework.pipeline.transcription.rescoring import prepare_attention
+from latticework.pipeline.transcription.transcriber import decode_chunks
+from latticework.trellis.prefix_scores import CTCPrefixScorer
 
 WHISPER, RATE = "openai/whisper-base", 16000
 

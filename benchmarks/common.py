@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 import latticework as lw
-from latticework._threads import core_count, map_ahead
+from latticework._runtime.files import atomic_write, cache_dir
+from latticework._runtime.threads import core_count, map_ahead
 from latticework.io.corpus import read_corpus
-from latticework.io.files import atomic_write, cache_dir
 
 DATA = Path(os.environ.get("LATTICEWORK_DATA", Path(__file__).parents[2] / "shared" / "data"))
 MODELS = {"wav2vec2": "facebook/wav2vec2-base-960h", "parakeet": "nvidia/parakeet-ctc-0.6b"}

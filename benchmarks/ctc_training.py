@@ -19,7 +19,7 @@ from latticework.io.audio import read_audio
 from latticework.io.corpus import read_corpus
 
 DIGITS, RATE = DATA / "digits", 8000
-TORCHRUN = Path(__file__).parents[1] / "tests" / "train_ctc" / "loopback_torchrun.py"
+TORCHRUN = Path(__file__).parents[1] / "tests" / "train" / "ctc" / "loopback_torchrun.py"
 
 
 def join_digits(subset, folder, rounds=2):

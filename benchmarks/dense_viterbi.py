@@ -4,8 +4,8 @@ import numpy as np
 from common import best_time, report
 from hmmlearn import _hmmc
 
-from latticework.trellis.forward_backward import forward_backward
-from latticework.trellis.viterbi import viterbi
+from latticework.trellis.dense.forward_backward import forward_backward
+from latticework.trellis.dense.viterbi import viterbi
 
 
 def random_hmm(states, deviation=3.0, stay=0.0, frames=1000):

@@ -20,8 +20,8 @@ import latticework as lw
 from latticework.io.audio import as_source, read_audio
 from latticework.io.corpus import read_corpus
 from latticework.pipeline.alignment import align_chunks, for_alignment
-from latticework.pipeline.jobs import AlignmentJob
-from latticework.pipeline.runs import run_corpus
+from latticework.pipeline.batch.jobs import AlignmentJob
+from latticework.pipeline.batch.runner import run_corpus
 
 
 def boundaries(model):

@@ -23,8 +23,8 @@ from latticework import fst
 from latticework.graph.grammar import ngram_grammar
 from latticework.graph.hmm import phone_lexicon
 from latticework.io.corpus import read_corpus
-from latticework.pipeline.runs import run_corpus
-from latticework.pipeline.transcription import TranscriptionJob
+from latticework.pipeline.batch.runner import run_corpus
+from latticework.pipeline.transcription.transcriber import TranscriptionJob
 
 CLEAN = DATA / "librispeech" / "clean"
 # The steps of Kaldi's utils/mkgraph.sh.

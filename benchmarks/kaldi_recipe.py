@@ -9,7 +9,7 @@ import subprocess
 import time
 from itertools import pairwise
 
-from latticework.hmm.phones import PhoneSet
+from latticework.phones.phone_set import PhoneSet
 
 JOBS = (1, 2)
 MONOPHONE_REALIGNMENTS = (*range(1, 11), 12, 14, 16, 18, 20, 23, 26, 29, 32, 35, 38)

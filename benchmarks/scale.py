@@ -22,9 +22,9 @@ import psutil
 from common import DATA, MODELS, report
 
 from latticework.io.corpus import read_corpus
-from latticework.pipeline.corpora import transcribe_corpus
+from latticework.pipeline.batch.corpora import transcribe_corpus
 
-sys.path.append(str(Path(__file__).parents[1] / "tests" / "scale"))
+sys.path.append(str(Path(__file__).parents[1] / "tests" / "pipeline" / "batch"))
 from loopback_cluster import LoopbackCluster, contents, wait_until
 
 DIGITS = DATA / "digits" / "test"

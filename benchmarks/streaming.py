@@ -17,11 +17,11 @@ import numpy as np
 from common import DATA, MODELS, NOVELS_ARPA, emissions, references, report, vocabulary
 
 import latticework as lw
-from latticework.acoustic.model import AcousticModel
 from latticework.io.audio import read_audio
 from latticework.io.corpus import read_corpus
-from latticework.pipeline.live import LiveStream
-from latticework.pipeline.transcription import Transcriber, TranscriptionJob
+from latticework.models.protocol import AcousticModel
+from latticework.pipeline.transcription.streaming import LiveStream
+from latticework.pipeline.transcription.transcriber import Transcriber, TranscriptionJob
 
 RATE = 16_000
 PACKET = 0.02  # seconds; a sound card's usual period

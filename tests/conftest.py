@@ -3,6 +3,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from toy_speech import write_corpus
 
 import latticework as lw
 from latticework.cli import main
@@ -40,6 +41,21 @@ def example(model):
         samples=read_audio(audio, 16000),
         emissions=model.emissions(audio),
     )
+
+
+@pytest.fixture(scope="session")
+def toy_system(tmp_path_factory):
+    """A corpus of under three minutes, and the system that training makes of it with its defaults."""
+    root = tmp_path_factory.mktemp("toy")
+    write_corpus(root / "corpus", 26)
+    model, report = lw.train_hmm(root / "corpus", root / "model")
+    assert model.is_adapted
+    return SimpleNamespace(corpus=root / "corpus", folder=root / "model", model=model, report=report)
+
+
+@pytest.fixture(scope="session")
+def toy_folder(toy_system):
+    return toy_system.folder
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ import typer
 from media import write_audio
 
 import latticework as lw
-from latticework.acoustic import hub
 from latticework.cli import app
+from latticework.models.hf import loading as hub
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -54,9 +54,9 @@ def stand_ins(tmp_path_factory, example):
 def workplace(stand_ins, tmp_path, monkeypatch):
     """Move to a new copy of the stand-ins, less the model if the examples train it."""
     load = hub.load_parts
-    for user in ("pretrained", "whisper"):
+    for user in ("ctc", "whisper"):
         monkeypatch.setattr(
-            f"latticework.acoustic.{user}.load_parts",
+            f"latticework.models.hf.{user}.load_parts",
             lambda name, *rest: load(SMALLER.get(name, name), *rest),
         )
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 import latticework as lw
-from latticework.acoustic.model import AcousticModel
+from latticework.models.protocol import AcousticModel
 
 RATE = 16000
 TOKENS = ["<pad>", "|", *"abcdefghijklmnopqrstuvwxyz", "你", "好"]
@@ -45,7 +45,7 @@ def pcm(samples):
 
 if __name__ == "__main__":
     from latticework.cli import main
-    from latticework.pipeline import transcription
+    from latticework.pipeline.transcription import transcriber as transcription
 
     transcription.load_model = lambda *_, **__: ToneModel()
     main()

@@ -8,7 +8,7 @@ import pytest
 from fst_helpers import SEEDS, assert_identical, close_to, random_fst
 
 from latticework import LatticeworkError, fst
-from latticework import _containers as containers
+from latticework._kernels import containers
 from latticework.fst import Fst, SymbolTable, relaxation
 
 

@@ -26,10 +26,10 @@ from fst.fst_helpers import random_fst
 
 import latticework as lw
 from latticework import fst
+from latticework._runtime.store import load_arrays, save_arrays
 from latticework.graph import storage
 from latticework.graph.lexicon import lexicon_fst
 from latticework.io.lexicon import Lexicon
-from latticework.io.store import load_arrays, save_arrays
 from latticework.lm import cache as lm_cache
 from latticework.lm.scorer import SLOT, STATE, Scorer
 

@@ -8,8 +8,8 @@ import pytest
 
 import latticework as lw
 from latticework import fst
+from latticework._runtime.store import load_arrays
 from latticework.io.lexicon import Lexicon
-from latticework.io.store import load_arrays
 
 MEGABYTE = 1 << 20
 ARPA_HEAD = b"\\data\\\nngram 1=1\nngram 2=%d\n\\1-grams:\n-1 a\n\\2-grams:\n"

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import latticework as lw
-from latticework import _containers as containers
 from latticework import fst
+from latticework._kernels import containers
 from latticework.graph.characters import character_labels
 from latticework.graph.grammar import BACKOFF, ngram_grammar
 from latticework.graph.orthography import Written

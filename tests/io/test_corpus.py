@@ -3,8 +3,8 @@ import json
 import pytest
 
 import latticework as lw
+from latticework._runtime.files import atomic_write, read_text
 from latticework.io.corpus import read_corpus
-from latticework.io.files import atomic_write, read_text
 
 
 def lay(root, files):

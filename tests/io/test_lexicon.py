@@ -6,7 +6,7 @@ import pytest
 from latticework import FileError, LatticeworkError
 from latticework.io.lexicon import Lexicon, Pronunciation
 
-DATA = Path(os.environ.get("LATTICEWORK_DATA", Path(__file__).parents[3] / "shared" / "data"))
+DATA = Path(os.environ.get("LATTICEWORK_DATA", os.devnull))
 CLEAN = "read R IY1 D\nread R EH1 D\nit's IH1 T S\ncafé K AE0 F EY1\n"
 EXPECTED = Lexicon({"read": ["R IY1 D", "R EH1 D"], "it's": "IH1 T S", "café": "K AE0 F EY1"})
 

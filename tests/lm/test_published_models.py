@@ -9,7 +9,7 @@ import pytest
 
 import latticework as lw
 
-FORMATS = Path(os.environ.get("LATTICEWORK_DATA", Path(__file__).parents[3] / "shared" / "data")) / "formats"
+FORMATS = Path(os.environ.get("LATTICEWORK_DATA", os.devnull)) / "formats"
 kenlm = pytest.importorskip("kenlm")
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from latticework._containers import Numbering, pair_keys
+from latticework._kernels.containers import Numbering, pair_keys
 from latticework.lm.scorer import Arcs, build_scorer, list_arcs, walk
 
 

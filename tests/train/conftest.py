@@ -1,20 +1,13 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
-from toy_speech import sentence, speak, write_corpus
+from toy_speech import sentence, speak
 
 import latticework as lw
-from latticework.train.hmm import train_hmm
 
 
 @pytest.fixture(scope="session")
-def toy(tmp_path_factory):
-    """A corpus of under three minutes, and the system that training makes of it with its defaults."""
-    root = tmp_path_factory.mktemp("toy")
-    write_corpus(root / "corpus", 26)
-    model, report = train_hmm(root / "corpus", root / "model")
-    return SimpleNamespace(corpus=root / "corpus", folder=root / "model", model=model, report=report)
+def toy(toy_system):
+    return toy_system
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import latticework as lw
-from latticework.acoustic.projection import DIMS
+from latticework.models.gmm_hmm.projection import DIMS
 from latticework.nn.tdnn import STEP, Tdnn
 from latticework.train.hybrid import train_hybrid
 from latticework.train.output import Output

@@ -44,7 +44,7 @@ def align(
     """Time each word of a text, and find where text and recording differ."""
     from latticework.cli.batch import Batch
     from latticework.io.corpus import files_of
-    from latticework.pipeline.jobs import AlignmentJob
+    from latticework.pipeline.batch.jobs import AlignmentJob
 
     utterances = _utterances(source, text_file, encoding)
     with Batch(
@@ -73,8 +73,8 @@ def align(
 
 
 def _utterances(source: Path, text_file: Path | None, encoding: str) -> "list[Utterance]":
+    from latticework._runtime.files import blame, read_text
     from latticework.io.corpus import is_corpus, read_corpus
-    from latticework.io.files import blame, read_text
     from latticework.pipeline.alignment.checks import check_arguments
 
     if text_file is None:

@@ -13,16 +13,16 @@ import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+from latticework._runtime.files import write_stdout
 from latticework.cli.common import log
 from latticework.io.audio import Recording
 from latticework.io.corpus import Utterance
-from latticework.io.files import write_stdout
 from latticework.io.formats import FORMATS
 from latticework.io.outputs import Outputs
-from latticework.pipeline.corpora import RunSummary
-from latticework.pipeline.jobs import Job
-from latticework.pipeline.runs import Outcome, run_corpus
-from latticework.pipeline.tasks import ID_AND_TEXT
+from latticework.pipeline.batch.corpora import RunSummary
+from latticework.pipeline.batch.jobs import Job
+from latticework.pipeline.batch.runner import Outcome, run_corpus
+from latticework.pipeline.batch.tasks import ID_AND_TEXT
 
 _LINE_FORMATS = ("txt", "json", "ctm")
 _REPORT_SECONDS = 60  # between two lines of progress, where there is no terminal for a bar

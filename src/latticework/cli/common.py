@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
+from latticework._runtime.files import open_bytes
 from latticework.errors import FileError
-from latticework.io.files import open_bytes
 
 log = logging.getLogger("latticework")
 

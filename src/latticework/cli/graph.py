@@ -45,10 +45,10 @@ def graph(
 
     from rich.console import Console
 
-    from latticework.acoustic.load import load_model
     from latticework.graph.compile import compile_graph
     from latticework.graph.sources import load_source, read_phrases
     from latticework.io.lexicon import Lexicon
+    from latticework.models.registry import load_model
 
     console = Console(stderr=True)
     with console.status("") as spinner:

@@ -52,7 +52,7 @@ def lm(
         raise typer.BadParameter("--prune takes whole numbers with commas between, such as 0,1,1")
     check_output(output, [*texts, vocab] if vocab else texts, overwrite, "a language model", _is_arpa)
 
-    from latticework.io.files import read_text
+    from latticework._runtime.files import read_text
     from latticework.lm.arpa_writer import write_arpa
     from latticework.lm.corpus import file_texts, split_sentences
     from latticework.lm.kneser_ney import Training, estimate

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from latticework._runtime.files import blame_stdout
 from latticework.cli.common import EncodingOption, log
 from latticework.errors import FileError
-from latticework.io.files import blame_stdout
 from latticework.text import join_words
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def score(
     encoding: EncodingOption = "utf-8",
 ) -> None:
     """Count word and character errors, and show where they are."""
-    from latticework.io.texts import read_pair
+    from latticework.io.formats.references import read_pair
     from latticework.metrics import Errors, compare
 
     references, hypotheses = read_pair(reference, hypothesis, encoding, ids)

@@ -37,7 +37,7 @@ def hmm(
     scheduler: SchedulerOption = None,
 ) -> None:
     """Train a GMM-HMM system. If it is killed, the same command resumes."""
-    from latticework.train.hmm import train_hmm
+    from latticework.train.gmm_hmm import train_hmm
 
     last: Any = stage.value
     trained = train_hmm(

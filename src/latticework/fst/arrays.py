@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latticework._containers import MAX_SIZE, Buffer, append, filled, new_buffer, slicer
-from latticework._jit import inline, kernel
+from latticework._kernels.containers import MAX_SIZE, Buffer, append, filled, new_buffer, slicer
+from latticework._kernels.jit import inline, kernel
 from latticework.errors import LatticeworkError
 
 # OpenFst's layout, with a score in place of its cost.

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latticework._containers import (
+from latticework._kernels.containers import (
     MAX_SIZE,
     SCORED_ENTRY,
     Buffer,
@@ -25,7 +25,7 @@ from latticework._containers import (
     reserve,
     unpair,
 )
-from latticework._jit import inline, kernel
+from latticework._kernels.jit import inline, kernel
 from latticework.errors import LatticeworkError
 from latticework.fst.arrays import Arrays
 from latticework.fst.core import Fst, Label

@@ -6,7 +6,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from latticework._jit import kernel
+from latticework._kernels.jit import kernel
 from latticework.errors import LatticeworkError
 from latticework.fst.arrays import ARC, Arrays, check_size, concatenated
 from latticework.fst.core import Fst

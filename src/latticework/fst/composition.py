@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latticework._containers import (
+from latticework._kernels.containers import (
     Buffer,
     Growing,
     KeyTable,
@@ -18,7 +18,7 @@ from latticework._containers import (
     push,
     unpair,
 )
-from latticework._jit import inline, kernel
+from latticework._kernels.jit import inline, kernel
 from latticework.errors import LatticeworkError
 from latticework.fst.arrays import (
     Arrays,

@@ -7,12 +7,12 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from latticework._jit import kernel
+from latticework._kernels.jit import kernel
+from latticework._runtime.files import StrPath
 from latticework.errors import LatticeworkError
 from latticework.fst.arrays import ARC, Arrays, check_size, group, make_arcs
 from latticework.fst.semiring import MAX_SCORE, Semiring, is_score
 from latticework.fst.symbols import MAX_LABEL, SymbolTable
-from latticework.io.files import StrPath
 
 Label = int | str
 

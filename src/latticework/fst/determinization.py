@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from latticework._containers import MAX_SIZE, Growing
+from latticework._kernels.containers import MAX_SIZE, Growing
 from latticework.errors import LatticeworkError
 from latticework.fst.arrays import Arrays, built
 from latticework.fst.core import Fst

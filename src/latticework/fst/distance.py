@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from latticework._jit import kernel
+from latticework._kernels.jit import kernel
 from latticework.fst.arrays import Arrays
 from latticework.fst.core import Fst
 from latticework.fst.relaxation import Relaxation, new_relaxation, seed, settle

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from latticework._runtime.files import StrPath, atomic_write
 from latticework.errors import LatticeworkError
 from latticework.fst.core import Fst
 from latticework.fst.symbols import SymbolTable
-from latticework.io.files import StrPath, atomic_write
 
 # Graphviz takes minutes to lay out thousands of arcs.
 _MOST_INLINE, _MOST_DRAWN = 300, 5000

@@ -5,8 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latticework._containers import ENTRY, Buffer, Growing, append, filled, new_buffer, pair, sort_entries
-from latticework._jit import inline, kernel
+from latticework._kernels.containers import (
+    ENTRY,
+    Buffer,
+    Growing,
+    append,
+    filled,
+    new_buffer,
+    pair,
+    sort_entries,
+)
+from latticework._kernels.jit import inline, kernel
 from latticework.fst.arrays import (
     ARC,
     Arrays,

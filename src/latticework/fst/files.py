@@ -4,12 +4,12 @@ import gzip
 from contextlib import nullcontext
 from pathlib import Path
 
+from latticework._runtime.files import StrPath, atomic_write, open_bytes, read_text
 from latticework.errors import FileError, LatticeworkError
 from latticework.fst import binary_format, text_format
 from latticework.fst.core import Fst, rearranged
 from latticework.fst.semiring import Semiring
 from latticework.fst.symbols import SymbolTable
-from latticework.io.files import StrPath, atomic_write, open_bytes, read_text
 
 
 def load(

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latticework._containers import (
+from latticework._kernels.containers import (
     ENTRY,
     Buffer,
     Numbering,
@@ -23,9 +23,9 @@ from latticework._containers import (
     pop,
     sort_entries,
 )
-from latticework._containers import push as push_item
-from latticework._jit import inline, kernel
-from latticework._simd import prefetch
+from latticework._kernels.containers import push as push_item
+from latticework._kernels.jit import inline, kernel
+from latticework._kernels.simd import prefetch
 from latticework.fst.arrays import Arrays, group, leaving
 from latticework.fst.core import Fst
 from latticework.fst.distance import shortest_distance

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from latticework._jit import inline, kernel
+from latticework._kernels.jit import inline, kernel
 from latticework.errors import LatticeworkError
 from latticework.fst.arrays import Arrays, concatenated, leaving
 from latticework.fst.core import Fst

@@ -9,8 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latticework._containers import ENTRY, Buffer, append, filled, heap_pop, heap_push, new_buffer, push
-from latticework._jit import inline
+from latticework._kernels.containers import (
+    ENTRY,
+    Buffer,
+    append,
+    filled,
+    heap_pop,
+    heap_push,
+    new_buffer,
+    push,
+)
+from latticework._kernels.jit import inline
 from latticework.errors import LatticeworkError
 from latticework.fst.arrays import Arrays
 from latticework.fst.core import Fst

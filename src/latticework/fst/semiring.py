@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from latticework._jit import inline
+from latticework._kernels.jit import inline
 from latticework.errors import LatticeworkError
 
 MAX_SCORE = 1e30

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latticework._containers import (
+from latticework._kernels.containers import (
     Buffer,
     KeyTable,
     intern,
@@ -20,7 +20,7 @@ from latticework._containers import (
     push,
     unpair,
 )
-from latticework._jit import inline
+from latticework._kernels.jit import inline
 from latticework.fst.arrays import Arrays, concatenated, make_arcs
 
 

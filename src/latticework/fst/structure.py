@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from latticework._containers import ENTRY, pair, sort_entries
-from latticework._jit import kernel
-from latticework._simd import prefetch
+from latticework._kernels.containers import ENTRY, pair, sort_entries
+from latticework._kernels.jit import kernel
+from latticework._kernels.simd import prefetch
 from latticework.errors import LatticeworkError
 from latticework.fst.arrays import ARC, Arrays, group, label_of, leaving, make_arcs
 from latticework.fst.core import Fst, rearranged

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latticework._containers import (
+from latticework._kernels.containers import (
     ENTRY,
     Buffer,
     KeyTable,
@@ -25,8 +25,8 @@ from latticework._containers import (
     sort_entries,
     unpair,
 )
-from latticework._jit import inline, kernel
-from latticework._simd import prefetch
+from latticework._kernels.jit import inline, kernel
+from latticework._kernels.simd import prefetch
 from latticework.fst.arrays import Arrays, Builder, add_arc, begin_state, end_state, leaving, new_builder
 from latticework.fst.core import Fst
 from latticework.fst.relaxation import Relaxation, new_relaxation, reset, seed, settle

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from latticework._jit import kernel
+from latticework._kernels.jit import kernel
 from latticework.fst.arrays import Arrays, leaving
 from latticework.fst.core import Fst
 

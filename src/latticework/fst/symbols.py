@@ -4,8 +4,8 @@ import functools
 import re
 from collections.abc import ItemsView, Iterable, Iterator, Mapping
 
+from latticework._runtime.files import StrPath, atomic_write
 from latticework.errors import FileError, LatticeworkError
-from latticework.io.files import StrPath, atomic_write
 from latticework.io.lists import read_list
 
 EPSILON = "<eps>"

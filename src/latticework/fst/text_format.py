@@ -4,15 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from latticework._containers import KeyTable, Numbering
-from latticework._jit import inline, kernel
-from latticework.errors import FileError
-from latticework.fst.arrays import Arrays
-from latticework.fst.core import Fst
-from latticework.fst.semiring import MAX_SCORE, scores_of_costs
-from latticework.fst.symbols import EPSILON, MAX_LABEL, SymbolTable, as_field, is_number, names_of
-from latticework.io.files import StrPath
-from latticework.io.printing import (
+from latticework._kernels.containers import KeyTable, Numbering
+from latticework._kernels.jit import inline, kernel
+from latticework._kernels.printing import (
     NUMBER_WIDTH,
     TAB,
     Names,
@@ -22,7 +16,7 @@ from latticework.io.printing import (
     put_float,
     put_name,
 )
-from latticework.io.scanning import (
+from latticework._kernels.scanning import (
     NEWLINE,
     SPACE,
     Spellings,
@@ -33,6 +27,12 @@ from latticework.io.scanning import (
     skip_spaces,
     skip_word,
 )
+from latticework._runtime.files import StrPath
+from latticework.errors import FileError
+from latticework.fst.arrays import Arrays
+from latticework.fst.core import Fst
+from latticework.fst.semiring import MAX_SCORE, scores_of_costs
+from latticework.fst.symbols import EPSILON, MAX_LABEL, SymbolTable, as_field, is_number, names_of
 
 MAX_LINES = 50_000_000
 

@@ -5,11 +5,11 @@ import logging
 from contextlib import suppress
 from pathlib import Path
 
+from latticework._runtime.files import cache_dir
 from latticework.errors import FileError
 from latticework.graph.decoding import DecodingGraph
 from latticework.graph.hmm import HmmSystem, compile_hmm_graph
 from latticework.graph.sources import read_grammar
-from latticework.io.files import cache_dir
 from latticework.lm.ngram import NGramLM
 
 _RECIPE = 1  # rises whenever the same inputs would give another graph

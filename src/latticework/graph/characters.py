@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latticework._containers import Buffer, Growing, append, new_buffer, pop
-from latticework._jit import inline, kernel
+from latticework._kernels.containers import Buffer, Growing, append, new_buffer, pop
+from latticework._kernels.jit import inline, kernel
 from latticework.fst import Fst
 from latticework.fst.arrays import (
     Arrays,

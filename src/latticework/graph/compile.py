@@ -4,12 +4,12 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from latticework._runtime.files import StrPath
 from latticework.errors import LatticeworkError
 from latticework.graph.ctc import compile_ctc
 from latticework.graph.decoding import DecodingGraph
 from latticework.graph.hmm import compile_hmm_graph
 from latticework.graph.sources import Source, read_grammar
-from latticework.io.files import StrPath
 from latticework.io.lexicon import Lexicon
 from latticework.vocabulary import Vocabulary
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from latticework import fst
 from latticework.fst import Fst
-from latticework.hmm.phones import SILENCE
-from latticework.hmm.tree import ContextTree
+from latticework.phones.phone_set import SILENCE
+from latticework.phones.tree import ContextTree
 
 
 class Context(NamedTuple):

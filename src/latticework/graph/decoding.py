@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
+from latticework._runtime.files import StrPath
 from latticework.errors import LatticeworkError
 from latticework.fst import Fst
 from latticework.fst.semiring import is_score
 from latticework.graph.layout import ARC, STATE, is_sound, laid_out, repeating
 from latticework.graph.topology import NO_COLUMN, Topology
-from latticework.io.files import StrPath
 from latticework.io.lists import MAX_LINES
 from latticework.vocabulary import Vocabulary
 

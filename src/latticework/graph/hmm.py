@@ -19,12 +19,12 @@ from latticework.graph.decoding import DecodingGraph
 from latticework.graph.grammar import SILENT_MOVES
 from latticework.graph.lexicon import Spelling, spelling_fst
 from latticework.graph.topology import BEGINS_WORD, BETWEEN_WORDS, INSIDE_WORD, NO_COLUMN, Topology
-from latticework.hmm.phones import ALONE, BEGIN, SILENCE, STATES, PhoneSet, Transitions
-from latticework.hmm.pronouncer import Pronouncer, Variant
-from latticework.hmm.tree import ContextTree
 from latticework.io.lexicon import Lexicon
 from latticework.lm.fitting import breadth
 from latticework.lm.ngram import NGramLM
+from latticework.phones.phone_set import ALONE, BEGIN, SILENCE, STATES, PhoneSet, Transitions
+from latticework.phones.pronouncer import Pronouncer, Variant
+from latticework.phones.tree import ContextTree
 
 _TRANSITION_WEIGHT = 0.1
 _LEAST_COVERAGE = 0.5  # of the probability of an n-gram model's words

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from latticework._jit import kernel
+from latticework._kernels.jit import kernel
 from latticework.errors import LatticeworkError
 from latticework.fst import Fst
 from latticework.fst.arrays import concatenated

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from latticework import fst
+from latticework._runtime.files import StrPath
 from latticework.errors import FileError, LatticeworkError
 from latticework.fst import Fst, SymbolTable
 from latticework.fst.labels import adopt_symbols
 from latticework.fst.structure import keep_arcs
 from latticework.graph.grammar import custom_grammar, ngram_grammar, phrase_grammar
-from latticework.io.files import StrPath
 from latticework.io.lists import read_list
 from latticework.lm.fitting import require_words
 from latticework.lm.ngram import NGramLM

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from latticework._runtime.files import StrPath
+from latticework._runtime.store import load_arrays, save_arrays
 from latticework.errors import FileError, LatticeworkError
 from latticework.graph.decoding import DecodingGraph
 from latticework.graph.layout import ARC, STATE
-from latticework.io.files import StrPath
-from latticework.io.store import load_arrays, save_arrays
 from latticework.vocabulary import Vocabulary
 
 _KIND, _VERSION = "decoding graph", 1

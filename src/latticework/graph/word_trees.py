@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from latticework import fst
-from latticework._containers import (
+from latticework._kernels.containers import (
     Buffer,
     Growing,
     Numbering,
@@ -23,7 +23,7 @@ from latticework._containers import (
     reserve,
     split_keys,
 )
-from latticework._jit import inline, kernel
+from latticework._kernels.jit import inline, kernel
 from latticework.errors import LatticeworkError
 from latticework.fst import Fst
 from latticework.fst.arrays import (

@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from latticework._runtime.files import StrPath, read_text
 from latticework.errors import FileError
 from latticework.io.audio import Recording
-from latticework.io.files import StrPath, read_text
 
 _AUDIO_SUFFIX = re.compile(
     r"\.(3gp|aac|ac3|aif[cf]?|amr|ape|au|avi|caf|flac|flv|m4[abv]|mk[av]|mov|mp[234]|mpe?g|m?ts|og[agv]|opus"

@@ -4,8 +4,8 @@ import functools
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from latticework._runtime.files import StrPath, atomic_write
 from latticework.errors import LatticeworkError
-from latticework.io.files import StrPath, atomic_write
 from latticework.io.lexicon_format import Pronunciation, normalized, read_entries
 
 _STRESSED = re.compile(r"(?<=^[A-Z]{2})[012]$")

@@ -6,8 +6,8 @@ import sys
 import unicodedata
 from typing import NamedTuple
 
+from latticework._runtime.files import StrPath
 from latticework.errors import FileError
-from latticework.io.files import StrPath
 from latticework.io.lists import read_list
 from latticework.text import is_han
 

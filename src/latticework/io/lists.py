@@ -2,8 +2,8 @@
 
 import re
 
+from latticework._runtime.files import StrPath, read_blocks
 from latticework.errors import FileError
-from latticework.io.files import StrPath, read_blocks
 
 MAX_LINES, LONGEST_ENTRY = 5_000_000, 10_000
 _MOST_CHARACTERS = 1 << 28

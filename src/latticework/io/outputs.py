@@ -8,10 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from latticework._runtime.digests import digest_bytes, digest_file, digest_values
+from latticework._runtime.files import atomic_write, blame, cache_dir
 from latticework.errors import FileError
 from latticework.io.corpus import Utterance
-from latticework.io.digests import digest_bytes, digest_file, digest_values
-from latticework.io.files import atomic_write, blame, cache_dir
 
 RECEIPTS = ".latticework"
 _VERSION = 1

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from latticework._containers import KeyTable
-from latticework._jit import kernel
-from latticework._threads import read_ahead
+from latticework._kernels.containers import KeyTable
+from latticework._kernels.jit import kernel
+from latticework._kernels.scanning import NEWLINE, SPACE, Spellings, read_number, read_word, skip_spaces
+from latticework._runtime.files import StrPath, open_bytes, read_blocks
+from latticework._runtime.threads import read_ahead
 from latticework.errors import FileError
-from latticework.io.files import StrPath, open_bytes, read_blocks
-from latticework.io.scanning import NEWLINE, SPACE, Spellings, read_number, read_word, skip_spaces
 from latticework.lm.levels import BOS, EOS, MAX_NGRAMS, MAX_ORDER, UNK, Level, Section, link_sections
 
 LN_10 = math.log(10)

@@ -6,11 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
-from latticework._jit import inline, kernel
-from latticework._threads import core_count, parallel_map
-from latticework.io.files import StrPath, atomic_write
-from latticework.io.printing import NUMBER_WIDTH, TAB, Names, pack_names, put_byte, put_decimal, put_name
-from latticework.io.scanning import NEWLINE, SPACE
+from latticework._kernels.jit import inline, kernel
+from latticework._kernels.printing import (
+    NUMBER_WIDTH,
+    TAB,
+    Names,
+    pack_names,
+    put_byte,
+    put_decimal,
+    put_name,
+)
+from latticework._kernels.scanning import NEWLINE, SPACE
+from latticework._runtime.files import StrPath, atomic_write
+from latticework._runtime.threads import core_count, parallel_map
 from latticework.lm.arpa_reader import LN_10
 from latticework.lm.levels import Level
 

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latticework._threads import parallel_map
+from latticework._runtime.files import StrPath, blame, cache_dir
+from latticework._runtime.store import load_arrays, save_arrays
+from latticework._runtime.threads import parallel_map
 from latticework.errors import FileError
-from latticework.io.files import StrPath, blame, cache_dir
-from latticework.io.store import load_arrays, save_arrays
 from latticework.lm.levels import BOS, EOS, MAX_ORDER, UNK
 from latticework.lm.scorer import SLOT, STATE, Scorer, is_sound
 

@@ -14,12 +14,12 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from latticework._containers import KeyTable
-from latticework._jit import kernel
-from latticework._threads import read_ahead
+from latticework._kernels.containers import KeyTable
+from latticework._kernels.jit import kernel
+from latticework._kernels.scanning import NEWLINE, SPACE, Spellings, as_bytes, read_word
+from latticework._runtime.files import StrPath, blame, read_blocks
+from latticework._runtime.threads import read_ahead
 from latticework.errors import LatticeworkError
-from latticework.io.files import StrPath, blame, read_blocks
-from latticework.io.scanning import NEWLINE, SPACE, Spellings, as_bytes, read_word
 from latticework.lm.levels import BOS, EOS, MAX_NGRAMS, UNK
 from latticework.text import is_abbreviation, is_han, plain_words
 

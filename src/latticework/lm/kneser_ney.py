@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latticework._containers import Numbering, pair, split_keys
-from latticework._jit import kernel
+from latticework._kernels.containers import Numbering, pair, split_keys
+from latticework._kernels.jit import kernel
 from latticework.errors import LatticeworkError
 from latticework.lm.corpus import BOS_ID, EOS_ID, MARKS, Corpus, Units, split_token
 from latticework.lm.levels import MAX_ORDER, Level

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latticework._containers import Numbering, pair_keys, split_keys
+from latticework._kernels.containers import Numbering, pair_keys, split_keys
 from latticework.lm.scorer import ROOT, Arcs, Scorer, build_scorer, join_arcs, list_arcs
 
 BOS, EOS, UNK = "<s>", "</s>", "<unk>"

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from latticework._threads import parallel_map
-from latticework.io.files import StrPath
+from latticework._runtime.files import StrPath
+from latticework._runtime.threads import parallel_map
 from latticework.lm.arpa_reader import read_arpa
 from latticework.lm.arpa_writer import write_arpa
 from latticework.lm.cache import Compiled, cached, checksum

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latticework._jit import inline, kernel
-from latticework._simd import prefetch
+from latticework._kernels.jit import inline, kernel
+from latticework._kernels.simd import prefetch
 
 ROOT = 0
 STATE = np.dtype([("first", "u4"), ("slots", "u4"), ("backoff", "i4"), ("backoff_score", "f4")])

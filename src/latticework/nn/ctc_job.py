@@ -9,8 +9,8 @@ from torch import Tensor
 
 from latticework.errors import LatticeworkError
 from latticework.nn.openmp import from_torch
-from latticework.trellis.ctc_batch import as_lengths, check_items, check_labels, check_options
-from latticework.trellis.ctc_cpu import CpuLoss
+from latticework.trellis.ctc.batch import as_lengths, check_items, check_labels, check_options
+from latticework.trellis.ctc.cpu import CpuLoss
 from latticework.trellis.targets import as_integers
 
 # The arguments of `check_options` after the number of classes.

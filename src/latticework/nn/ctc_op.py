@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
 from latticework.nn.ctc_job import HostJob, Job, Settings, empty_gradient, working_dtype
-from latticework.trellis.ctc_state import state_size
+from latticework.trellis.ctc.state import state_size
 
 
 def differentiable_loss(

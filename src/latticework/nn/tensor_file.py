@@ -9,8 +9,8 @@ from typing import Any
 import safetensors.torch
 from torch import Tensor
 
+from latticework._runtime.files import atomic_write, blame
 from latticework.errors import FileError
-from latticework.io.files import atomic_write, blame
 
 
 def save_tensors(

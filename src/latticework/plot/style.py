@@ -8,7 +8,7 @@ from matplotlib import font_manager
 from matplotlib.axes import Axes
 
 from latticework.errors import LatticeworkError
-from latticework.io.cues import columns
+from latticework.io.formats.cues import columns
 
 WIDTH = 11.0  # inches
 FRAMES_SHOWN = 600

@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from latticework.acoustic.features import FRAME_RATE, filterbank_blocks
 from latticework.errors import LatticeworkError
 from latticework.io.audio import Audio, Recording, as_source
+from latticework.models.features import FRAME_RATE, filterbank_blocks
 from latticework.plot.style import (
     BEST,
     FAINT,

@@ -8,9 +8,9 @@ from latticework.errors import LatticeworkError
 from latticework.search.options import checked_count, checked_option
 from latticework.search.words import hypothesis_of, path_words, require_vocabulary
 from latticework.transcript import Hypothesis
-from latticework.trellis.ctc_prefix import CTCPrefixScorer
 from latticework.trellis.forced import forced_align
 from latticework.trellis.frames import as_matrix, checked_frames
+from latticework.trellis.prefix_scores import CTCPrefixScorer
 from latticework.vocabulary import Vocabulary
 
 CTC_WEIGHT = 0.5

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Mapping
 from numbers import Real
 
+from latticework._runtime.files import StrPath
 from latticework.errors import FileError, LatticeworkError
-from latticework.io.files import StrPath
 from latticework.io.lists import read_list
 
 Hotwords = Iterable[str | tuple[str, float]] | Mapping[str, float] | StrPath

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latticework._jit import kernel
+from latticework._kernels.jit import kernel
 from latticework.errors import LatticeworkError
 from latticework.lm.trie import pack
 from latticework.text import join_words

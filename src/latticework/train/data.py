@@ -12,14 +12,14 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from latticework._threads import core_count, parallel_map
-from latticework.acoustic.features import FRAME_RATE, mfcc
-from latticework.acoustic.hmm_folder import SAMPLE_RATES
+from latticework._runtime.files import StrPath
+from latticework._runtime.threads import core_count, parallel_map
 from latticework.errors import FileError, LatticeworkError
 from latticework.io.audio import Recording
 from latticework.io.corpus import Utterance, read_corpus
-from latticework.io.files import StrPath
-from latticework.io.textgrids import split_by_textgrid
+from latticework.io.formats.textgrid import split_by_textgrid
+from latticework.models.features import FRAME_RATE, mfcc
+from latticework.models.gmm_hmm.folder import SAMPLE_RATES
 from latticework.text import plain_words
 
 Item = TypeVar("Item")

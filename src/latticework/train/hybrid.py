@@ -7,21 +7,21 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from latticework.acoustic.hmm_folder import FILES, NETWORK, SYSTEM, load_gmm_system, load_hmm
-from latticework.acoustic.projection import DIMS
+from latticework._runtime.files import StrPath, atomic_write, blame
 from latticework.errors import FileError, LatticeworkError, needs_extra
-from latticework.io.files import StrPath, atomic_write, blame
+from latticework.models.gmm_hmm.folder import FILES, NETWORK, SYSTEM, load_gmm_system, load_hmm
+from latticework.models.gmm_hmm.projection import DIMS
 from latticework.train.data import Report, digest, log, read_clips
-from latticework.train.examples import make_examples
-from latticework.train.hmm import Trained
+from latticework.train.gmm_hmm import Trained
+from latticework.train.gmm_hmm.examples import make_examples
+from latticework.train.gmm_hmm.trainer import Trainer
+from latticework.train.gmm_hmm.transcripts import reject_wrong_transcripts
 from latticework.train.output import Output
-from latticework.train.trainer import Trainer
-from latticework.train.transcripts import reject_wrong_transcripts
 
 with needs_extra("models"):
     import torch
 
-from latticework.acoustic.hybrid import as_arrays, as_tensors, save_network
+from latticework.models.gmm_hmm.hybrid import as_arrays, as_tensors, save_network
 from latticework.nn.hardware import choose_device, fast_arithmetic
 from latticework.nn.tdnn import STEP, Tdnn
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from latticework.acoustic.hmm_folder import FILES
+from latticework._runtime.files import StrPath, blame
+from latticework._runtime.store import load_arrays, save_arrays
 from latticework.errors import FileError
-from latticework.io.files import StrPath, blame
-from latticework.io.store import load_arrays, save_arrays
+from latticework.models.gmm_hmm.folder import FILES
 
 _KIND, _VERSION = "training checkpoint", 1
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from latticework._jit import inline, kernel
+from latticework._kernels.jit import inline, kernel
 
 _SEED_BITS = 30  # a seed is a run of letters that carries about this much information
 _COPIES = 32  # of a seed that the text repeats, only so many are tried

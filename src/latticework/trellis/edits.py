@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latticework._jit import kernel
+from latticework._kernels.jit import kernel
 
 DROPPED = -1
 """Stands for a slot: the position was left out while in step."""

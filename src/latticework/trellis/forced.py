@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from latticework._jit import inline, kernel
+from latticework._kernels.jit import inline, kernel
 from latticework.errors import LatticeworkError
 from latticework.trellis.frames import as_matrix, checked_frames
 from latticework.trellis.targets import check_blank, check_target, frames_needed

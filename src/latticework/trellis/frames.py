@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from latticework._jit import inline, kernel
-from latticework._simd import exp, log, row_max
+from latticework._kernels.jit import inline, kernel
+from latticework._kernels.simd import exp, log, row_max
 from latticework.errors import LatticeworkError
 
 # A frame whose total is this near to 1 is left as it is, so that true log-probabilities score exactly.

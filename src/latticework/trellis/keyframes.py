@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latticework._jit import kernel
+from latticework._kernels.jit import kernel
 from latticework.trellis.frames import Frames
 
 # Multiples of this add up exactly in float64, so a run's score does not depend on where it is split.

@@ -12,11 +12,11 @@ from latticework.cli.common import log
 from latticework.cli.live.views import View
 from latticework.errors import FileError
 from latticework.io.audio import Recording, Samples, resampled
-from latticework.io.feed import Feed
-from latticework.io.pcm import Pcm
-from latticework.io.pipes import MisreadError, arriving_audio, is_file
-from latticework.pipeline.live import LiveStream
-from latticework.pipeline.transcription import Transcriber, TranscriptionJob
+from latticework.io.audio.feed import Feed
+from latticework.io.audio.pcm import Pcm
+from latticework.io.audio.pipes import MisreadError, arriving_audio, is_file
+from latticework.pipeline.transcription.streaming import LiveStream
+from latticework.pipeline.transcription.transcriber import Transcriber, TranscriptionJob
 
 _BACKLOG = 30.0  # seconds of a pipe's audio that are still transcribed after Ctrl-C
 _PIECES_PER_PARTIAL = 10  # while more audio is waiting

@@ -17,13 +17,13 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
+from latticework._runtime.files import blame, write_stdout
 from latticework.errors import FileError
 from latticework.io.audio import Recording, Samples
+from latticework.io.audio.pipes import STANDARD_INPUT
 from latticework.io.corpus import Utterance
-from latticework.io.files import blame, write_stdout
 from latticework.io.formats import FORMATS, encode, render
 from latticework.io.outputs import Outputs, Receipt
-from latticework.io.pipes import STANDARD_INPUT
 from latticework.text import join_words
 from latticework.transcript import Transcript
 

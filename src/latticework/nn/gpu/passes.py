@@ -11,7 +11,7 @@ import triton
 import triton.language as tl
 
 from latticework.nn.gpu.batch import INFINITY, kernel, occupancy_place, read_item, read_labels
-from latticework.trellis import wide
+from latticework.trellis.ctc import wide
 
 ZERO_EXPONENT, LN2 = tl.constexpr(wide.ZERO_EXPONENT), tl.constexpr(wide.LN2)
 LN2_HIGH, LN2_LOW = tl.constexpr(wide.LN2_HIGH), tl.constexpr(wide.LN2_LOW)

@@ -15,13 +15,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from latticework.acoustic.hmm_model import HmmModel
-from latticework.acoustic.load import load_model
-from latticework.acoustic.model import AcousticModel
+from latticework._runtime.files import StrPath, read_text
 from latticework.io.audio import Audio, Recording, as_source
-from latticework.io.files import StrPath, read_text
-from latticework.io.subtitles import parse_subtitles
+from latticework.io.formats.subtitles import parse_subtitles
+from latticework.models.gmm_hmm.model import HmmModel
+from latticework.models.protocol import AcousticModel
+from latticework.models.registry import load_model
 from latticework.pipeline import ALIGNMENT_MODEL
+from latticework.pipeline.adaptation import AdaptingModel
 from latticework.pipeline.alignment.checks import (
     check_agreement,
     check_arguments,
@@ -29,13 +30,12 @@ from latticework.pipeline.alignment.checks import (
     check_text,
     is_missed_word,
 )
-from latticework.pipeline.alignment.forcing import force
-from latticework.pipeline.alignment.hearing import Heard, hear
+from latticework.pipeline.alignment.confusion_network import Heard, hear
 from latticework.pipeline.alignment.matching import Match, match_nothing, match_text
-from latticework.pipeline.alignment.placing import place
+from latticework.pipeline.alignment.phone_timing import force
 from latticework.pipeline.alignment.recognition import Phones, listener, recognize
 from latticework.pipeline.alignment.spelling import Script, letters_of, spell
-from latticework.pipeline.voices import AdaptingModel
+from latticework.pipeline.alignment.word_timing import place
 from latticework.transcript import Emissions, Gap, Phone, Transcript, Word
 from latticework.vocabulary import Vocabulary
 

@@ -6,7 +6,7 @@ import textwrap
 import numpy as np
 
 from latticework.errors import LatticeworkError
-from latticework.pipeline.alignment.hearing import Heard
+from latticework.pipeline.alignment.confusion_network import Heard
 from latticework.pipeline.alignment.matching import Match
 from latticework.pipeline.alignment.spelling import Script
 

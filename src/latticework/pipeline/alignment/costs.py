@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from latticework.pipeline.alignment.hearing import UNHEARD, Heard
+from latticework.pipeline.alignment.confusion_network import UNHEARD, Heard
 from latticework.pipeline.alignment.spelling import NOTHING, Alphabet, Script
 from latticework.trellis.edits import LOOSE, POINT, TIGHT, WORD_START, SlotCosts
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from latticework.pipeline.alignment.confusion_network import UNHEARD, Heard
 from latticework.pipeline.alignment.costs import point_costs, slot_costs
-from latticework.pipeline.alignment.hearing import UNHEARD, Heard
 from latticework.pipeline.alignment.spelling import Script
 from latticework.transcript import Phone
 from latticework.trellis.anchors import band_around, find_anchors

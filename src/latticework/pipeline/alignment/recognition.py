@@ -13,18 +13,18 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from latticework.acoustic.hmm_model import HmmModel
-from latticework.acoustic.model import join_emissions
-from latticework.acoustic.projection import Speaker
 from latticework.graph.grammar import ngram_grammar
 from latticework.graph.hmm import hmm_graph
-from latticework.hmm.phones import NOISE, SILENCE, STATES
-from latticework.hmm.pronouncer import UNKNOWN, Variant
 from latticework.lm.ngram import NGramLM
-from latticework.pipeline.alignment.hearing import Heard, Spikes, as_slots
+from latticework.models.gmm_hmm.model import HmmModel
+from latticework.models.gmm_hmm.phone_loop import PhoneLoop
+from latticework.models.gmm_hmm.projection import Speaker
+from latticework.models.protocol import join_emissions
+from latticework.phones.phone_set import NOISE, SILENCE, STATES
+from latticework.phones.pronouncer import UNKNOWN, Variant
+from latticework.pipeline.adaptation import AdaptingModel, Labeller, VoicedEmissions
+from latticework.pipeline.alignment.confusion_network import Heard, Spikes, as_slots
 from latticework.pipeline.alignment.spelling import Alphabet, Position, Script, spoken_letters
-from latticework.pipeline.phone_loop import PhoneLoop
-from latticework.pipeline.voices import AdaptingModel, Labeller, VoicedEmissions
 from latticework.search.graph import GraphDecoder
 from latticework.text import plain_words, word_spans
 from latticework.transcript import Emissions, FrameWord

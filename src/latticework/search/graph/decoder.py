@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from latticework._runtime.files import StrPath
 from latticework.errors import LatticeworkError
 from latticework.graph.decoding import SPELLED, DecodingGraph
-from latticework.io.files import StrPath
 from latticework.search.graph.results import label_texts
 from latticework.search.graph.stream import GraphStream
 from latticework.search.graph.workspace import Rules, f32

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latticework._containers import filled, unpair
-from latticework._jit import kernel
+from latticework._kernels.containers import filled, unpair
+from latticework._kernels.jit import kernel
 from latticework.graph.decoding import SPELLED, DecodingGraph
 from latticework.search.graph.word_arcs import EMPTY, NONE, WordArcs
 from latticework.search.graph.workspace import Rules

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from latticework._containers import filled, reserve
-from latticework._jit import inline
+from latticework._kernels.containers import filled, reserve
+from latticework._kernels.jit import inline
 from latticework.search.graph.workspace import BINS, LOWEST, Tokens, f32
 
 # Where a count decides the beam, the next frame gets this much more, so that it has enough to choose from.

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latticework._containers import Buffer, append, filled, push, reserve
-from latticework._jit import inline
-from latticework._simd import prefetch
+from latticework._kernels.containers import Buffer, append, filled, push, reserve
+from latticework._kernels.jit import inline
+from latticework._kernels.simd import prefetch
 from latticework.graph.topology import NO_COLUMN
 from latticework.search.graph.workspace import LOOK_AHEAD, LOWEST, STAY, Rules, Tokens, f32
 

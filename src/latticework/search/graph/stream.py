@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from latticework._containers import Growing, filled
+from latticework._kernels.containers import Growing, filled
 from latticework.errors import LatticeworkError
 from latticework.graph.decoding import DecodingGraph
 from latticework.search.graph.results import Results
 from latticework.search.graph.tokens import advance, conclude
-from latticework.search.graph.trail import settle, slacks_of
+from latticework.search.graph.traceback import settle, slacks_of
 from latticework.search.graph.word_arcs import LISTS, gather, new_word_arcs
 from latticework.search.graph.workspace import Rules, new_tokens
 from latticework.search.lattice import Lattice

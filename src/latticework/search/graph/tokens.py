@@ -11,9 +11,9 @@ path through the graph takes its epsilons at one time only: just before the arc 
 
 import numpy as np
 
-from latticework._containers import filled, push, reserve
-from latticework._jit import inline, kernel
-from latticework._simd import prefetch
+from latticework._kernels.containers import filled, push, reserve
+from latticework._kernels.jit import inline, kernel
+from latticework._kernels.simd import prefetch
 from latticework.graph.topology import NO_COLUMN
 from latticework.search.graph.selection import select
 from latticework.search.graph.steps import (

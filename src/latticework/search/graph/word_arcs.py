@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latticework._containers import (
+from latticework._kernels.containers import (
     Buffer,
     KeyTable,
     append,
@@ -25,8 +25,8 @@ from latticework._containers import (
     push,
     unpair,
 )
-from latticework._jit import inline, kernel
-from latticework._simd import exp
+from latticework._kernels.jit import inline, kernel
+from latticework._kernels.simd import exp
 from latticework.graph.topology import BEGINS_WORD, BETWEEN_WORDS, NO_COLUMN
 from latticework.search.graph.workspace import END, Rules
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from latticework._containers import Buffer, new_buffer
+from latticework._kernels.containers import Buffer, new_buffer
 
 f32: Any = np.float32
 

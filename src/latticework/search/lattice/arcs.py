@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latticework._jit import kernel
+from latticework._kernels.jit import kernel
 from latticework.fst.semiring import plus
 
 NO_WORD = 0

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latticework._containers import Buffer, Growing, append, filled, new_buffer, pair_keys
-from latticework._jit import inline, kernel
+from latticework._kernels.containers import Buffer, Growing, append, filled, new_buffer, pair_keys
+from latticework._kernels.jit import inline, kernel
 from latticework.search.lattice.arcs import NO_WORD
 
 _REACH = 8  # slots on each side of a node

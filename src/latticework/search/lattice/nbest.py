@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latticework._containers import (
+from latticework._kernels.containers import (
     ENTRY,
     SCORED_ENTRY,
     Buffer,
@@ -23,7 +23,7 @@ from latticework._containers import (
     push,
     sort_entries,
 )
-from latticework._jit import inline, kernel
+from latticework._kernels.jit import inline, kernel
 from latticework.fst.semiring import plus
 from latticework.search.lattice.arcs import NO_WORD
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latticework._jit import inline, kernel
+from latticework._kernels.jit import inline, kernel
 from latticework.errors import LatticeworkError
 from latticework.text import plain_words
 

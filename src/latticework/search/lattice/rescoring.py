@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from latticework._containers import (
+from latticework._kernels.containers import (
     Buffer,
     Growing,
     KeyTable,
@@ -16,7 +16,7 @@ from latticework._containers import (
     new_table,
     pair,
 )
-from latticework._jit import inline, kernel
+from latticework._kernels.jit import inline, kernel
 from latticework.errors import LatticeworkError
 from latticework.lm.fitting import lm_ids, require_words
 from latticework.lm.ngram import NGramLM

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from latticework._runtime.files import StrPath
 from latticework.errors import FileError
 from latticework.io.audio import Recording, read_audio
-from latticework.io.files import StrPath
 from latticework.text import plain_words
 from latticework.train.data import Report, read_usable
 

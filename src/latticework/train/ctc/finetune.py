@@ -10,8 +10,8 @@ import torch
 import transformers
 from torch import Tensor, nn
 
-from latticework.acoustic.hub import load_parts, no_reports
-from latticework.acoustic.pretrained import measure_stride, read_vocabulary
+from latticework.models.hf.ctc import measure_stride, read_vocabulary
+from latticework.models.hf.loading import load_parts, no_reports
 from latticework.train.ctc.augment import spec_augment
 from latticework.train.ctc.corpus import Example
 from latticework.train.ctc.learner import Batch, Learner, Recipe

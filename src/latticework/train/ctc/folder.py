@@ -5,9 +5,9 @@ from typing import Any
 
 from torch.utils.tensorboard import SummaryWriter
 
-from latticework.acoustic.conformer import WEIGHTS
-from latticework.acoustic.hmm_folder import SYSTEM
-from latticework.io.files import blame
+from latticework._runtime.files import blame
+from latticework.models.conformer import WEIGHTS
+from latticework.models.gmm_hmm.folder import SYSTEM
 from latticework.nn.tensor_file import load_tensors, save_tensors
 from latticework.train.output import Output
 

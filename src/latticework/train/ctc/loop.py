@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch.nn.parallel import DistributedDataParallel
 
-from latticework._threads import pool
+from latticework._runtime.threads import pool
 from latticework.errors import LatticeworkError
 from latticework.metrics import Errors, count_errors
 from latticework.nn.hardware import fast_arithmetic
@@ -20,7 +20,7 @@ from latticework.train.ctc.batches import Batches, Part
 from latticework.train.ctc.corpus import Example
 from latticework.train.ctc.folder import Folder
 from latticework.train.ctc.learner import Batch, Learner, Recipe
-from latticework.train.ctc.team import Team
+from latticework.train.ctc.process_group import Team
 from latticework.train.data import log
 from latticework.trellis.targets import frames_needed
 

@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import torch
 
+from latticework._runtime.files import StrPath, blame
 from latticework.errors import LatticeworkError
-from latticework.io.files import StrPath, blame
 from latticework.train.ctc.batches import Batches
 from latticework.train.ctc.corpus import Example, digest, hold_out, read_examples
 from latticework.train.ctc.folder import Folder
 from latticework.train.ctc.learner import Learner, Recipe
 from latticework.train.ctc.loop import History, Training
+from latticework.train.ctc.process_group import Team, join_team
 from latticework.train.ctc.scratch import ConformerLearner
-from latticework.train.ctc.team import Team, join_team
 from latticework.train.data import Report, log
 from latticework.trellis.targets import frames_needed
 

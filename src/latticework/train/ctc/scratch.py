@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from latticework.acoustic.conformer import normalized, save_conformer
-from latticework.acoustic.features import FRAME_RATE, filterbank
+from latticework.models.conformer import normalized, save_conformer
+from latticework.models.features import FRAME_RATE, filterbank
 from latticework.nn.attention_decoder import teacher_forcing
 from latticework.nn.conformer import Conformer, Shape
 from latticework.train.ctc.augment import recoloured, spec_augment

@@ -1,0 +1,73 @@
+"""The array store: named arrays and a JSON header in one versioned file, read by memory mapping."""
+
+import json
+import math
+import mmap
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from latticework._runtime.files import StrPath, atomic_write, blame
+from latticework.errors import FileError
+
+_MAGIC = b"LATTICEW"
+_PREFIX = len(_MAGIC) + 8
+_ALIGNMENT = 64
+_PLAIN_TYPE = re.compile(r"[<|][biuf][1248]")
+_LONGEST_HEADER = 1 << 28
+
+
+def save_arrays(
+    path: StrPath, kind: str, version: int, arrays: Mapping[str, np.ndarray], meta: Mapping[str, Any]
+) -> None:
+    """Write arrays of plain numbers, and `meta` as JSON, as format `version` of `kind`."""
+    layout, offset = {}, 0
+    for name, array in arrays.items():
+        layout[name] = {"dtype": array.dtype.str, "shape": array.shape, "offset": offset}
+        offset += array.nbytes + -array.nbytes % _ALIGNMENT
+    header = json.dumps({"kind": kind, "version": version, "meta": meta, "arrays": layout}).encode()
+    header += b" " * (-(_PREFIX + len(header)) % _ALIGNMENT)
+    with atomic_write(path) as file:
+        file.write(_MAGIC + len(header).to_bytes(8, "little") + header)
+        for array in arrays.values():
+            file.write(np.ascontiguousarray(array).reshape(-1).data)
+            file.write(bytes(-array.nbytes % _ALIGNMENT))
+
+
+def load_arrays(path: StrPath, kind: str, version: int) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    """Map a stored file, and return its arrays and its `meta`.
+
+    The arrays lie within the file, but their values are unchecked: validate indices before a kernel
+    sees them. The mapping is copy-on-write, because Numba compiles read-only arrays as another type.
+    """
+    with blame(path), Path(path).open("rb") as file:
+        if file.read(len(_MAGIC)) != _MAGIC:
+            raise FileError(path, f"it is not a latticework {kind} file")
+        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+    try:
+        start = _PREFIX + int.from_bytes(data[len(_MAGIC) : _PREFIX], "little")
+        if start > _LONGEST_HEADER:
+            raise ValueError("not a header that save_arrays writes")
+        header = json.loads(data[_PREFIX:start])
+        if header["kind"] != kind:
+            raise FileError(path, f"it holds a {header['kind']}, not a {kind}")
+        if header["version"] != version:
+            raise FileError(
+                path, f"it has {kind} format {header['version']}, and this release reads format {version}"
+            )
+        arrays = {name: _view(data, start, **entry) for name, entry in header["arrays"].items()}
+        return arrays, dict(header["meta"])
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+        raise FileError(path, f"the {kind} file is damaged or cut short") from error
+
+
+def _view(data: mmap.mmap, start: int, dtype: str, shape: list[int], offset: int) -> np.ndarray:
+    is_plain = _PLAIN_TYPE.fullmatch(dtype) and all(
+        type(number) is int and number >= 0 for number in (offset, *shape)
+    )
+    if not is_plain or offset % _ALIGNMENT:
+        raise ValueError("not a layout that save_arrays writes")
+    return np.frombuffer(data, dtype, math.prod(shape), start + offset).reshape(shape)

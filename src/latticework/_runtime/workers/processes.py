@@ -1,0 +1,127 @@
+"""`Workers` as child processes. Python runs one thread at a time, which starves more than a few kernels.
+
+The children speak over inherited sockets, so no port is opened, and they do not import the user's script.
+"""
+
+import ctypes
+import functools
+import logging
+import os
+import platform
+import queue
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from latticework._runtime.threads import limit_cores, pool
+from latticework._runtime.workers.base import Workers
+from latticework.errors import LatticeworkError
+
+log = logging.getLogger("latticework")
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+class Processes(Workers):
+    """`map` runs on `threads` threads, in `count` processes. Each thread has a line to one thread here."""
+
+    def __init__(self, count: int, threads: int) -> None:
+        self._thread_count = threads
+        self._callers = ThreadPoolExecutor(threads, thread_name_prefix="latticework-caller")
+        self._free: queue.SimpleQueue[Connection] = queue.SimpleQueue()
+        self._say_once = functools.cache(log.warning)
+        lines = [Pipe() for _ in range(threads)]
+        self._children = [_start([far for _, far in lines[child::count]]) for child in range(count)]
+        for near, far in lines:
+            far.close()
+            self._free.put(near)
+
+    def close(self) -> None:
+        for child in self._children:
+            child.kill()
+            child.wait()
+        self._callers.shutdown(cancel_futures=True)
+
+    def _threads(self) -> int:
+        return self._thread_count
+
+    def _submit(self, call: Callable[[], Any]) -> Any:
+        return self._callers.submit(self._ask, call)
+
+    def _ask(self, call: Callable[[], Any]) -> Any:
+        line = self._free.get()
+        try:
+            line.send(call)
+            result, error, warnings = line.recv()
+        except (EOFError, OSError) as lost:
+            raise LatticeworkError("a process of this run died, perhaps for lack of memory") from lost
+        finally:
+            self._free.put(line)
+        for warning in warnings:
+            self._say_once(warning)
+        if error:
+            raise error
+        return result
+
+
+def _start(lines: list[Connection]) -> subprocess.Popen:
+    numbers = [line.fileno() for line in lines]
+    script = f"import sys; sys.path[:] = {sys.path!r}; from {__name__} import serve; serve({numbers})"
+    return subprocess.Popen([sys.executable, "-c", script], pass_fds=numbers)
+
+
+def serve(numbers: list[int]) -> None:
+    """The life of a child. It ends once any of its lines is cut, as when the parent is killed."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent gets it too
+    warnings: queue.SimpleQueue[str] = queue.SimpleQueue()
+    become_worker(len(numbers), warnings.put)
+
+    def answer(line: Connection) -> None:
+        try:
+            with suppress(EOFError, OSError):
+                while True:
+                    task, said = pool().submit(line.recv()), []
+                    error = task.exception()
+                    with suppress(queue.Empty):
+                        while True:
+                            said.append(warnings.get_nowait())
+                    line.send((None if error else task.result(), error, said))
+        finally:
+            os._exit(0)
+
+    threads = [threading.Thread(target=answer, args=(Connection(number),)) for number in numbers]
+    for thread in threads:
+        thread.start()
+    threads[0].join()
+
+
+def become_worker(threads: int, warn: Callable[[str], None]) -> None:
+    """Keep this process to its share of the machine, and pass its warnings on to where the user is."""
+    limit_cores(threads)
+    threadpool_limits(1)
+    os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # for those to come
+    if platform.libc_ver()[0] == "glibc":
+        # Dask's nanny has malloc give all memory back at once, and a network then spends a third of its time
+        # on page faults. These are the values that glibc reaches when it is left alone.
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+    log.handlers = [_Forward(warn)]
+
+
+class _Forward(logging.Handler):
+    def __init__(self, warn: Callable[[str], None]) -> None:
+        super().__init__(logging.WARNING)
+        self._warn = warn
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._warn(record.getMessage())

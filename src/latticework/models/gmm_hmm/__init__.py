@@ -1,0 +1,1 @@
+"""GMM-HMM systems, and the hybrids that are built on them."""

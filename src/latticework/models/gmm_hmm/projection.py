@@ -1,0 +1,120 @@
+"""From cepstra to the features that a model scores: one affine map of a window of frames.
+
+Removing the speaker's mean, deltas, LDA, MLLT and fMLLR are all such maps, so they multiply into one matrix.
+It is so cheap to apply that features are never stored.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from latticework._kernels.jit import inline, kernel
+from latticework._kernels.lanes import WIDTH, Lanes, load, store
+from latticework.models.features import CEPSTRA
+
+DIMS = 40
+"""The size of every feature vector. As a constant, it lets the compiler unroll the loops over one."""
+
+CONTEXT = 4
+WINDOW = (2 * CONTEXT + 1) * CEPSTRA
+
+_PRIOR_FRAMES = 10  # the corpus's mean counts as this many frames of each speaker
+_LOUD_PERCENTILE, _SPEECH_RANGE = 95, 45.0  # c0 falls by 45 where all bands fall by 40 dB
+_ROWS = 4  # frames projected at once
+# Three vectors cover a row. The last overlaps the second, and both write the same values there.
+_MIDDLE, _LAST = WIDTH, DIMS - WIDTH
+
+
+class Speaker(NamedTuple):
+    """What is known of a voice: its mean cepstrum [13] and, once adapted, a transform [DIMS, DIMS + 1]."""
+
+    mean: np.ndarray
+    transform: np.ndarray | None = None
+
+
+class FrontEnd(NamedTuple):
+    """The `projection` [DIMS, WINDOW] of a window of cepstra, and the mean cepstrum of the training data."""
+
+    projection: np.ndarray
+    mean: np.ndarray
+
+    def speaker(self, recordings: Sequence[np.ndarray]) -> Speaker:
+        """A voice, from the cepstra of its recordings."""
+        total, frames = speech_sum(recordings)
+        return Speaker((total + _PRIOR_FRAMES * self.mean) / (frames + _PRIOR_FRAMES))
+
+    def matrix(self, speaker: Speaker) -> np.ndarray:
+        """The whole map for `project`: float32 [WINDOW + 1, DIMS], with the offset in the last row."""
+        offset = -self.projection @ np.tile(speaker.mean, 2 * CONTEXT + 1)
+        affine = np.column_stack([self.projection, offset])
+        if speaker.transform is not None:
+            affine = speaker.transform[:, :-1] @ affine
+            affine[:, -1] += speaker.transform[:, -1]
+        return np.ascontiguousarray(affine.T, np.float32)
+
+
+def speech_sum(recordings: Sequence[np.ndarray]) -> tuple[np.ndarray, int]:
+    """The sum and the number of the frames that are loud enough to be speech.
+
+    A mean of all frames would depend on how much silence a recording happens to have.
+    """
+    total, frames = np.zeros(CEPSTRA), 0
+    for cepstra in recordings:
+        if len(cepstra):
+            level = cepstra[:, 0]
+            rank = len(level) * _LOUD_PERCENTILE // 100
+            loud = cepstra[level > np.partition(level, rank)[rank] - _SPEECH_RANGE]
+            total, frames = total + loud.sum(axis=0, dtype=float), frames + len(loud)
+    return total, frames
+
+
+def delta_projection() -> np.ndarray:
+    """The cepstra with their first and second differences. The last of the DIMS rows stays 0."""
+    slope = np.arange(-2, 3) / 10
+    taps = [np.pad([1.0], CONTEXT), np.pad(slope, 2), np.convolve(slope, slope)]
+    return np.pad(np.kron(taps, np.eye(CEPSTRA)), ((0, DIMS - len(taps) * CEPSTRA), (0, 0)))
+
+
+def project(cepstra: np.ndarray, matrix: np.ndarray, start: int = 0, end: int | None = None) -> np.ndarray:
+    """float32 [end - start, DIMS], for a stretch within float32 cepstra [T, 13]. Edge frames repeat."""
+    return _project(cepstra, matrix, start, len(cepstra) if end is None else end)
+
+
+def windows(cepstra: np.ndarray) -> np.ndarray:
+    """[T, WINDOW], what `project` maps."""
+    frames = np.arange(len(cepstra))[:, None] + np.arange(-CONTEXT, CONTEXT + 1)
+    return cepstra.take(frames, axis=0, mode="clip").reshape(-1, WINDOW)
+
+
+@kernel
+def _project(cepstra: np.ndarray, matrix: np.ndarray, start: int, end: int) -> np.ndarray:
+    features = np.empty((end - start + _ROWS, DIMS), np.float32)
+    nearby = np.empty((_ROWS + 2 * CONTEXT) * CEPSTRA, np.float32)
+    for t in range(0, end - start, _ROWS):
+        for row in range(_ROWS + 2 * CONTEXT):
+            frame = min(max(start + t + row - CONTEXT, 0), len(cepstra) - 1)
+            for i in range(CEPSTRA):
+                nearby[row * CEPSTRA + i] = cepstra[frame, i]
+        first = second = third = fourth = _row(matrix, WINDOW)
+        for i in range(WINDOW):
+            weights = _row(matrix, i)
+            first = _add_multiple(first, weights, nearby[i])
+            second = _add_multiple(second, weights, nearby[i + CEPSTRA])
+            third = _add_multiple(third, weights, nearby[i + 2 * CEPSTRA])
+            fourth = _add_multiple(fourth, weights, nearby[i + 3 * CEPSTRA])
+        for row, (head, middle, last) in enumerate((first, second, third, fourth)):
+            store(features, (t + row, 0), head)
+            store(features, (t + row, _MIDDLE), middle)
+            store(features, (t + row, _LAST), last)
+    return features[: end - start]
+
+
+@inline
+def _row(matrix: np.ndarray, index: int) -> tuple[Lanes, ...]:
+    return load(matrix, (index, 0)), load(matrix, (index, _MIDDLE)), load(matrix, (index, _LAST))
+
+
+@inline
+def _add_multiple(sums: tuple[Lanes, ...], row: tuple[Lanes, ...], factor: float) -> tuple[Lanes, ...]:
+    return sums[0] + row[0] * factor, sums[1] + row[1] * factor, sums[2] + row[2] * factor

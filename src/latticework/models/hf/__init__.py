@@ -1,0 +1,1 @@
+"""Models that run as transformers makes them, on torch."""

@@ -1,0 +1,44 @@
+"""What CTC networks in torch have in common: they take one clip at a time, and hear no silence."""
+
+import threading
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+
+import numpy as np
+import torch
+
+from latticework.io.audio.vad import sounding_frames
+from latticework.models.protocol import AcousticModel
+
+_TOKEN_IN_SILENCE = -30.0  # finite, so that any text can still be aligned
+# One clip runs while the next is prepared. A clip for each core could exhaust the device's memory.
+_ACCELERATOR = threading.Semaphore(2)
+
+
+class NetworkModel(AcousticModel):
+    """A subclass runs its network on one clip."""
+
+    _device: torch.device
+
+    @abstractmethod
+    def _run_network(self, clip: np.ndarray) -> np.ndarray:
+        """Log-probabilities, float32 [T, V]."""
+
+    def score(self, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
+        # Clips are never padded into batches: many networks, wav2vec2-base among them, then give other
+        # results.
+        with nullcontext() if self._device.type == "cpu" else _ACCELERATOR:
+            return [self._around_silence(self._run_network, clip) for clip in clips]
+
+    def _around_silence(self, run: Callable[[np.ndarray], np.ndarray], clip: np.ndarray) -> np.ndarray:
+        """The network hears the sounding frames alone, and the others are blank."""
+        sounding = sounding_frames(clip, self.sample_rate, self.stride)
+        if sounding.all():
+            return run(clip)
+        scores = np.full((len(sounding), len(self.vocabulary)), _TOKEN_IN_SILENCE, np.float32)
+        scores[:, self.vocabulary.blank] = 0
+        if sounding.any():
+            heard = run(clip[sounding.repeat(self.stride)[: len(clip)]])[: sounding.sum()]
+            scores[np.flatnonzero(sounding)[: len(heard)]] = heard
+        return scores

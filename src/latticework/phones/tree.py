@@ -1,0 +1,88 @@
+"""The context tree, which ties the states of phones in context to the columns of the scores."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from latticework._kernels.jit import kernel
+from latticework.errors import LatticeworkError
+from latticework.phones.phone_set import STATES, PhoneSet
+
+LEFT, CENTRE, RIGHT = PLACES = range(3)
+PLACE, QUESTION, YES, NO = range(4)
+
+
+class ContextTree(NamedTuple):
+    """A decision tree for each state of each family of phones.
+
+    A link is the number of a node or, if it is negative, `~column`. Links lead only to later nodes.
+    Silence and noise ignore their context, and the ends of an utterance count as silence.
+
+    Attributes:
+        roots: int32 [P, STATES], a link for each state of each centre phone.
+        nodes: int32 [N, 4], the `PLACE` asked about, the `QUESTION`, and the links `YES` and `NO`.
+        questions: bool [Q, P], sets of phones.
+    """
+
+    roots: np.ndarray
+    nodes: np.ndarray
+    questions: np.ndarray
+
+    @classmethod
+    def monophone(cls, phones: PhoneSet) -> "ContextTree":
+        """The tree that asks nothing."""
+        columns = phones.family[:, None] * STATES + np.arange(STATES)
+        return cls(~columns.astype(np.int32), np.empty((0, 4), np.int32), np.empty((0, len(phones)), bool))
+
+    @property
+    def num_columns(self) -> int:
+        return int(~min(self.roots.min(), self.nodes[:, YES:].min(initial=0))) + 1
+
+    def columns(self, left: ArrayLike, centre: ArrayLike, right: ArrayLike) -> np.ndarray:
+        """int32 [..., STATES], the column of each state of these phones. The arguments broadcast."""
+        contexts = np.stack(np.broadcast_arrays(left, centre, right), axis=-1).astype(np.int32)
+        if contexts.size and not 0 <= contexts.min() <= contexts.max() < len(self.roots):
+            raise LatticeworkError(f"phones are numbered from 0 to {len(self.roots) - 1}")
+        return self.columns_of(contexts.reshape(-1, len(PLACES))).reshape(*contexts.shape[:-1], STATES)
+
+    def columns_of(self, contexts: np.ndarray) -> np.ndarray:
+        """`columns` with no checks, for the contiguous int32 contexts [U, 3] of a graph."""
+        columns = np.empty((len(contexts), STATES), np.int32)
+        _descend(*self, contexts, columns)
+        return columns
+
+    def owners(self) -> np.ndarray:
+        """[C, 2], for each column a phone of the family that it belongs to, and the state."""
+        of_link = np.zeros((len(self.nodes) + self.num_columns, 2), int)  # negative links count from the end
+        of_link[self.roots] = np.moveaxis(np.indices(self.roots.shape), 0, -1)
+        for node, links in enumerate(self.nodes[:, YES:]):
+            of_link[links] = of_link[node]
+        return of_link[~np.arange(self.num_columns)]
+
+    def is_sound(self, num_phones: int) -> bool:
+        """Whether every descent stays within the arrays and ends."""
+        if [array.dtype for array in self] != [np.int32, np.int32, bool]:
+            return False
+        shapes = self.roots.shape, self.nodes.shape[1:], self.questions.shape[1:]
+        if shapes != ((num_phones, STATES), (4,), (num_phones,)):
+            return False
+        asked, links = self.nodes[:, :YES], self.nodes[:, YES:]
+        return bool(
+            ((asked >= 0) & (asked < (len(PLACES), len(self.questions)))).all()
+            and ((links < 0) | (links > np.arange(len(links))[:, None])).all()
+            and max(self.roots.max(), links.max(initial=-1)) < len(self.nodes)
+        )
+
+
+@kernel
+def _descend(
+    roots: np.ndarray, nodes: np.ndarray, questions: np.ndarray, contexts: np.ndarray, columns: np.ndarray
+) -> None:
+    for i in range(len(contexts)):
+        for state in range(STATES):
+            link = roots[contexts[i, CENTRE], state]
+            while link >= 0:
+                answer = questions[nodes[link, QUESTION], contexts[i, nodes[link, PLACE]]]
+                link = nodes[link, YES if answer else NO]
+            columns[i, state] = ~link

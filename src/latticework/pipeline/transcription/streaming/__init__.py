@@ -1,0 +1,152 @@
+"""Transcribing audio while it arrives.
+
+A `Listener` makes a quick first pass, which gives the partial results and shows where utterances end. Each
+finished utterance is then transcribed as a recording would be, and forgotten.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from latticework._runtime.files import StrPath
+from latticework.errors import LatticeworkError
+from latticework.io.audio import Resampler, checked_rate, loudness, mono_samples
+from latticework.lm.ngram import NGramLM
+from latticework.models.protocol import AcousticModel
+from latticework.pipeline import TRANSCRIPTION_MODEL
+from latticework.pipeline.adaptation import AdaptingModel
+from latticework.pipeline.transcription.decoders import has_grammar
+from latticework.pipeline.transcription.streaming.endpoints import Endpoints
+from latticework.pipeline.transcription.streaming.framewise import FramewiseListener
+from latticework.pipeline.transcription.streaming.listener import MEMORY, Listener
+from latticework.pipeline.transcription.streaming.ring_buffer import Tape
+from latticework.pipeline.transcription.streaming.sliding import SlidingListener
+from latticework.pipeline.transcription.transcriber import Transcriber, TranscriptionJob
+from latticework.pipeline.word_timing import timed_words
+from latticework.search.hotwords import Hotwords
+from latticework.transcript import Emissions, Hypothesis, Transcript
+
+_MOST_CHANNELS = 32
+
+
+def stream(
+    model: StrPath | AcousticModel | None = None,
+    lm: StrPath | NGramLM | None = None,
+    hotwords: Hotwords | None = None,
+    *,
+    sample_rate: int,
+    keep_up: bool = True,
+    **options: Any,
+) -> "LiveStream":
+    """Begin to transcribe samples at `sample_rate` as they arrive. `options` are those of `transcribe`.
+
+    With `keep_up`, a network that falls behind real time takes longer steps. Without it, the results never
+    depend on the speed of the machine.
+    """
+    checked_rate(sample_rate)
+    job = TranscriptionJob(model=model or TRANSCRIPTION_MODEL, lm=lm, hotwords=hotwords, **options)
+    return LiveStream(job.load(), sample_rate, keep_up=keep_up)
+
+
+class LiveStream:
+    """Takes samples in chunks of any size, which make no difference. For one thread at a time.
+
+    Each result is the `Transcript` of one utterance. Its times count from the start of the stream, and its
+    `duration` is the time at which it ends.
+    """
+
+    def __init__(
+        self, transcriber: Transcriber, sample_rate: int, *, keep_up: bool = True, name: str = "audio"
+    ) -> None:
+        model, decoder = transcriber.model, transcriber.decoder
+        self._transcriber, self._model, self._name = transcriber, model, name
+        self._resampler, self._tape = Resampler(checked_rate(sample_rate), model.sample_rate), Tape()
+        self._endpoints = Endpoints(model.sample_rate / model.stride)
+        self._listener: Listener = (
+            FramewiseListener(model, decoder, self._tape)
+            if isinstance(model, AdaptingModel)
+            else SlidingListener(model, decoder, self._tape, keep_up)
+        )
+        self._is_finished = False
+
+    def advance(self, samples: ArrayLike) -> list[Transcript]:
+        """Hear the next samples, floats or PCM, [N] or [N, channels]. A refused chunk changes nothing.
+
+        Returns the utterances that these samples complete. They are final.
+        """
+        if self._is_finished:
+            raise LatticeworkError("this stream is finished; begin a new one")
+        given = np.asarray(samples)
+        if given.ndim not in (1, 2) or max(given.shape[1:], default=1) > _MOST_CHANNELS:
+            raise LatticeworkError(
+                f"a stream takes an array [N] or [N, channels], not {given.dtype} {given.shape}"
+            )
+        return self._hear(self._resampler.convert(mono_samples(given, channel_axis=1)))
+
+    def partial(self, preview: bool = True) -> Transcript:
+        """The best guess at the words after the last final. Any of them may change.
+
+        A network runs once more for the samples since its last step, unless `preview` is off.
+        """
+        if self._is_finished:
+            return Transcript(self._name, self._tape.end / self._model.sample_rate, "", ())
+        if preview:
+            self._listener.preview()
+        guess, stride, rate = self._listener.guess(), self._model.stride, self._model.sample_rate
+        sound = self._tape.read(self._listener.start * stride, self._tape.end)
+        is_spiky = isinstance(self._listener, SlidingListener)
+        clock = Emissions(np.empty((0, 0)), loudness(sound, rate), len(sound), stride, rate, is_spiky)
+        words = tuple(timed_words(guess.words, clock))
+        return self._in_stream(Transcript(self._name, clock.duration, guess.text, words))
+
+    def finish(self) -> list[Transcript]:
+        """End the input, and return the utterances that were still open."""
+        if self._is_finished:
+            return []
+        finals = self._hear(self._resampler.flush())
+        # A grammar would make a sentence of the silence after the last one.
+        if not has_grammar(self._transcriber.decoder) or self.partial().words:
+            finals += self._final(self._tape.end)
+        self._is_finished = True
+        return finals
+
+    def _hear(self, samples: np.ndarray) -> list[Transcript]:
+        self._tape.append(samples)
+        listener, stride, finals = self._listener, self._model.stride, []
+        while listener.heard + listener.step <= self._tape.end:
+            listener.advance()
+            while frames := self._endpoint(guess := listener.search.partial()):
+                if guess.words:
+                    finals += self._final((listener.start + frames) * stride)
+                listener.restart(frames)
+                self._tape.forget(listener.start * stride - round(MEMORY * self._model.sample_rate))
+        return finals
+
+    def _endpoint(self, guess: Hypothesis) -> int:
+        """How many frames of the utterance are over, or 0."""
+        frames = self._listener.frames
+        if not guess.words:
+            return self._endpoints.in_silence(frames)
+        if not has_grammar(self._transcriber.decoder):
+            return self._endpoints.in_speech(guess.words, frames)
+        [ended] = self._listener.search.nbest(1)
+        is_complete = ended.is_complete and ended.text == guess.text
+        return self._endpoints.in_grammar(guess.words, frames, is_complete)
+
+    def _final(self, end: int) -> list[Transcript]:
+        """The utterance up to this sample, unless the second pass finds no word in it."""
+        emissions = self._listener.emissions(self._listener.utterance(end))
+        transcript = self._transcriber.transcript(self._name, [emissions])
+        return [self._in_stream(transcript)] if transcript.words else []
+
+    def _in_stream(self, transcript: Transcript) -> Transcript:
+        """From the utterance's clock to the stream's."""
+        offset = self._listener.start * self._model.stride / self._model.sample_rate
+        words = tuple(
+            replace(word, start=round(word.start + offset, 6), end=round(word.end + offset, 6))
+            for word in transcript.words
+            if word.start is not None and word.end is not None
+        )
+        return replace(transcript, duration=round(transcript.duration + offset, 6), words=words)

@@ -1,0 +1,96 @@
+"""CTC networks, which hear a whole clip at once, on a window that slides along the stream."""
+
+import time
+
+import numpy as np
+
+from latticework.models.protocol import AcousticModel
+from latticework.models.windows import Window
+from latticework.pipeline.transcription.decoders import Decoder
+from latticework.pipeline.transcription.streaming.listener import Listener
+from latticework.pipeline.transcription.streaming.ring_buffer import Tape
+from latticework.transcript import Emissions, Hypothesis
+
+# All in seconds.
+_STEP, _LONGEST_STEP = 0.72, 6.0
+_OVERLAP = 3.2  # of one step's window with the last
+_REVISED = 1.6  # the last frames of a window lacked what came next, and the next window replaces them
+_AGREEMENT = 0.24
+_PREVIEW = 0.24  # a preview's window ends on a multiple of this
+_SHORTEST = 0.48  # less sound than this is heard as letters, whatever it is
+
+# The share of real time that the steps may take. The second pass and the previews need the rest.
+_LIGHT, _HEAVY = 0.2, 0.6
+_SMOOTHING = 0.25
+
+
+class SlidingListener(Listener):
+    """Keeps the utterance's scores, and searches them anew at each step, which costs little beside a network.
+
+    With `keep_up`, the steps grow while the machine is too slow for them.
+    """
+
+    def __init__(self, model: AcousticModel, decoder: Decoder, tape: Tape, keep_up: bool) -> None:
+        super().__init__(model, decoder, tape)
+        self._model, self._keep_up, self._load = model, keep_up, 0.0
+        self.step = self._whole(_STEP)
+        self._scores = np.empty((0, len(model.vocabulary)), np.float32)
+        self._previewed, self._preview = 0, self._scores
+
+    def advance(self) -> None:
+        began = time.perf_counter()
+        self._search(self._scores_until(self.heard + self.step))
+        self.heard += self.step
+        if self._keep_up:
+            self._pace((time.perf_counter() - began) * self._rate / self.step)
+
+    def restart(self, frames: int) -> None:
+        self.start += frames
+        self._search(self._scores[frames:])
+
+    def emissions(self, window: Window) -> Emissions:
+        return self._model.window_emissions(window)
+
+    def preview(self) -> None:
+        end = self._tape.end - (self._tape.end - self.heard) % self._whole(_PREVIEW)
+        if end > max(self.heard, self._previewed) and end >= _SHORTEST * self._rate:
+            self._previewed, self._preview = end, self._scores_until(end)
+
+    def guess(self) -> Hypothesis:
+        if self._previewed <= self.heard:
+            return super().guess()
+        search = self._decoder.stream()
+        search.advance(self._preview)
+        return search.partial()
+
+    def _search(self, scores: np.ndarray) -> None:
+        self._scores, self.frames, self.search = scores, len(scores), self._decoder.stream()
+        self.search.advance(scores)
+
+    def _scores_until(self, end: int) -> np.ndarray:
+        """The utterance's scores, with those of a new window that ends at this sample."""
+        first = max(self.heard - self._whole(_OVERLAP), 0)
+        [new] = self._model.score([self._tape.read(first, end)])
+        seam = max(self.frames - self._whole(_REVISED) // self._stride, 0)
+        new = new[self.start + seam - first // self._stride :]
+        width = self._whole(_AGREEMENT) // self._stride
+        kept = first_agreement(self._scores[seam:], new, width) if seam else 0
+        return np.concatenate([self._scores[: seam + kept], new[kept:]])
+
+    def _pace(self, load: float) -> None:
+        """A step costs much the same however long it is, so one of twice the length halves the load."""
+        self._load += _SMOOTHING * (min(load, 1.0) - self._load)  # a single stall must not count for more
+        if self._load > _HEAVY and 2 * self.step <= self._whole(_LONGEST_STEP):
+            self.step, self._load = self.step * 2, self._load / 2
+        elif self._load < _LIGHT and self.step > self._whole(_STEP):
+            self.step, self._load = self.step // 2, self._load * 2
+
+
+def first_agreement(old: np.ndarray, new: np.ndarray, width: int) -> int:
+    """The middle of the first `width` frames whose best tokens are the same in both [T, V]; else 0.
+
+    Two windows may place one token a frame apart, and a seam there would double or drop it.
+    """
+    count = min(len(old), len(new))
+    same = (old[:count].argmax(axis=1) == new[:count].argmax(axis=1)).tobytes()
+    return found + width // 2 if (found := same.find(b"\1" * width)) >= 0 else 0

@@ -1,0 +1,123 @@
+"""Prefix beam search with a language model and hotwords."""
+
+import logging
+import math
+import os
+from dataclasses import dataclass, field
+from typing import Any
+
+from latticework._runtime.files import StrPath
+from latticework.errors import LatticeworkError
+from latticework.lm.fitting import breadth, some_of
+from latticework.lm.ngram import NGramLM
+from latticework.search.beam.fusion import compile_fusion, no_fusion
+from latticework.search.beam.matcher import compile_matcher, spell_phrases
+from latticework.search.beam.prefix_search import Rules
+from latticework.search.beam.stream import MAX_BEAM, BeamStream, Search
+from latticework.search.hotwords import Hotwords, weighted_phrases
+from latticework.search.options import checked_option, checked_weights
+from latticework.search.words import pieces_of, require_vocabulary
+from latticework.transcript import Hypothesis
+from latticework.vocabulary import Vocabulary
+
+DEFAULT_BEAM = 16
+
+_PAUSE = 25  # frames, or half a second for a model of letters
+_NEVER = 2**31
+
+
+@dataclass(frozen=True, init=False, eq=False)
+class BeamDecoder:
+    """Finds the text with the highest sum of these natural logs:
+
+    - its CTC probability, over all alignments and tokenisations;
+    - `lm_weight` times its score in `lm`, an `NGramLM` or the path of an ARPA file;
+    - `word_bonus` for each word (a Chinese character is one);
+    - a bonus for each match of one of the `hotwords`, times that phrase's weight.
+
+    `beam` is the most hypotheses kept from frame to frame. It also sets how far behind the best they may
+    fall, and with `math.inf` the search is exact while they number at most 16,384. The defaults of the
+    weights follow from the vocabulary and the language model. A decoder may be shared between threads.
+
+    Attributes:
+        unspellable: the hotwords that the vocabulary cannot write. They are logged and left out.
+    """
+
+    vocabulary: Vocabulary
+    beam: float
+    lm_weight: float
+    word_bonus: float
+    unspellable: tuple[str, ...]
+    _search: Search = field(repr=False)
+
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        lm: NGramLM | StrPath | None = None,
+        hotwords: Hotwords | None = (),
+        beam: float | None = None,
+        lm_weight: float | None = None,
+        word_bonus: float | None = None,
+    ) -> None:
+        require_vocabulary(vocabulary)
+        beam = checked_option("beam", beam, DEFAULT_BEAM, 1, math.inf)
+        weights, unspellable = spell_phrases(weighted_phrases(hotwords), vocabulary)
+        lm = _language_model(lm)
+        lm_breadth = None if lm is None else breadth(lm)
+        lm_weight, word_bonus = checked_weights(vocabulary, lm_breadth, lm_weight, word_bonus)
+
+        search = _build_search(vocabulary, lm if lm_weight else None, weights, beam, lm_weight, word_bonus)
+        vars(self).update(vocabulary=vocabulary, beam=beam, lm_weight=lm_weight, word_bonus=word_bonus)
+        vars(self).update(unspellable=unspellable, _search=search)
+        _report_unspellable(unspellable)
+
+    def stream(self) -> BeamStream:
+        """Begin a search that takes its emissions in chunks."""
+        return BeamStream(self._search, keeps_input=True)
+
+    def decode(self, log_probs: Any) -> Hypothesis:
+        """The best text for `log_probs` [T, V], an array or tensor of log-probabilities or logits."""
+        stream = BeamStream(self._search, keeps_input=False)
+        stream.advance(log_probs)
+        return stream.finish()
+
+    def nbest(self, log_probs: Any, n: int) -> list[Hypothesis]:
+        """Up to `n` distinct texts, best first. The first is that of `decode`."""
+        stream = self.stream()
+        stream.advance(log_probs)
+        return stream.nbest(n)
+
+
+def _build_search(
+    vocabulary: Vocabulary,
+    lm: NGramLM | None,
+    hotwords: dict[str, float],
+    beam: float,
+    lm_weight: float,
+    word_bonus: float,
+) -> Search:
+    # The widths grow slowly with the beam. The narrower one is all that keeps a hotword's bonus from forcing
+    # in a word that was not said, and it yields a little to a heavy weight.
+    width = 6 * beam**0.25
+    token_width = width / 2 + math.log10(max([1, *hotwords.values()]))
+    fusion = no_fusion(vocabulary) if lm is None else compile_fusion(lm, vocabulary, lm_weight)
+    matcher = compile_matcher(hotwords, vocabulary, fusion.weight, width)
+    pause = _NEVER if lm is None else _PAUSE
+    rules = Rules(pieces_of(vocabulary), fusion, matcher, vocabulary.blank, word_bonus, pause)
+    return Search(vocabulary, rules, int(min(beam, MAX_BEAM)), width, token_width)
+
+
+def _language_model(lm: object) -> NGramLM | None:
+    if isinstance(lm, str | os.PathLike):
+        return NGramLM.load(lm)
+    if lm is not None and not isinstance(lm, NGramLM):
+        raise LatticeworkError(f"lm must be an NGramLM or the path of an ARPA file, not {type(lm).__name__}")
+    return lm
+
+
+def _report_unspellable(phrases: tuple[str, ...]) -> None:
+    if phrases:
+        logging.getLogger("latticework").warning(
+            "These hotwords are left out, as the model cannot spell them (write numbers in words): %s",
+            some_of(phrases),
+        )

@@ -1,0 +1,149 @@
+"""A beam search in progress."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from latticework.errors import LatticeworkError
+from latticework.search.beam.history import History
+from latticework.search.beam.matcher import START
+from latticework.search.beam.prefix_search import NODES_PER_PREFIX, Rules, advance, conclude
+from latticework.search.beam.prefixes import new_beam
+from latticework.search.options import checked_count
+from latticework.search.word_chain import WordChain
+from latticework.search.words import frame_words, hypothesis_of
+from latticework.text import join_words
+from latticework.transcript import FrameWord, Hypothesis
+from latticework.trellis.frames import checked_frames
+from latticework.trellis.keyframes import key_frames
+from latticework.vocabulary import Vocabulary
+
+MAX_BEAM = 1 << 14
+"""The most prefixes that any beam holds, an infinite one too."""
+
+_MAX_FRAMES = 2**31 - 2
+# Clear speech leaves few rivals, so a short input is kept, to be searched again for an n-best list.
+_KEPT_FRAMES = 2048
+_WIDENINGS = (2, 4)
+# Detours can spell a text that is already in the list.
+_PATHS_PER_TEXT = 10
+
+
+@dataclass(frozen=True)
+class Search:
+    """What a stream searches with. The last three are the limits of its `Beam`."""
+
+    vocabulary: Vocabulary
+    rules: Rules
+    size: int
+    width: float
+    token_width: float
+
+    def widened(self, factor: int, texts: int) -> "Search":
+        """A search that reaches `factor` times as far, with room for this many texts."""
+        size = min(max(self.size, factor * texts), MAX_BEAM)
+        return replace(self, size=size, width=factor * self.width, token_width=factor * self.token_width)
+
+
+class BeamStream:
+    """Takes emissions in chunks of any size; the result is that of one chunk. For one thread at a time."""
+
+    def __init__(self, search: Search, keeps_input: bool) -> None:
+        self._search = search
+        self._beam = new_beam(search.size, search.width, search.token_width, len(search.vocabulary))
+        empty = self._beam.live[0]
+        empty["in_token"], empty["token"] = -np.inf, search.rules.blank
+        empty["context"], empty["match"] = search.rules.fusion.start, START
+        self._history = History(NODES_PER_PREFIX * search.size)
+        self._frames = 0
+        self._input: list[np.ndarray] | None = [] if keeps_input else None
+        self._is_finished = False
+        # The words that no later frame can change, their text, and the frame at which the others begin.
+        self._settled = WordChain()
+        self._settled_text, self._settled_until = "", 0
+
+    def advance(self, chunk: Any) -> None:
+        """Search the next frames, [T, V] log-probabilities or logits. A refused chunk changes nothing."""
+        if self._is_finished:
+            raise LatticeworkError("this stream is finished; get a new one from the decoder")
+        rules, beam, history = self._search.rules, self._beam, self._history
+        frames = checked_frames(chunk, len(self._search.vocabulary), rules.blank)
+        if self._frames + len(frames.scores) > _MAX_FRAMES:
+            raise LatticeworkError(f"a stream takes at most {_MAX_FRAMES:,} frames")
+        keys = key_frames(frames, rules.blank, math.exp(-beam.token_width))
+        key = advance(rules, beam, history.nodes, frames, keys, 0, self._frames)
+        while key < len(keys.is_run):
+            pasts = self._pasts()
+            pasts[:] = history.make_room(pasts)
+            key = advance(rules, beam, history.nodes, frames, keys, key, self._frames)
+        self._frames += len(frames.scores)
+        if self._frames > _KEPT_FRAMES:
+            self._input = None
+        elif self._input is not None and len(frames.scores):
+            self._input.append(frames.scores.copy())
+
+    def partial(self) -> Hypothesis:
+        """The best text so far. Its last word may be unfinished, and later frames may change its last few."""
+        tip, score = self._best(is_final=False)
+        words = frame_words(self._history.spikes(tip, self._settled_until), self._search.vocabulary)
+        result = Hypothesis(self._after_settled(words), score, self._settled.extended(words))
+
+        # Of the words that all prefixes agree on, the last may still grow.
+        agreed_until = self._history.agreed_until(self._pasts().copy())
+        agreed = [word for word in words if word.start <= agreed_until]
+        if len(agreed) > 1:
+            self._settled_text, self._settled_until = self._after_settled(agreed[:-1]), agreed[-1].start
+            self._settled = self._settled.extended(agreed[:-1])
+        return result
+
+    def finish(self) -> Hypothesis:
+        """End the input, and return the best text."""
+        self._is_finished = True
+        tip, score = self._best(is_final=True)
+        return self._hypothesis(self._history.spikes(tip), score)
+
+    def nbest(self, n: int) -> list[Hypothesis]:
+        """Up to `n` distinct texts, best first, as if the input ended here. The first is that of `finish`."""
+        found = self._distinct_texts(checked_count(n))
+        for factor in _WIDENINGS:
+            if len(found) == n or not self._input:
+                break
+            wider = BeamStream(self._search.widened(factor, n), keeps_input=False)
+            wider.advance(np.concatenate(self._input))
+            best = found[0]
+            rivals = [each for each in wider._distinct_texts(n) if each.text != best.text]
+            found = max(found, [best, *(each for each in rivals if each.score <= best.score)][:n], key=len)
+        return found
+
+    def _distinct_texts(self, n: int) -> list[Hypothesis]:
+        found: dict[str, Hypothesis] = {}
+        for spikes, score in self._history.best_paths(*self._ends(is_final=True), _PATHS_PER_TEXT * n):
+            hypothesis = self._hypothesis(spikes, score)
+            found.setdefault(hypothesis.text, hypothesis)
+            if len(found) == n:
+                break
+        return list(found.values())
+
+    def _pasts(self) -> np.ndarray:
+        """A view of each live prefix's history node."""
+        return self._beam.live["past"][: self._beam.tally["live"][0]]
+
+    def _ends(self, is_final: bool) -> tuple[np.ndarray, np.ndarray]:
+        tips, scores = np.empty(self._beam.size, np.int32), np.empty(self._beam.size)
+        count = conclude(self._search.rules, self._beam, self._history.nodes, is_final, tips, scores)
+        return tips[:count], scores[:count]
+
+    def _best(self, is_final: bool) -> tuple[int, float]:
+        tips, scores = self._ends(is_final)
+        best = scores.argmax()
+        return int(tips[best]), float(scores[best])
+
+    def _hypothesis(self, spikes: np.ndarray, score: float) -> Hypothesis:
+        return hypothesis_of(frame_words(spikes, self._search.vocabulary), score)
+
+    def _after_settled(self, words: list[FrameWord]) -> str:
+        """The settled text with these words after it. The last settled word decides on a space."""
+        last = [word.word for word in self._settled[-1:]]
+        return self._settled_text + join_words([*last, *(word.word for word in words)])[len("".join(last)) :]
