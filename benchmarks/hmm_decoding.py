@@ -81,7 +81,7 @@ def export_model(model, options):
         "<State> 3 </State> </TopologyEntry> </Topology> "
     )
     with (options.folder / "gmms").open("w") as file:
-        file.write(f"<DIMENSION> {gmm.means.shape[1]} <NUMPDFS> {gmm.num_columns} ")
+        file.write(f"<DIMENSION> {gmm.means.shape[1]} <NUMPDFS> {gmm.num_pdfs} ")
         for own in map(slice, gmm.first[:-1], gmm.first[1:]):
             weights, means, precisions = gmm.weights[own], gmm.means[own], 1 / gmm.variances[own]
             file.write(

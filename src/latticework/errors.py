@@ -9,6 +9,10 @@ class LatticeworkError(Exception):
     """The input is at fault. The message names the cause in one line."""
 
 
+class OptionsError(LatticeworkError):
+    """The options cannot go together, or not with this model."""
+
+
 class FileError(LatticeworkError):
     """A fault in one file, at a line (counted from 1) where that is known."""
 

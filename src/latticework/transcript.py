@@ -52,6 +52,7 @@ class Word:
     """A word with times in seconds, which are None if it is `unspoken`.
 
     `phones` is None unless an HMM model aligned the text. They cover the word, if it is `aligned`.
+    `speaker` is who says it, where that is known. `heard` is what the sound says in place of a text's word.
     """
 
     word: str
@@ -60,6 +61,8 @@ class Word:
     confidence: float
     status: Status = "aligned"
     phones: tuple[Phone, ...] | None = None
+    speaker: str | None = None
+    heard: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -45,7 +45,7 @@ def random_system(rng):
     return SimpleNamespace(
         phones=PHONES,
         tree=tree,
-        transitions=Transitions.of(rng.uniform(0.2, 0.8, tree.num_columns)),
+        transitions=Transitions.of(rng.uniform(0.2, 0.8, tree.num_pdfs)),
         silence_probability=PAUSE,
         pronouncer=Pronouncer(LEXICON, PHONES, spells=False),
         fingerprint="random",
@@ -70,7 +70,7 @@ def best_reading(system, scores, words):
     found = []
     for phones, owners, score in readings(system, words):
         padded = np.pad(phones, 1, constant_values=SILENCE)
-        columns = system.tree.columns(padded[:-2], phones, padded[2:]).ravel()
+        columns = system.tree.pdfs(padded[:-2], phones, padded[2:]).ravel()
         stay, leave = (0.1 * each[columns] for each in system.transitions)
         steps = np.full((len(columns), len(columns)), -np.inf)
         np.fill_diagonal(steps, stay)
@@ -89,7 +89,7 @@ def test_each_sentence_gets_its_best_score_and_frames(seed):
     system = random_system(rng)
     pronunciations = {word: system.pronouncer.pronounce(word) for word in LEXICON}
     graph = hmm_graph(system, phrase_grammar(SENTENCES), pronunciations)
-    scores = rng.normal(0, 2, (FRAMES, system.tree.num_columns)).astype(np.float32)
+    scores = rng.normal(0, 2, (FRAMES, system.tree.num_pdfs)).astype(np.float32)
     found = lw.GraphDecoder(graph, beam=math.inf).nbest(scores, 10)
     assert {each.text for each in found} == set(SENTENCES)
     assert all(first.score >= second.score for first, second in pairwise(found))

@@ -8,7 +8,7 @@ from latticework.models.gmm_hmm.projection import (
     DIMS,
     WINDOW,
     FrontEnd,
-    Speaker,
+    SpeakerTransform,
     delta_projection,
     project,
     windows,
@@ -65,7 +65,7 @@ def test_one_matrix_does_what_the_maps_do_in_turn(frames):
     random = np.random.default_rng(frames)
     cepstra = random.normal(size=(frames, 13)).astype(np.float32)
     front_end = FrontEnd(random.normal(size=(DIMS, WINDOW)), np.zeros(13))
-    speaker = Speaker(random.normal(size=13), random.normal(size=(DIMS, DIMS + 1)))
+    speaker = SpeakerTransform(random.normal(size=13), random.normal(size=(DIMS, DIMS + 1)))
     plain = windows(cepstra - speaker.mean) @ front_end.projection.T
     expected = plain @ speaker.transform[:, :-1].T + speaker.transform[:, -1]
     np.testing.assert_allclose(project(cepstra, front_end.matrix(speaker)), expected, atol=1e-3)

@@ -10,7 +10,7 @@ from media import write_audio
 
 import latticework as lw
 from latticework.models.conformer import save_conformer
-from latticework.models.hf.whisper import WhisperJudge
+from latticework.models.hf.whisper import WhisperRescorer
 from latticework.models.rescorer import load_judge
 from latticework.nn.conformer import Conformer, Shape
 from latticework.search.attention_tree import token_tree
@@ -52,7 +52,7 @@ def test_whisper_scores_are_those_of_transformers(example, exact, tolerance):
                 network(encoder_outputs=memory, decoder_input_ids=tokens[None, :-1]).logits[0].log_softmax(1)
             )
             expected.append(scores[3:].gather(1, tokens[4:, None]).sum())
-    found = WhisperJudge(WHISPER, "cpu", exact).score_texts(clip, texts)
+    found = WhisperRescorer(WHISPER, "cpu", exact).score_texts(clip, texts)
     np.testing.assert_allclose(found, expected, rtol=tolerance)
 
 

@@ -65,10 +65,10 @@ def transcribe(
     from latticework.cli.batch import Batch
     from latticework.cli.live import transcribe_live, transcribe_whole
     from latticework.cli.live.views import choose_view
+    from latticework.errors import OptionsError
     from latticework.io.audio.pcm import Pcm
     from latticework.io.audio.pipes import STANDARD_INPUT
     from latticework.io.corpus import files_of, is_corpus, read_corpus
-    from latticework.pipeline.transcription.decoders import OptionsError
     from latticework.pipeline.transcription.transcriber import TranscriptionJob
     from latticework.search.hotwords import read_hotwords
 

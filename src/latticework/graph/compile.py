@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from latticework._runtime.files import StrPath
 from latticework.errors import LatticeworkError
 from latticework.graph.ctc import compile_ctc
 from latticework.graph.decoding import DecodingGraph
-from latticework.graph.hmm import compile_hmm_graph
 from latticework.graph.sources import Source, read_grammar
 from latticework.io.lexicon import Lexicon
 from latticework.vocabulary import Vocabulary
@@ -34,16 +34,17 @@ def compile_graph(
             n-gram model lacks. Phrase lists and FSTs are always closed.
         progress: called with the name of each stage as it begins.
     """
-    vocabulary = getattr(model, "vocabulary", model)
-    if not (hasattr(model, "tree") or isinstance(vocabulary, Vocabulary)):
+    compile_for = (
+        partial(compile_ctc, model)
+        if isinstance(model, Vocabulary)
+        else getattr(model, "compile_graph", None)
+    )
+    if compile_for is None:
         raise LatticeworkError(
             f"the model must be a Vocabulary or come from load_model, not {type(model).__name__}"
         )
     progress("Reading the grammar")
-    grammar, pronunciations = read_grammar(lm), _read_lexicon(lexicon)
-    if hasattr(model, "tree"):
-        return compile_hmm_graph(model, grammar.fst, grammar.lm, pronunciations, progress)
-    return compile_ctc(vocabulary, grammar, pronunciations, closed, progress)
+    return compile_for(read_grammar(lm), _read_lexicon(lexicon), closed, progress)
 
 
 def _read_lexicon(lexicon: object) -> Lexicon | None:

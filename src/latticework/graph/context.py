@@ -18,16 +18,16 @@ from latticework.phones.tree import ContextTree
 class Context(NamedTuple):
     """C reads a label for each of U units, from 1, and after those a label for each of its `marks`.
 
-    A unit is a phone with the columns that its neighbours give it, so contexts that the tree ties share one.
+    A unit is a phone with the pdfs that its neighbours give it, so contexts that the tree ties share one.
 
     Attributes:
         phones: [U].
-        columns: [U, STATES].
+        pdfs: [U, STATES].
     """
 
     fst: Fst
     phones: np.ndarray
-    columns: np.ndarray
+    pdfs: np.ndarray
     marks: int
 
 
@@ -53,7 +53,7 @@ def context_fst(tree: ContextTree, follows: np.ndarray, marks: int) -> Context:
     start, final = len(lefts), len(lefts) + 1
     sources, rights = np.nonzero(follows[centres])
     contexts = lefts[sources], centres[sources], rights
-    phones, columns, units = _units(contexts[1], tree.columns(*contexts))
+    phones, pdfs, units = _units(contexts[1], tree.pdfs(*contexts))
 
     first_read, first_written = len(phones) + 1, len(follows) + 1
     opening, closing = first_read + marks, first_written + marks
@@ -66,20 +66,20 @@ def context_fst(tree: ContextTree, follows: np.ndarray, marks: int) -> Context:
         ([start], final, opening, closing),
         (looping, looping, first_read + passed, first_written + passed),
     ]
-    return Context(fst.minimize(from_groups(arcs, start, final), push=False), phones, columns, marks + 1)
+    return Context(fst.minimize(from_groups(arcs, start, final), push=False), phones, pdfs, marks + 1)
 
 
 def from_groups(groups: Iterable[Sequence[Any]], start: int, final: int) -> Fst:
     """An FST with no scores, from groups of (sources, targets, inputs, outputs) that broadcast."""
-    columns = zip(*(np.broadcast_arrays(*group) for group in groups), strict=True)
-    sources, targets, inputs, outputs = (np.concatenate(column, axis=None) for column in columns)
+    pdfs = zip(*(np.broadcast_arrays(*group) for group in groups), strict=True)
+    sources, targets, inputs, outputs = (np.concatenate(pdf, axis=None) for pdf in pdfs)
     finals = np.where(np.arange(max(start, targets.max()) + 1) == final, 0, -np.inf)
     return Fst.from_arrays(sources, targets, inputs, outputs, 0, finals, start)
 
 
-def _units(phones: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The distinct phones and columns among these, and the number of each among them."""
-    rows = phones, *columns.T
+def _units(phones: np.ndarray, pdfs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The distinct phones and pdfs among these, and the number of each among them."""
+    rows = phones, *pdfs.T
     keys = np.ravel_multi_index(rows, [row.max() + 1 for row in rows])
     _, examples, numbers = np.unique(keys, return_index=True, return_inverse=True)
-    return phones[examples], columns[examples], numbers
+    return phones[examples], pdfs[examples], numbers

@@ -107,8 +107,7 @@ class DecodingGraph:
 
     def check_model(self, model: object) -> None:
         """Raise unless the graph was compiled for this acoustic model, or for this `Vocabulary`."""
-        source = model if hasattr(model, "fingerprint") else getattr(model, "vocabulary", None)
-        if getattr(source, "fingerprint", None) != self.model:
+        if getattr(model, "fingerprint", None) != self.model:
             kind = "an HMM model" if self.vocabulary is None else "a CTC model"
             raise LatticeworkError(
                 f"the graph was made for another model ({kind} with {self.num_columns:,} columns, "

@@ -135,12 +135,12 @@ def hmm_graph(
 def hmm_fst(system: HmmSystem, context: Context) -> tuple[Fst, dict[Label, Label]]:
     """H without self-loops, and the topology's label for each of H's own.
 
-    The topology has a label for each column, and another for where it begins a word. Two phones can have the
-    same columns, so to be determinized H reads a label of its own for the last state of each phone.
+    The topology has a label for each pdf, and another for where it begins a word. Two phones can have the
+    same pdfs, so to be determinized H reads a label of its own for the last state of each phone.
     """
-    count, phones = system.tree.num_columns, context.phones
+    count, phones = system.tree.num_pdfs, context.phones
     begins_word = np.isin(system.phones.position[phones], (BEGIN, ALONE)) & (phones != SILENCE)
-    labels = context.columns + 1
+    labels = context.pdfs + 1
     labels[:, 0] += count * begins_word
     lasts, own = np.unique(labels[:, -1] * len(system.phones) + phones, return_inverse=True)
     labels[:, -1] = 2 * count + 1 + own
@@ -158,11 +158,11 @@ def hmm_fst(system: HmmSystem, context: Context) -> tuple[Fst, dict[Label, Label
 
 
 def _topology(system: HmmSystem) -> Topology:
-    columns = np.arange(system.tree.num_columns)
+    pdfs = np.arange(system.tree.num_pdfs)
     roles = np.where(system.tree.owners()[:, 0] == SILENCE, BETWEEN_WORDS, INSIDE_WORD)
     return Topology(
         model=system.fingerprint,
-        columns=np.concatenate([[NO_COLUMN], columns, columns]),
+        columns=np.concatenate([[NO_COLUMN], pdfs, pdfs]),
         roles=np.concatenate([[INSIDE_WORD], roles, np.full_like(roles, BEGINS_WORD)]),
         loops=_TRANSITION_WEIGHT * system.transitions.stay,
         exits=_TRANSITION_WEIGHT * system.transitions.leave,

@@ -7,10 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from latticework._runtime.files import StrPath
 from latticework.errors import FileError, LatticeworkError
+from latticework.models import Precision
 from latticework.models.features import FRAME_RATE, filterbank
 from latticework.models.gmm_hmm.folder import SAMPLE_RATES
 from latticework.models.network import NetworkModel
+from latticework.models.protocol import OwnDecoder
 from latticework.nn.attention_decoder import BOUNDARY
 from latticework.nn.conformer import Conformer, Shape
 from latticework.nn.hardware import choose_device, fast_arithmetic
@@ -44,12 +47,18 @@ class ConformerModel(NetworkModel):
         longest_seconds: of any utterance in training. The decoder is not to be trusted with more.
     """
 
-    def __init__(self, folder: Path, device: str | None = None, exact: bool = False) -> None:
-        self._device, self._exact = choose_device(device), exact
-        self._network, self.vocabulary, self.sample_rate, self.longest_seconds = _load(folder / WEIGHTS)
+    def __init__(self, folder: StrPath, device: str | None = None, precision: Precision = "auto") -> None:
+        self._device, self._exact = choose_device(device), precision == "float32"
+        self._network, self.vocabulary, self.sample_rate, self.longest_seconds = _load(Path(folder, WEIGHTS))
         self._network.to(self._device, torch.float32).eval().requires_grad_(False)
         self.stride = self._network.shape.subsampling * self.sample_rate // FRAME_RATE
         self.decoder = self._network.decoder
+
+    @property
+    def attention_decoder(self) -> OwnDecoder | None:
+        from latticework.models.conformer_decoder import ConformerRescorer
+
+        return None if self.decoder is None else ConformerRescorer(self, self.decoder)
 
     def hear(self, clip: np.ndarray) -> Hearing:
         """What `score` gives for one clip of mono samples at `sample_rate`, and the memory with it."""

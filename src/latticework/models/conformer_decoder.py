@@ -11,7 +11,7 @@ from latticework.nn.attention_decoder import AttentionDecoder
 _UNKNOWN_CHARACTER = -10.0  # left out for free, it would favour the texts that hold one
 
 
-class ConformerJudge:
+class ConformerRescorer:
     def __init__(self, model: ConformerModel, decoder: AttentionDecoder) -> None:
         self._model, self._decoder = model, decoder
         self.sample_rate, self.longest_seconds = model.sample_rate, model.longest_seconds

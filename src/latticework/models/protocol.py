@@ -1,20 +1,81 @@
-"""What every acoustic model offers."""
+"""What every acoustic model offers. Code above `models` asks for a capability, and never for a kind."""
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 
 from latticework._runtime.threads import core_count, map_ahead
+from latticework.errors import OptionsError
 from latticework.io.audio import Audio, as_source, loudness
 from latticework.models.windows import Window, cut_windows
 from latticework.transcript import Emissions, Sound
 from latticework.vocabulary import Vocabulary
 
+if TYPE_CHECKING:
+    from latticework.graph.decoding import DecodingGraph
+    from latticework.graph.sources import Grammar
+    from latticework.io.lexicon import Lexicon
+    from latticework.lm.ngram import NGramLM
+    from latticework.models.gmm_hmm.model import HmmModel
+    from latticework.search.attention import Predictor
+    from latticework.search.beam import BeamDecoder
+    from latticework.search.graph import GraphDecoder
+    from latticework.search.hotwords import Hotwords
+
+Decoder: TypeAlias = "BeamDecoder | GraphDecoder"
+
 _MOST_AHEAD = 64  # windows
 _SHORTEST_SECONDS = 0.025  # less than one analysis window gives no frames
+
+
+class Search(NamedTuple):
+    """What a user asks of the search. The fields are those of `transcribe`, and the graph fits the model."""
+
+    lm: "NGramLM | None" = None
+    hotwords: "Hotwords | None" = None
+    graph: "DecodingGraph | None" = None
+    beam: float | None = None
+    lm_weight: float | None = None
+    word_bonus: float | None = None
+
+    def graph_decoder(self, graph: "DecodingGraph", acoustic_scale: float | None = None) -> "GraphDecoder":
+        from latticework.search.graph import GraphDecoder
+
+        weights = {
+            "acoustic_scale": acoustic_scale,
+            "lm_weight": self.lm_weight,
+            "word_bonus": self.word_bonus,
+        }
+        return GraphDecoder(graph, beam=self.beam, **weights)  # type: ignore[arg-type]
+
+    def refuse_hotwords(self) -> None:
+        if self.hotwords:
+            raise OptionsError(
+                "hotwords need a CTC model and no graph; "
+                "put the phrases in the text of a language model instead"
+            )
+
+
+@runtime_checkable
+class Rescorer(Protocol):
+    """Takes clips of mono samples at `sample_rate` that last at most `longest_seconds`."""
+
+    sample_rate: int
+    longest_seconds: float
+
+    def score_texts(self, clip: np.ndarray, texts: Sequence[str]) -> np.ndarray:
+        """The log-probability of each text given the clip. The first pass's best text comes first."""
+
+
+class OwnDecoder(Rescorer, Protocol):
+    """An attention decoder that writes the same tokens as its model's CTC output."""
+
+    def predictor(self, clip: np.ndarray) -> "Predictor | None":
+        """None if the clip is silent, which leaves nothing to attend to."""
 
 
 class AcousticModel(ABC):
@@ -24,11 +85,57 @@ class AcousticModel(ABC):
         vocabulary: a token for each column.
         sample_rate: in Hz; audio is resampled to it.
         stride: samples per frame.
+        is_spiky: whether a sound shows in a frame or two, as with CTC, and not for as long as it lasts.
+        rescore_weight: how much another model's opinion should count. None lets its own doubt decide.
     """
 
     vocabulary: Vocabulary
     sample_rate: int
     stride: int
+    is_spiky = True
+    rescore_weight: float | None = None
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for two models exactly when a graph of one serves the other."""
+        return self.vocabulary.fingerprint
+
+    @property
+    def attention_decoder(self) -> OwnDecoder | None:
+        """Its own attention decoder, if it has one."""
+        return None
+
+    @property
+    def frame_scorer(self) -> "HmmModel | None":
+        """What scores each frame from its neighbours and a speaker's transform, if the model can."""
+        return None
+
+    @property
+    def phone_aligner(self) -> "HmmModel | None":
+        """What places the edges of phones, if the model can."""
+        return None
+
+    def decoder_for(self, search: Search) -> Decoder:
+        """The search that its scores need."""
+        if search.graph is not None:
+            search.refuse_hotwords()
+            return search.graph_decoder(search.graph)
+        from latticework.search.beam import BeamDecoder
+
+        weights = search.beam, search.lm_weight, search.word_bonus
+        return BeamDecoder(self.vocabulary, search.lm, search.hotwords, *weights)
+
+    def compile_graph(
+        self, grammar: "Grammar", lexicon: "Lexicon | None", closed: bool, progress: Callable[[str], None]
+    ) -> "DecodingGraph":
+        """What `latticework.compile_graph` does, once it has read its arguments."""
+        from latticework.graph.ctc import compile_ctc
+
+        return compile_ctc(self.vocabulary, grammar, lexicon, closed, progress)
+
+    def fit_speaker(self, recordings: Sequence[Sound]) -> Any:
+        """What `emission_chunks` should know of the speaker of these recordings, if anything."""
+        return None
 
     @abstractmethod
     def score(self, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -38,7 +145,7 @@ class AcousticModel(ABC):
         """The scores for a whole file, or for an array of samples at `sample_rate`."""
         return join_emissions(self.emission_chunks(as_source(audio, sample_rate)))
 
-    def emission_chunks(self, source: Sound) -> Iterator[Emissions]:
+    def emission_chunks(self, source: Sound, speaker: Any = None) -> Iterator[Emissions]:
         """The scores for consecutive stretches of the audio, in memory that does not grow with it."""
         windows = cut_windows(source.blocks(self.sample_rate), self.sample_rate, self.stride)
         first = list(itertools.islice(windows, 2))

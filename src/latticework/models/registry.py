@@ -1,16 +1,47 @@
-"""Finding a model by name."""
+"""Finding a model by name. A family of models is one module, and one row of `FAMILIES`."""
 
 import functools
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import Literal
+from pkgutil import resolve_name
+from typing import NamedTuple, get_args
 
 from latticework._runtime.digests import digest_file, digest_values
 from latticework._runtime.files import StrPath
 from latticework.errors import FileError, LatticeworkError, needs_extra
+from latticework.models import Precision
 from latticework.models.protocol import AcousticModel
 
-Precision = Literal["auto", "float32"]
+
+class Family(NamedTuple):
+    """What is known of a model before it is loaded.
+
+    Attributes:
+        claims: whether the model with this id or folder belongs to the family.
+        loader: "module:name" of what makes the model from its name, a device and a precision.
+        adapts_to_speakers: whether a speaker's recordings should be heard together.
+        threads_per_process: about a tenth of a corpus run holds Python's lock, so a large machine gets
+            several processes. A network is large, so it gets fewer copies.
+    """
+
+    claims: Callable[[str], bool]
+    loader: str
+    adapts_to_speakers: bool = False
+    threads_per_process: int = 8
+
+
+def _holds(*files: str) -> Callable[[str], bool]:
+    return lambda name: any(Path(name, file).exists() for file in files)
+
+
+FAMILIES = (
+    Family(_holds("hmm.bin"), "gmm_hmm.folder:load_hmm", adapts_to_speakers=True, threads_per_process=4),
+    Family(_holds("conformer.safetensors"), "conformer:ConformerModel"),
+    Family(_holds("checkpoint.bin", "checkpoint.safetensors"), "registry:refuse_unfinished"),
+    Family(lambda name: True, "hf.ctc:PretrainedModel"),
+)
+"""The first that claims a name loads it."""
 
 
 def load_model(
@@ -19,18 +50,20 @@ def load_model(
     """Load a CTC model by its Hugging Face id, or any model from its folder. A loaded one is returned.
 
     Args:
-        device: a torch device; by default CUDA when there is one, else the CPU.
+        device: "cpu", "cuda", "cuda:1" or "mps"; by default CUDA when there is one, else the CPU.
         precision: "auto" takes the fastest arithmetic of this hardware that keeps the error rate.
     """
     if isinstance(name, AcousticModel):
         return name
     if not isinstance(name, str | os.PathLike):
         raise LatticeworkError(f"a model is given by its id or its folder, not as {type(name).__name__}")
+    if precision not in get_args(Precision):
+        raise LatticeworkError(f"precision is {precision!r}, not one of {', '.join(get_args(Precision))}")
     return _load(os.fspath(name), modification_time(name), device, precision)
 
 
-def is_hmm_folder(name: StrPath) -> bool:
-    return Path(name, "hmm.bin").exists()
+def family_of(name: StrPath) -> Family:
+    return next(family for family in FAMILIES if family.claims(os.fspath(name)))
 
 
 def model_identity(name: StrPath) -> str:
@@ -38,8 +71,8 @@ def model_identity(name: StrPath) -> str:
     if Path(name).is_dir():
         files = [file for file in sorted(Path(name).glob("[!.]*")) if file.is_file()]
         return digest_values([(file.name, digest_file(file)) for file in files])
-    with needs_extra("models"):
-        from latticework.models.hub import commit
+    from latticework.models.hub import commit
+
     return f"{name}@{commit(os.fspath(name))}"
 
 
@@ -48,19 +81,13 @@ def modification_time(name: StrPath) -> int:
     return max((file.stat().st_mtime_ns for file in Path(name).glob("*") if file.exists()), default=0)
 
 
+def refuse_unfinished(name: str, device: str | None, precision: Precision) -> AcousticModel:
+    raise FileError(name, "its training has not finished; run the same train command again to resume it")
+
+
 # The last model stays loaded, so that a loop over `transcribe(path)` does not load it each time.
 @functools.lru_cache(maxsize=1)
 def _load(name: str, modified: int, device: str | None, precision: Precision) -> AcousticModel:
-    if is_hmm_folder(name):
-        from latticework.models.gmm_hmm.folder import load_hmm
-
-        return load_hmm(Path(name), device, exact=precision == "float32")
-    if Path(name, "conformer.safetensors").exists():
-        with needs_extra("models"):
-            from latticework.models.conformer import ConformerModel
-        return ConformerModel(Path(name), device, exact=precision == "float32")
-    if Path(name, "checkpoint.bin").exists() or Path(name, "checkpoint.safetensors").exists():
-        raise FileError(name, "its training has not finished; run the same train command again to resume it")
     with needs_extra("models"):
-        from latticework.models.hf.ctc import PretrainedModel
-    return PretrainedModel(name, device, precision)
+        loader = resolve_name(f"latticework.models.{family_of(name).loader}")
+    return loader(name, device, precision)

@@ -21,17 +21,17 @@ class Tdnn(nn.Module):
     scale: Tensor
     log_prior: Tensor
 
-    def __init__(self, dims: int, columns: int, width: int, depth: int, dropout: float = 0.0) -> None:
+    def __init__(self, dims: int, pdfs: int, width: int, depth: int, dropout: float = 0.0) -> None:
         super().__init__()
         self.width, self.depth, self.dropout = width, depth, dropout
         self.reach = _INPUT_REACH + depth * STEP
         self.register_buffer("shift", torch.zeros(dims))
         self.register_buffer("scale", torch.ones(dims))
-        self.register_buffer("log_prior", torch.zeros(columns))
+        self.register_buffer("log_prior", torch.zeros(pdfs))
         self.first = _layer((2 * _INPUT_REACH + 1) * dims, width)
         self.layers = nn.ModuleList(_layer(3 * width, width) for _ in range(depth))
         self.last = nn.Sequential(
-            nn.Linear(width, _BOTTLENECK), nn.LayerNorm(_BOTTLENECK), nn.Linear(_BOTTLENECK, columns)
+            nn.Linear(width, _BOTTLENECK), nn.LayerNorm(_BOTTLENECK), nn.Linear(_BOTTLENECK, pdfs)
         )
 
     def forward(self, features: Tensor, step: int = 1) -> Tensor:
@@ -47,7 +47,7 @@ class Tdnn(nn.Module):
         return self.last(hidden)
 
     def scores(self, features: Tensor) -> Tensor:
-        """float32 [T, columns] for [reach + T + reach, dims]: the log posterior less the log prior."""
+        """float32 [T, pdfs] for [reach + T + reach, dims]: the log posterior less the log prior."""
         return self(features[None])[0].float().log_softmax(dim=1) - self.log_prior
 
     def _drop(self, hidden: Tensor) -> Tensor:

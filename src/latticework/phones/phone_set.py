@@ -60,7 +60,7 @@ def _classes(keys: Sequence[str]) -> np.ndarray:
 
 
 class Transitions(NamedTuple):
-    """For each column, the log-probabilities of staying for another frame and of moving on. float32 [C]."""
+    """For each pdf, the log-probabilities of staying for another frame and of moving on. float32 [C]."""
 
     stay: np.ndarray
     leave: np.ndarray
@@ -73,5 +73,5 @@ class Transitions(NamedTuple):
 
     @classmethod
     def estimate(cls, frames: np.ndarray, visits: np.ndarray) -> "Transitions":
-        """From each column's counts. One more visit of four frames stands in where there were none."""
+        """From each pdf's counts. One more visit of four frames stands in where there were none."""
         return cls.of(1 - (visits + 1) / (frames + 4))

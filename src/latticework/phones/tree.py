@@ -1,4 +1,4 @@
-"""The context tree, which ties the states of phones in context to the columns of the scores."""
+"""The context tree, which ties the states of phones in context to the pdfs of the scores."""
 
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ PLACE, QUESTION, YES, NO = range(4)
 class ContextTree(NamedTuple):
     """A decision tree for each state of each family of phones.
 
-    A link is the number of a node or, if it is negative, `~column`. Links lead only to later nodes.
+    A link is the number of a node or, if it is negative, `~pdf`. Links lead only to later nodes.
     Silence and noise ignore their context, and the ends of an utterance count as silence.
 
     Attributes:
@@ -32,33 +32,33 @@ class ContextTree(NamedTuple):
     @classmethod
     def monophone(cls, phones: PhoneSet) -> "ContextTree":
         """The tree that asks nothing."""
-        columns = phones.family[:, None] * STATES + np.arange(STATES)
-        return cls(~columns.astype(np.int32), np.empty((0, 4), np.int32), np.empty((0, len(phones)), bool))
+        pdfs = phones.family[:, None] * STATES + np.arange(STATES)
+        return cls(~pdfs.astype(np.int32), np.empty((0, 4), np.int32), np.empty((0, len(phones)), bool))
 
     @property
-    def num_columns(self) -> int:
+    def num_pdfs(self) -> int:
         return int(~min(self.roots.min(), self.nodes[:, YES:].min(initial=0))) + 1
 
-    def columns(self, left: ArrayLike, centre: ArrayLike, right: ArrayLike) -> np.ndarray:
-        """int32 [..., STATES], the column of each state of these phones. The arguments broadcast."""
+    def pdfs(self, left: ArrayLike, centre: ArrayLike, right: ArrayLike) -> np.ndarray:
+        """int32 [..., STATES], the pdf of each state of these phones. The arguments broadcast."""
         contexts = np.stack(np.broadcast_arrays(left, centre, right), axis=-1).astype(np.int32)
         if contexts.size and not 0 <= contexts.min() <= contexts.max() < len(self.roots):
             raise LatticeworkError(f"phones are numbered from 0 to {len(self.roots) - 1}")
-        return self.columns_of(contexts.reshape(-1, len(PLACES))).reshape(*contexts.shape[:-1], STATES)
+        return self.pdfs_of(contexts.reshape(-1, len(PLACES))).reshape(*contexts.shape[:-1], STATES)
 
-    def columns_of(self, contexts: np.ndarray) -> np.ndarray:
-        """`columns` with no checks, for the contiguous int32 contexts [U, 3] of a graph."""
-        columns = np.empty((len(contexts), STATES), np.int32)
-        _descend(*self, contexts, columns)
-        return columns
+    def pdfs_of(self, contexts: np.ndarray) -> np.ndarray:
+        """`pdfs` with no checks, for the contiguous int32 contexts [U, 3] of a graph."""
+        pdfs = np.empty((len(contexts), STATES), np.int32)
+        _descend(*self, contexts, pdfs)
+        return pdfs
 
     def owners(self) -> np.ndarray:
-        """[C, 2], for each column a phone of the family that it belongs to, and the state."""
-        of_link = np.zeros((len(self.nodes) + self.num_columns, 2), int)  # negative links count from the end
+        """[C, 2], for each pdf a phone of the family that it belongs to, and the state."""
+        of_link = np.zeros((len(self.nodes) + self.num_pdfs, 2), int)  # negative links count from the end
         of_link[self.roots] = np.moveaxis(np.indices(self.roots.shape), 0, -1)
         for node, links in enumerate(self.nodes[:, YES:]):
             of_link[links] = of_link[node]
-        return of_link[~np.arange(self.num_columns)]
+        return of_link[~np.arange(self.num_pdfs)]
 
     def is_sound(self, num_phones: int) -> bool:
         """Whether every descent stays within the arrays and ends."""
@@ -77,7 +77,7 @@ class ContextTree(NamedTuple):
 
 @kernel
 def _descend(
-    roots: np.ndarray, nodes: np.ndarray, questions: np.ndarray, contexts: np.ndarray, columns: np.ndarray
+    roots: np.ndarray, nodes: np.ndarray, questions: np.ndarray, contexts: np.ndarray, pdfs: np.ndarray
 ) -> None:
     for i in range(len(contexts)):
         for state in range(STATES):
@@ -85,4 +85,4 @@ def _descend(
             while link >= 0:
                 answer = questions[nodes[link, QUESTION], contexts[i, nodes[link, PLACE]]]
                 link = nodes[link, YES if answer else NO]
-            columns[i, state] = ~link
+            pdfs[i, state] = ~link

@@ -17,24 +17,26 @@ import numpy as np
 
 from latticework._runtime.threads import core_count, map_ahead, parallel_map
 from latticework.errors import LatticeworkError
-from latticework.io.audio import Source, loudness
+from latticework.io.audio import loudness
 from latticework.io.audio.vad import sounding_frames
 from latticework.models.gmm_hmm.model import HmmModel
-from latticework.models.gmm_hmm.projection import Speaker
-from latticework.models.protocol import AcousticModel
+from latticework.models.gmm_hmm.projection import SpeakerTransform
+from latticework.models.protocol import AcousticModel, Decoder
 from latticework.models.windows import Window, cut_windows
 from latticework.phones.phone_set import STATES
+from latticework.search.graph import GraphDecoder
 from latticework.transcript import Emissions, Sound
 
-Labeller = Callable[[Speaker], np.ndarray]
-"""Gives a column, or -1, for each frame of one clip, as best it can with this voice."""
+Labeller = Callable[[SpeakerTransform], np.ndarray]
+"""Gives a pdf, or -1, for each frame of one clip, as best it can with this voice."""
 
-FirstPass = Callable[[np.ndarray, Speaker], Labeller]
+FirstPass = Callable[[np.ndarray, SpeakerTransform], Labeller]
 """Finds out what is said in some cepstra."""
 
 _STRETCH = 6_000  # frames
 _SAMPLE = 18_000
 _FITS = 3  # each transform gives better labels for the next
+_FIRST_BEAM, _FIRST_ACTIVE = 10, 2000  # a transform hardly minds a few more errors
 _SPEECH_IN_SILENCE = -1000.0  # finite, so that a word that was begun can still be ended
 
 
@@ -67,20 +69,31 @@ class AdaptingModel(AcousticModel):
     def __init__(self, model: HmmModel, first_pass: FirstPass) -> None:
         self.model, self._first_pass = model, first_pass
         self.vocabulary, self.sample_rate, self.stride = model.vocabulary, model.sample_rate, model.stride
+        self.is_spiky, self.rescore_weight = model.is_spiky, model.rescore_weight
+
+    @property
+    def frame_scorer(self) -> HmmModel | None:
+        return self.model.frame_scorer
+
+    @property
+    def phone_aligner(self) -> HmmModel | None:
+        return self.model.phone_aligner
 
     def score(self, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
         return [self.emissions(clip, self.sample_rate).log_probs for clip in clips]
 
-    def emission_chunks(self, source: Sound, speaker: Speaker | None = None) -> Iterator[VoicedEmissions]:
+    def emission_chunks(
+        self, source: Sound, speaker: SpeakerTransform | None = None
+    ) -> Iterator[VoicedEmissions]:
         """`speaker` is the voice to use if the recording is too short for one of its own."""
 
-        def with_voice(clips: list[Clip]) -> tuple[list[Clip], Speaker]:
+        def with_voice(clips: list[Clip]) -> tuple[list[Clip], SpeakerTransform]:
             return clips, speaker if speaker and _frames(clips) < _STRETCH else self._voice(clips)
 
         for clips, voice in map_ahead(with_voice, _stretches(self._clips(source)), core_count()):
-            yield from map_ahead(partial(self.scored, voice), clips, 1)
+            yield from map_ahead(partial(score_clip, self.model, voice), clips, 1)
 
-    def speaker(self, recordings: Sequence[Source]) -> Speaker:
+    def fit_speaker(self, recordings: Sequence[Sound]) -> SpeakerTransform:
         """The voice of a sample of one speaker's recordings. Those that cannot be read are passed over."""
         clips: list[Clip] = []
         for source in random.Random(0).sample(recordings, len(recordings)):
@@ -90,7 +103,7 @@ class AdaptingModel(AcousticModel):
                 break
         return self._voice(clips)
 
-    def _voice(self, clips: list[Clip]) -> Speaker:
+    def _voice(self, clips: list[Clip]) -> SpeakerTransform:
         speech = [clip.speech for clip in clips]
         speaker = self.model.speaker(speech)
         if not self.model.is_adapted:
@@ -102,23 +115,44 @@ class AdaptingModel(AcousticModel):
         return speaker
 
     def _clips(self, source: Sound) -> Iterator[Clip]:
-        return map(self.clip, cut_windows(source.blocks(self.sample_rate), self.sample_rate, self.stride))
+        windows = cut_windows(source.blocks(self.sample_rate), self.sample_rate, self.stride)
+        return (cut_clip(self.model, window) for window in windows)
 
-    def clip(self, window: Window) -> Clip:
-        cepstra, own = self.model.cepstra_of([window.samples]), window.samples[window.start : window.end]
-        start, end = window.start // self.stride, min(-(-window.end // self.stride), len(cepstra))
-        sounding = (
-            sounding_frames(window.samples, self.sample_rate, self.stride) if end else np.empty(0, bool)
-        )
-        return Clip(cepstra, start, end, sounding[start:end], loudness(own, self.sample_rate), own)
 
-    def scored(self, voice: Speaker, clip: Clip) -> VoicedEmissions:
-        frames = clip.cepstra, voice, clip.start, clip.end
-        scores = self.model.scores(*frames)
-        scores[~clip.sounding] = np.where(np.arange(scores.shape[1]) < STATES, 0, _SPEECH_IN_SILENCE)
-        about = clip.loudness, len(clip.samples), self.stride, self.sample_rate
-        features = partial(self.model.features, *frames)
-        return VoicedEmissions(scores, *about, spiky=False, sound=clip.samples, features=features)
+def cut_clip(model: HmmModel, window: Window) -> Clip:
+    cepstra, own = model.cepstra_of([window.samples]), window.samples[window.start : window.end]
+    start, end = window.start // model.stride, min(-(-window.end // model.stride), len(cepstra))
+    sounding = sounding_frames(window.samples, model.sample_rate, model.stride) if end else np.empty(0, bool)
+    return Clip(cepstra, start, end, sounding[start:end], loudness(own, model.sample_rate), own)
+
+
+def score_clip(model: HmmModel, voice: SpeakerTransform, clip: Clip) -> VoicedEmissions:
+    frames = clip.cepstra, voice, clip.start, clip.end
+    scores = model.scores(*frames)
+    scores[~clip.sounding] = np.where(np.arange(scores.shape[1]) < STATES, 0, _SPEECH_IN_SILENCE)
+    about = clip.loudness, len(clip.samples), model.stride, model.sample_rate
+    features = partial(model.features, *frames)
+    return VoicedEmissions(scores, *about, spiky=False, sound=clip.samples, features=features)
+
+
+def decoding_pass(model: HmmModel, final: Decoder) -> FirstPass:
+    """A narrow search of the graph of the `final` one. The words that it finds are aligned for each fit."""
+    assert isinstance(final, GraphDecoder)
+    scale = model.unadapted.acoustic_scale
+    decoder = GraphDecoder(
+        final.graph, beam=_FIRST_BEAM, max_active=_FIRST_ACTIVE, lattice_beam=0, acoustic_scale=scale
+    )
+
+    def first_pass(cepstra: np.ndarray, speaker: SpeakerTransform) -> Labeller:
+        words = [word.word for word in decoder.decode(model.scores(cepstra, speaker)).words]
+
+        def label(speaker: SpeakerTransform) -> np.ndarray:
+            path = model.align(cepstra, speaker, words)
+            return np.full(len(cepstra), -1) if path is None else path.pdfs
+
+        return label
+
+    return first_pass
 
 
 def _frames(clips: Iterable[Clip]) -> int:

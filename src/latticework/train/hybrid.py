@@ -62,12 +62,12 @@ def train_hybrid(
         clips, _ = read_clips(corpus, encoding, report, system.sample_rate)
         trainer = Trainer(system, make_examples(clips, system.pronouncer, report), report, baum_welch=False)
         _align(trainer)
-    amount = sum(len(example.columns) for example in trainer.aligned) / _FIVE_HOURS
+    amount = sum(len(example.pdfs) for example in trainer.aligned) / _FIVE_HOURS
     epochs = epochs or int(np.clip(24 * amount**-0.3, 8, 40))
     width = 64 * int(np.clip(8 * amount**0.25 + 0.5, 2, 16))
     with torch.random.fork_rng([]):
         torch.manual_seed(0)
-        network = Tdnn(DIMS, system.gmm.num_columns, width, _DEPTH, _DROPOUT).to(hardware)
+        network = Tdnn(DIMS, system.gmm.num_pdfs, width, _DEPTH, _DROPOUT).to(hardware)
         _fit(network, _Frames.of(trainer, network), epochs, target, digest(clips, system.fingerprint, epochs))
 
     target.clear_model()
@@ -89,51 +89,51 @@ def _align(trainer: Trainer) -> None:
 
 
 class _Frames(NamedTuple):
-    """The corpus end to end: float16 features [T, DIMS], and columns [T].
+    """The corpus end to end: float16 features [T, DIMS], and pdfs [T].
 
     Each utterance's edge frames are repeated, unlabelled, as they are when it is scored alone.
     """
 
     features: torch.Tensor
-    columns: torch.Tensor
+    pdfs: torch.Tensor
 
     @classmethod
     def of(cls, trainer: Trainer, network: Tdnn) -> "_Frames":
-        """Also sets what the network must know of the data: its spread, and each column's share."""
+        """Also sets what the network must know of the data: its spread, and each pdf's share."""
         reach = network.reach
         padded = (
             np.pad(trainer.features(each), ((reach, reach), (0, 0)), "edge") for each in trainer.aligned
         )
         features = torch.from_numpy(np.concatenate([each.astype(np.float16) for each in padded]))
-        paths = [np.pad(each.columns, reach, constant_values=_UNLABELLED) for each in trainer.aligned]
-        columns = torch.from_numpy(np.concatenate(paths)).long()
+        paths = [np.pad(each.pdfs, reach, constant_values=_UNLABELLED) for each in trainer.aligned]
+        pdfs = torch.from_numpy(np.concatenate(paths)).long()
 
         deviation, mean = torch.std_mean(features[:: 1 + len(features) // 100_000].float(), dim=0)
-        counts = columns[columns >= 0].bincount(minlength=len(network.log_prior)) + 10
+        counts = pdfs[pdfs >= 0].bincount(minlength=len(network.log_prior)) + 10
         network.shift[:], network.scale[:] = mean, 1 / deviation.clamp_min(0.01)
         network.log_prior[:] = (counts / counts.sum()).log()
-        return cls(features, columns)
+        return cls(features, pdfs)
 
     def batch(self, network: Tdnn) -> tuple[torch.Tensor, torch.Tensor]:
         """Random stretches, each at its own tempo and with its own distortion, and their labels."""
         offsets = torch.arange(-network.reach, STEP * (_OUTPUTS - 1) + 1 + network.reach)
         tempo = 1 + _TEMPO_RANGE * (2 * torch.rand(_CHUNKS, 1) - 1)
-        frames = (torch.randint(len(self.columns), (_CHUNKS, 1)) + (offsets * tempo).round().long()) % len(
-            self.columns
+        frames = (torch.randint(len(self.pdfs), (_CHUNKS, 1)) + (offsets * tempo).round().long()) % len(
+            self.pdfs
         )
-        columns = self.columns[frames[:, network.reach : -network.reach : STEP]]
+        pdfs = self.pdfs[frames[:, network.reach : -network.reach : STEP]]
         features = self.features[frames].to(network.shift.device).float()
         standard = (features - network.shift) * network.scale
         error = _DISTORTION / math.sqrt(DIMS) * torch.randn(_CHUNKS, DIMS + 1, DIMS).to(features.device)
         noise = standard @ error[:, 1:] + error[:, :1] * math.sqrt(DIMS)
-        return features + noise / network.scale, columns.to(features.device)
+        return features + noise / network.scale, pdfs.to(features.device)
 
 
 def _fit(network: Tdnn, frames: _Frames, epochs: int, target: Output, job: str) -> None:
     optimizer = torch.optim.AdamW(
         network.parameters(), betas=(0.9, 0.98), weight_decay=_WEIGHT_DECAY, fused=True
     )
-    steps = math.ceil(len(frames.columns) / (STEP * _CHUNKS * _OUTPUTS))
+    steps = math.ceil(len(frames.pdfs) / (STEP * _CHUNKS * _OUTPUTS))
     for epoch in range(_restore(network, optimizer, target, job), epochs):
         torch.manual_seed(epoch + 1)
         loss = 0.0
@@ -151,14 +151,12 @@ def _fit(network: Tdnn, frames: _Frames, epochs: int, target: Output, job: str) 
 
 
 def _learn(
-    network: Tdnn, optimizer: torch.optim.Optimizer, features: torch.Tensor, columns: torch.Tensor
+    network: Tdnn, optimizer: torch.optim.Optimizer, features: torch.Tensor, pdfs: torch.Tensor
 ) -> float:
     with fast_arithmetic(features.device):
         logits = network(features, STEP)
-    total = torch.nn.functional.cross_entropy(
-        logits.flatten(0, 1).float(), columns.flatten(), reduction="sum"
-    )
-    loss = total / (columns != _UNLABELLED).sum().clamp_min(1)
+    total = torch.nn.functional.cross_entropy(logits.flatten(0, 1).float(), pdfs.flatten(), reduction="sum")
+    loss = total / (pdfs != _UNLABELLED).sum().clamp_min(1)
     optimizer.zero_grad()
     loss.backward()
     optimizer.step()

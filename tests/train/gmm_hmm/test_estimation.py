@@ -51,7 +51,7 @@ def test_scores_and_moments_follow_the_formula(frames):
 
     columns = random.integers(5, size=frames, dtype=np.int32)
     own = expected[range(frames), columns]
-    shares = np.exp(each - own[:, None]) * (gmm.columns == columns[:, None])
+    shares = np.exp(each - own[:, None]) * (gmm.pdfs == columns[:, None])
     scores, best = gmm.follow(features, columns)
     np.testing.assert_allclose(scores, own, atol=1e-3)
     assert (best == shares.argmax(axis=1)).all()
@@ -78,7 +78,7 @@ def test_splitting_and_reestimating_finds_two_clusters():
         random,
     )
     for _ in range(12):
-        gmm = estimate(gmm.columns, gathered(gmm, features, [0] * 2000).moments)
+        gmm = estimate(gmm.pdfs, gathered(gmm, features, [0] * 2000).moments)
     order = gmm.weights.argsort()
     np.testing.assert_allclose(gmm.weights[order], [0.25, 0.75], atol=0.01)
     np.testing.assert_allclose(gmm.means[order].mean(axis=1), [2, 0], atol=0.05)
@@ -89,7 +89,7 @@ def test_an_unseen_state_a_constant_feature_and_digital_silence_give_a_sound_mod
     features[:, 5], features[200:] = 7, -30
     flat = Gmm.flat(3)
     statistics = gathered(flat, features, [0] * 200 + [2] * 200)
-    gmm = estimate(flat.columns, statistics.moments)
+    gmm = estimate(flat.pdfs, statistics.moments)
     assert statistics.moments[1, COUNT] == 0
     assert gmm.is_sound(3)
     assert gmm.variances.min() >= 1e-3
@@ -136,7 +136,7 @@ def test_the_aligner_agrees_with_enumeration(seed):
     aligner = Aligner(graph, table[tuple(graph.contexts.T)], transitions, gmm, features)
     assert list(aligner.best_path([np.inf]).columns) == list(paths[np.argmax(scores)])
     occupancy, found = aligner.occupancy([np.inf]), np.zeros((frames, count))
-    np.add.at(found, (occupancy.frames, occupancy.columns), occupancy.weights)
+    np.add.at(found, (occupancy.frames, occupancy.pdfs), occupancy.weights)
     np.testing.assert_allclose(found, expected, atol=5e-3)
     assert aligner._replace(features=features[:5]).best_path() is None
 
@@ -151,11 +151,11 @@ def test_the_tree_finds_the_context_that_matters_and_no_other():
     moments = np.concatenate([frames, frames**2, np.ones_like(frames[..., :1])], axis=3).sum(axis=2)
     tree = grow_tree(phones, contexts, moments, 100)
     assert tree.is_sound(len(phones))
-    assert tree.num_columns == 6 * STATES + 1
-    before_m, before_n, before_t = tree.columns(t, a, [m, n, t])
+    assert tree.num_pdfs == 6 * STATES + 1
+    before_m, before_n, before_t = tree.pdfs(t, a, [m, n, t])
     assert list(before_m) == list(before_n)
     assert list(before_m == before_t) == [True, True, False]
-    assert tree.columns(a, [SILENCE, NOISE], m).tolist() == [[0, 1, 2], [3, 4, 5]]
+    assert tree.pdfs(a, [SILENCE, NOISE], m).tolist() == [[0, 1, 2], [3, 4, 5]]
     assert (phones.family[tree.owners()[before_m, 0]] == phones.family[a]).all()
 
 

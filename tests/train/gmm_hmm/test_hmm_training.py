@@ -42,7 +42,7 @@ def test_baum_welch_triphones_at_8_khz(tmp_path, error_rate):
     write_corpus(tmp_path / "corpus", 12, rate=8000)
     model, _ = train_hmm(tmp_path / "corpus", tmp_path / "model", stage="tri", baum_welch=True)
     assert (model.sample_rate, model.is_adapted) == (8000, False)
-    assert model.tree.num_columns > 30
+    assert model.tree.num_pdfs > 30
     assert error_rate(model) <= 0.05
 
 

@@ -23,15 +23,15 @@ def test_the_chain_agrees_with_the_same_hmm_as_a_matrix():
     chain = Chain.of_words([random.integers(1, 7, 2 * size) for size in (1, 3, 2, 2)], 0.4, 0.3)
     matrix = np.diag(chain.stay) + np.diag(chain.step[1:], 1) + np.diag(chain.skip[2:], 2)
     scores, start = random.normal(size=(25, 7)), random.dirichlet(np.ones(len(matrix)))
-    emissions = np.vstack([np.zeros(len(matrix)), scores[:, chain.columns]])
+    emissions = np.vstack([np.zeros(len(matrix)), scores[:, chain.pdfs]])
     with np.errstate(divide="ignore"):
         last = forward_backward(np.log(start), np.log(matrix), emissions).posteriors[-1]
-        emissions[-1] += np.log(np.where(chain.columns == PAUSE, 1, 0.01))
+        emissions[-1] += np.log(np.where(chain.pdfs == PAUSE, 1, 0.01))
         posteriors = forward_backward(np.log(start), np.log(matrix), emissions).posteriors
     placed = chain.place(scores, start)
     assert_allclose(placed.first, posteriors[0], atol=1e-3)
     assert_allclose(placed.last, last, atol=1e-4)
-    assert_allclose(placed.occupancy, posteriors[1:] @ np.eye(7)[chain.columns], atol=1e-3)
+    assert_allclose(placed.occupancy, posteriors[1:] @ np.eye(7)[chain.pdfs], atol=1e-3)
 
 
 def test_cuts_fall_in_pauses_and_leave_no_scrap():

@@ -1,6 +1,6 @@
 """Aligning an utterance's graph with its frames: the best path, or every state's posterior.
 
-The forward pass keeps the band of units that are within the beam, and scores a column only when a live
+The forward pass keeps the band of units that are within the beam, and scores a pdf only when a live
 state asks for it, a tile of frames at a time. It stores the band's scores and no pointers: from them, the
 backward passes can work out where each state's score came from.
 """
@@ -31,12 +31,12 @@ _NEVER = np.float32(-np.inf)
 
 
 class Alignment(NamedTuple):
-    """The best path, as int32 [T] each: the column, the phone, its state, the word and the graph's unit.
+    """The best path, as int32 [T] each: the pdf, the phone, its state, the word and the graph's unit.
 
     `words` holds indices, and -1 in silence. `scores` holds each frame's log-likelihood.
     """
 
-    columns: np.ndarray
+    pdfs: np.ndarray
     phones: np.ndarray
     states: np.ndarray
     words: np.ndarray
@@ -44,23 +44,28 @@ class Alignment(NamedTuple):
     scores: np.ndarray
 
     @property
+    def columns(self) -> np.ndarray:
+        """The column of the model's scores that each frame reads, which is its pdf."""
+        return self.pdfs
+
+    @property
     def score(self) -> float:
         return float(self.scores.sum(dtype=float))
 
 
 class Occupancy(NamedTuple):
-    """Frame `frames[i]` is in `columns[i]` with probability `weights[i]`, having just `arrived[i]` or not."""
+    """Frame `frames[i]` is in `pdfs[i]` with probability `weights[i]`, having just `arrived[i]` or not."""
 
     frames: np.ndarray
-    columns: np.ndarray
+    pdfs: np.ndarray
     weights: np.ndarray
     arrived: np.ndarray
 
 
 class _Units(NamedTuple):
-    """An `UtteranceGraph` with a model's columns and transition scores, [U, STATES] each."""
+    """An `UtteranceGraph` with a model's pdfs and transition scores, [U, STATES] each."""
 
-    columns: np.ndarray
+    pdfs: np.ndarray
     stay: np.ndarray
     leave: np.ndarray
     before: np.ndarray
@@ -80,10 +85,10 @@ class _Trellis(NamedTuple):
 
 
 class Aligner(NamedTuple):
-    """One utterance under one model. `columns` is [U, STATES], and `features` is float32 [T, DIMS]."""
+    """One utterance under one model. `pdfs` is [U, STATES], and `features` is float32 [T, DIMS]."""
 
     graph: UtteranceGraph
-    columns: np.ndarray
+    pdfs: np.ndarray
     transitions: Transitions
     gmm: Gmm
     features: np.ndarray
@@ -93,10 +98,10 @@ class Aligner(NamedTuple):
         if (found := self.best_states(beams)) is None:
             return None
         units, states = found
-        columns = self.columns[units, states]
-        scores, _ = self.gmm.follow(self.features, columns)
+        pdfs = self.pdfs[units, states]
+        scores, _ = self.gmm.follow(self.features, pdfs)
         return Alignment(
-            columns, self.graph.contexts[units, CENTRE], states, self.graph.words[units], units, scores
+            pdfs, self.graph.contexts[units, CENTRE], states, self.graph.words[units], units, scores
         )
 
     def best_states(self, beams: Sequence[float] = BEAMS) -> tuple[np.ndarray, np.ndarray] | None:
@@ -113,23 +118,23 @@ class Aligner(NamedTuple):
         if (found := self._forward(beams, summing=True)) is None:
             return None
         trellis, endings = found
-        mass = np.zeros(self.columns.shape)
+        mass = np.zeros(self.pdfs.shape)
         mass[:, _LAST] = np.exp(endings - np.logaddexp.reduce(endings))
         arrivals = np.zeros_like(trellis.cells)
         _spread_back(trellis, mass, arrivals)
         cells, states = np.nonzero(trellis.cells > _LEAST_POSTERIOR)
         frames = np.searchsorted(trellis.bands[:, _OFFSET] + trellis.bands[:, _HIGH], cells, "right")
-        columns = self.columns[cells - trellis.bands[frames, _OFFSET], states]
+        pdfs = self.pdfs[cells - trellis.bands[frames, _OFFSET], states]
         weights = trellis.cells[cells, states]
-        return Occupancy(frames.astype(np.int32), columns, weights, arrivals[cells, states] / weights)
+        return Occupancy(frames.astype(np.int32), pdfs, weights, arrivals[cells, states] / weights)
 
     def _forward(self, beams: Sequence[float], summing: bool) -> tuple[_Trellis, np.ndarray] | None:
         """The trellis, and the score [U] of ending in each unit."""
-        graph, columns = self.graph, self.columns
-        stay, leave = (scores[columns] for scores in self.transitions)
-        units = _Units(columns, stay, leave, graph.before, graph.reach, GRAPH_WEIGHT * graph.entry)
+        graph, pdfs = self.graph, self.pdfs
+        stay, leave = (scores[pdfs] for scores in self.transitions)
+        units = _Units(pdfs, stay, leave, graph.before, graph.reach, GRAPH_WEIGHT * graph.entry)
         for beam in beams if len(self.features) else ():
-            bands, last = np.empty((len(self.features), 3), np.int64), np.full(columns.shape, _NEVER)
+            bands, last = np.empty((len(self.features), 3), np.int64), np.full(pdfs.shape, _NEVER)
             cells = _forward(units, self.gmm.tables, self.features, np.float32(beam), summing, bands, last)
             if not len(cells):
                 break
@@ -166,11 +171,11 @@ def _forward(
             for state in range(_LAST, -1, -1):
                 score = _incoming(units, now, unit, state, t == 0, summing) - best
                 if score > -beam:
-                    column = units.columns[unit, state]
-                    if scored_from[column] != t - lane:
-                        scored_from[column] = t - lane
-                        score_tile(tables, column, tile, emissions[column])
-                    now[unit, state] = score = score + emissions[column, lane]
+                    pdf = units.pdfs[unit, state]
+                    if scored_from[pdf] != t - lane:
+                        scored_from[pdf] = t - lane
+                        score_tile(tables, pdf, tile, emissions[pdf])
+                    now[unit, state] = score = score + emissions[pdf, lane]
                     low, high, top = unit, max(high, unit + 1), max(top, score)
                 else:
                     now[unit, state] = _NEVER

@@ -71,15 +71,15 @@ def _extended(points: np.ndarray) -> np.ndarray:
 
 
 def weighted_scatter(points: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """float64 [K, N, N]: for each column of weights [T, K], the weighted sum of x xᵀ over points [T, N]."""
+    """float64 [K, N, N]: for each pdf of weights [T, K], the weighted sum of x xᵀ over points [T, N]."""
     size = points.shape[1]
-    rows, columns = np.triu_indices(size)
+    rows, pdfs = np.triu_indices(size)
     sums = np.zeros((len(rows), weights.shape[1]))
     for start in range(0, len(points), _BLOCK):
         block = points[start : start + _BLOCK].T.copy()
-        sums += (block[rows] * block[columns]) @ weights[start : start + _BLOCK]
+        sums += (block[rows] * block[pdfs]) @ weights[start : start + _BLOCK]
     scatter = np.empty((weights.shape[1], size, size))
-    scatter[:, rows, columns] = scatter[:, columns, rows] = sums.T
+    scatter[:, rows, pdfs] = scatter[:, pdfs, rows] = sums.T
     return scatter
 
 

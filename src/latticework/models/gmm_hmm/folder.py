@@ -13,10 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from latticework._runtime.files import blame
+from latticework._runtime.files import StrPath, blame
 from latticework._runtime.store import load_arrays, save_arrays
 from latticework.errors import FileError, needs_extra
 from latticework.io.lexicon import Lexicon
+from latticework.models import Precision
 from latticework.models.features import CEPSTRA
 from latticework.models.gmm_hmm.gmm import Gmm
 from latticework.models.gmm_hmm.model import HmmModel
@@ -41,14 +42,14 @@ def save_hmm(model: HmmModel, folder: Path) -> None:
     save_arrays(folder / SYSTEM, _KIND, _VERSION, arrays, meta)
 
 
-def load_hmm(folder: Path, device: str | None = None, exact: bool = False) -> HmmModel:
+def load_hmm(name: StrPath, device: str | None = None, precision: Precision = "auto") -> HmmModel:
     """The GMM system of a folder, or its hybrid if it has a network."""
-    model = load_gmm_system(folder)
+    model = load_gmm_system(folder := Path(name))
     if not (folder / NETWORK).exists():
         return model
     with needs_extra("models"):
         from latticework.models.gmm_hmm.hybrid import HybridModel
-    return HybridModel.load(model, folder / NETWORK, device, exact)
+    return HybridModel.load(model, folder / NETWORK, device, exact=precision == "float32")
 
 
 def load_gmm_system(folder: Path) -> HmmModel:
@@ -114,13 +115,13 @@ def unpack(arrays: Mapping[str, np.ndarray], meta: Mapping[str, Any], path: Path
 def _is_sound(model: HmmModel) -> bool:
     if not model.tree.is_sound(len(model.phones)):
         return False
-    columns = model.tree.num_columns
+    pdfs = model.tree.num_pdfs
     return (
         model.sample_rate in SAMPLE_RATES
         and 0 < model.silence_probability < 1
-        and model.gmm.is_sound(columns)
-        and model.unadapted.is_sound(columns)
-        and [(each.dtype, each.shape) for each in model.transitions] == [(np.float32, (columns,))] * 2
+        and model.gmm.is_sound(pdfs)
+        and model.unadapted.is_sound(pdfs)
+        and [(each.dtype, each.shape) for each in model.transitions] == [(np.float32, (pdfs,))] * 2
         and [each.shape for each in model.front_end] == [(DIMS, WINDOW), (CEPSTRA,)]
         and all(np.isfinite(each).all() for each in (*model.transitions, *model.front_end))
     )

@@ -1,7 +1,7 @@
-"""A mixture of diagonal Gaussians for each column, and the two ways in which it is scored.
+"""A mixture of diagonal Gaussians for each pdf, and the two ways in which it is scored.
 
-Search wants some columns over many frames, so `score_tile` runs along the frames. Training wants the
-Gaussians of one column at one frame, so `share_frame` runs along the features.
+Search wants some pdfs over many frames, so `score_tile` runs along the frames. Training wants the
+Gaussians of one pdf at one frame, so `share_frame` runs along the features.
 """
 
 import functools
@@ -27,16 +27,16 @@ class Tables(NamedTuple):
     constants: np.ndarray
     scales: np.ndarray
     centres: np.ndarray
-    largest: int  # the most Gaussians in a column
+    largest: int  # the most Gaussians in a pdf
 
 
 @dataclass(frozen=True)
 class Gmm:
-    """Column c has the Gaussians `first[c] <= g < first[c + 1]`, and at least one.
+    """Pdf c has the Gaussians `first[c] <= g < first[c + 1]`, and at least one.
 
     Attributes:
         first: int32 [C + 1].
-        weights: float32 [G]; those of a column sum to 1.
+        weights: float32 [G]; those of a pdf sum to 1.
         means, variances: float32 [G, DIMS].
         acoustic_scale: what search multiplies the scores by. Frames are far from independent.
     """
@@ -49,19 +49,19 @@ class Gmm:
     acoustic_scale = 1 / 16
 
     @classmethod
-    def flat(cls, num_columns: int) -> "Gmm":
-        """One standard Gaussian for each column."""
-        ones = np.ones((num_columns, DIMS), np.float32)
-        return cls(np.arange(num_columns + 1, dtype=np.int32), ones[:, 0].copy(), np.zeros_like(ones), ones)
+    def flat(cls, num_pdfs: int) -> "Gmm":
+        """One standard Gaussian for each pdf."""
+        ones = np.ones((num_pdfs, DIMS), np.float32)
+        return cls(np.arange(num_pdfs + 1, dtype=np.int32), ones[:, 0].copy(), np.zeros_like(ones), ones)
 
     @property
-    def num_columns(self) -> int:
+    def num_pdfs(self) -> int:
         return len(self.first) - 1
 
     @functools.cached_property
-    def columns(self) -> np.ndarray:
-        """[G], the column of each Gaussian."""
-        return np.repeat(np.arange(self.num_columns), np.diff(self.first))
+    def pdfs(self) -> np.ndarray:
+        """[G], the pdf of each Gaussian."""
+        return np.repeat(np.arange(self.num_pdfs), np.diff(self.first))
 
     @functools.cached_property
     def tables(self) -> Tables:
@@ -71,21 +71,21 @@ class Gmm:
 
     def scores(self, features: np.ndarray) -> np.ndarray:
         """Log-likelihoods, float32 [T, C], of float32 features [T, DIMS]."""
-        scores = np.empty((len(features), self.num_columns), np.float32)
+        scores = np.empty((len(features), self.num_pdfs), np.float32)
         _score_all(self.tables, features, scores)
         return scores
 
-    def follow(self, features: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each frame's log-likelihood in its own column, and its likeliest Gaussian. `columns` is int32."""
-        scores, gaussians = np.empty(len(columns), np.float32), np.empty(len(columns), np.int32)
-        _follow(self.tables, features, columns, scores, gaussians)
+    def follow(self, features: np.ndarray, pdfs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each frame's log-likelihood in its own pdf, and its likeliest Gaussian. `pdfs` is int32."""
+        scores, gaussians = np.empty(len(pdfs), np.float32), np.empty(len(pdfs), np.int32)
+        _follow(self.tables, features, pdfs, scores, gaussians)
         return scores, gaussians
 
-    def is_sound(self, num_columns: int) -> bool:
+    def is_sound(self, num_pdfs: int) -> bool:
         """Whether the arrays fit together, and give finite scores."""
         count, numbers = self.weights.size, (self.weights, self.means, self.variances)
         return bool(
-            (self.first.dtype, self.first.shape) == (np.int32, (num_columns + 1,))
+            (self.first.dtype, self.first.shape) == (np.int32, (num_pdfs + 1,))
             and (self.first[0], self.first[-1]) == (0, count)
             and (self.first[:-1] < self.first[1:]).all()
             and [array.shape for array in numbers] == [(count,), (count, DIMS), (count, DIMS)]
@@ -114,9 +114,9 @@ def fill_tile(tile: Tile, features: np.ndarray, start: int) -> None:
 
 
 @inline(forceinline=False, _nrt=False)
-def score_tile(tables: Tables, column: int, tile: Tile, scores: np.ndarray) -> None:
-    """Write the column's log-likelihoods of the tile's frames to `scores[:TILE]`."""
-    first, count = tables.first[column], tables.first[column + 1] - tables.first[column]
+def score_tile(tables: Tables, pdf: int, tile: Tile, scores: np.ndarray) -> None:
+    """Write the pdf's log-likelihoods of the tile's frames to `scores[:TILE]`."""
+    first, count = tables.first[pdf], tables.first[pdf + 1] - tables.first[pdf]
     top, total = tile.gaussians[count], tile.gaussians[count + 1]
     early_top = late_top = spread(np.float32(-np.inf))
     for k in range(count):
@@ -166,13 +166,13 @@ def _less_distance(sums: tuple, tables: Tables, gaussian: int, features: np.ndar
 
 @kernel
 def _score_all(tables: Tables, features: np.ndarray, scores: np.ndarray) -> None:
-    tile, column_scores = new_tile(tables), np.empty(TILE, np.float32)
+    tile, pdf_scores = new_tile(tables), np.empty(TILE, np.float32)
     for start in range(0, len(features), TILE):
         fill_tile(tile, features, start)
-        for column in range(scores.shape[1]):
-            score_tile(tables, column, tile, column_scores)
+        for pdf in range(scores.shape[1]):
+            score_tile(tables, pdf, tile, pdf_scores)
             for lane in range(min(TILE, len(features) - start)):
-                scores[start + lane, column] = column_scores[lane]
+                scores[start + lane, pdf] = pdf_scores[lane]
 
 
 @inline
@@ -181,9 +181,9 @@ def new_shares(tables: Tables) -> np.ndarray:
 
 
 @inline(fastmath=SAFE_FASTMATH, _nrt=False)
-def share_frame(tables: Tables, column: int, features: np.ndarray, frame: int, shares: np.ndarray) -> float:
-    """Write the posterior of each of the column's Gaussians to `shares`, and return the log-likelihood."""
-    first, count = tables.first[column], tables.first[column + 1] - tables.first[column]
+def share_frame(tables: Tables, pdf: int, features: np.ndarray, frame: int, shares: np.ndarray) -> float:
+    """Write the posterior of each of the pdf's Gaussians to `shares`, and return the log-likelihood."""
+    first, count = tables.first[pdf], tables.first[pdf + 1] - tables.first[pdf]
     top = np.float32(-np.inf)
     for k in range(count):
         shares[k] = tables.constants[first + k] - _distance(tables, first + k, features, frame)
@@ -209,11 +209,11 @@ def _distance(tables: Tables, gaussian: int, features: np.ndarray, frame: int) -
 
 @kernel
 def _follow(
-    tables: Tables, features: np.ndarray, columns: np.ndarray, scores: np.ndarray, gaussians: np.ndarray
+    tables: Tables, features: np.ndarray, pdfs: np.ndarray, scores: np.ndarray, gaussians: np.ndarray
 ) -> None:
     shares = new_shares(tables)
-    for frame, column in enumerate(columns):
-        scores[frame], best = share_frame(tables, column, features, frame, shares), 0
-        for k in range(tables.first[column + 1] - tables.first[column]):
+    for frame, pdf in enumerate(pdfs):
+        scores[frame], best = share_frame(tables, pdf, features, frame, shares), 0
+        for k in range(tables.first[pdf + 1] - tables.first[pdf]):
             best = k if shares[k] > shares[best] else best
-        gaussians[frame] = tables.first[column] + best
+        gaussians[frame] = tables.first[pdf] + best

@@ -10,7 +10,7 @@ import torch
 from latticework._runtime.store import load_arrays, save_arrays
 from latticework.errors import FileError
 from latticework.models.gmm_hmm.model import HmmModel
-from latticework.models.gmm_hmm.projection import DIMS, Speaker
+from latticework.models.gmm_hmm.projection import DIMS, SpeakerTransform
 from latticework.nn.hardware import choose_device, fast_arithmetic
 from latticework.nn.tdnn import Tdnn
 
@@ -31,7 +31,7 @@ class HybridModel(HmmModel):
         arrays, meta = load_arrays(path, _KIND, _VERSION)
         try:
             with torch.device("meta"):  # so that damaged sizes allocate nothing
-                network = Tdnn(DIMS, system.gmm.num_columns, meta["width"], min(meta["depth"], _MOST_LAYERS))
+                network = Tdnn(DIMS, system.gmm.num_pdfs, meta["width"], min(meta["depth"], _MOST_LAYERS))
             network.load_state_dict(as_tensors(arrays), assign=True)
         except (KeyError, TypeError, RuntimeError) as error:
             raise FileError(path, "the network is damaged, or belongs to another HMM system") from error
@@ -46,18 +46,18 @@ class HybridModel(HmmModel):
     def reach(self) -> int:
         return super().reach + self.network.reach
 
-    def unadapted_speaker(self, recordings: Sequence[np.ndarray]) -> Speaker:
+    def unadapted_speaker(self, recordings: Sequence[np.ndarray]) -> SpeakerTransform:
         """Though it learned from adapted features, the network hears plain ones better than the GMMs do."""
         return self.speaker(recordings)._replace(transform=np.eye(DIMS, DIMS + 1))
 
     def scores(
-        self, cepstra: np.ndarray, speaker: Speaker, start: int = 0, end: int | None = None
+        self, cepstra: np.ndarray, speaker: SpeakerTransform, start: int = 0, end: int | None = None
     ) -> np.ndarray:
         """Log posteriors less log priors, float32 [T, C]. The first pass gets the unadapted GMM's scores."""
         if self.is_adapted and speaker.transform is None:
             return super().scores(cepstra, speaker, start, end)
         start, end, _ = slice(start, end).indices(len(cepstra))
-        scores = np.empty((max(end - start, 0), self.gmm.num_columns), np.float32)
+        scores = np.empty((max(end - start, 0), self.gmm.num_pdfs), np.float32)
         device, reach = self.network.shift.device, self.network.reach
         with torch.inference_mode(), fast_arithmetic(device, self.exact):
             for first in range(start, end, _BLOCK):

@@ -1,28 +1,37 @@
 """A GMM-HMM system: what `train hmm` makes."""
 
 import functools
+import logging
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from latticework.errors import LatticeworkError
+from latticework.errors import LatticeworkError, OptionsError
 from latticework.io.audio import Audio, as_source
 from latticework.models.features import CEPSTRA, FRAME_RATE, audible, mfcc_of_blocks
 from latticework.models.gmm_hmm.aligner import BEAMS, Aligner, Alignment
 from latticework.models.gmm_hmm.fmllr import MapStatistics
 from latticework.models.gmm_hmm.gmm import Gmm
-from latticework.models.gmm_hmm.projection import CONTEXT, DIMS, FrontEnd, Speaker, project
-from latticework.models.protocol import AcousticModel
+from latticework.models.gmm_hmm.projection import CONTEXT, DIMS, FrontEnd, SpeakerTransform, project
+from latticework.models.protocol import AcousticModel, Search
 from latticework.phones.phone_set import NOISE, SILENCE, STATES, PhoneSet, Transitions
 from latticework.phones.pronouncer import Pronouncer
 from latticework.phones.tree import ContextTree
 from latticework.phones.utterance import UtteranceGraph, utterance_graph
 from latticework.vocabulary import Vocabulary
 
-FIRST_SPEECH_COLUMN = (NOISE + 1) * STATES
-"""In every tree, the columns before this one are those of silence and noise."""
+if TYPE_CHECKING:
+    from latticework.graph.decoding import DecodingGraph
+    from latticework.graph.sources import Grammar
+    from latticework.io.lexicon import Lexicon
+    from latticework.lm.ngram import NGramLM
+    from latticework.search.graph import GraphDecoder
+
+FIRST_SPEECH_PDF = (NOISE + 1) * STATES
+"""In every tree, the pdfs before this one are those of silence and noise."""
 
 _PRIOR_FRAMES = 100  # of the model's own statistics, which keep a transform sane on little speech
 _ENOUGH_FRAMES = 20_000  # for one transform; more speech is sampled
@@ -54,11 +63,14 @@ class HmmModel(AcousticModel):
     fingerprint: str = ""
     default_lm: Path | None = None
 
+    is_spiky = False
+    rescore_weight = 1.5  # it is always the weaker model, however sure it is
+
     def __post_init__(self) -> None:
         self.stride = self.sample_rate // FRAME_RATE
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} of {len(self.phones.bases)} phones, {self.gmm.num_columns:,} states>"
+        return f"<{type(self).__name__} of {len(self.phones.bases)} phones, {self.gmm.num_pdfs:,} states>"
 
     @functools.cached_property
     def pronouncer(self) -> Pronouncer:
@@ -66,9 +78,9 @@ class HmmModel(AcousticModel):
 
     @functools.cached_property
     def vocabulary(self) -> Vocabulary:  # type: ignore[override]
-        """A name for each column: the phone, its state and the column's number. None of them is a blank."""
+        """A name for each pdf: the phone, its state and the pdf's number. None of them is a blank."""
         owners = enumerate(self.tree.owners().tolist())
-        return Vocabulary(f"{self.phones.names[phone]}/{state}/{column}" for column, (phone, state) in owners)
+        return Vocabulary(f"{self.phones.names[phone]}/{state}/{pdf}" for pdf, (phone, state) in owners)
 
     @property
     def is_adapted(self) -> bool:
@@ -85,6 +97,41 @@ class HmmModel(AcousticModel):
         """How many frames of cepstra on each side of its own a score depends on."""
         return CONTEXT
 
+    @property
+    def frame_scorer(self) -> "HmmModel":
+        return self
+
+    @property
+    def phone_aligner(self) -> "HmmModel":
+        return self
+
+    def decoder_for(self, search: Search) -> "GraphDecoder":
+        from latticework.graph.cache import cached_graph
+
+        search.refuse_hotwords()
+        graph = search.graph or cached_graph(self, self._own_lm() if search.lm is None else search.lm)
+        # A hybrid shares its graph with the GMM system under it, but not its scale.
+        return search.graph_decoder(graph, self.acoustic_scale)
+
+    def compile_graph(
+        self, grammar: "Grammar", lexicon: "Lexicon | None", closed: bool, progress: Callable[[str], None]
+    ) -> "DecodingGraph":
+        from latticework.graph.hmm import compile_hmm_graph
+
+        return compile_hmm_graph(self, grammar.fst, grammar.lm, lexicon, progress)
+
+    def _own_lm(self) -> "NGramLM":
+        from latticework.lm.ngram import NGramLM
+
+        if self.default_lm is None:
+            raise OptionsError(
+                "an HMM model needs a language model or a graph: give --lm, --lm-text or --graph"
+            )
+        logging.getLogger("latticework").warning(
+            "With no language model given, only the words and wording of the training transcripts are known."
+        )
+        return NGramLM.load(self.default_lm)
+
     def cepstra(self, audio: Audio, sample_rate: int | None = None) -> np.ndarray:
         """float32 [T, 13] for a file, or for an array of samples at `sample_rate`."""
         return self.cepstra_of(as_source(audio, sample_rate).blocks(self.sample_rate))
@@ -93,23 +140,23 @@ class HmmModel(AcousticModel):
         """`cepstra` for blocks of samples at the model's rate."""
         return mfcc_of_blocks(blocks, self.sample_rate)
 
-    def speaker(self, recordings: Sequence[np.ndarray]) -> Speaker:
+    def speaker(self, recordings: Sequence[np.ndarray]) -> SpeakerTransform:
         """An unadapted voice, from the cepstra of its recordings."""
         return self.front_end.speaker([*map(_checked, recordings)])
 
-    def unadapted_speaker(self, recordings: Sequence[np.ndarray]) -> Speaker:
+    def unadapted_speaker(self, recordings: Sequence[np.ndarray]) -> SpeakerTransform:
         """The voice that gives this model's best scores without a first pass."""
         return self.speaker(recordings)
 
     def features(
-        self, cepstra: np.ndarray, speaker: Speaker, start: int = 0, end: int | None = None
+        self, cepstra: np.ndarray, speaker: SpeakerTransform, start: int = 0, end: int | None = None
     ) -> np.ndarray:
         """float32 [T, 40] for the frames `start:end`."""
         start, end, _ = slice(start, end).indices(len(cepstra))
         return project(_checked(cepstra), self.front_end.matrix(speaker), start, max(start, end))
 
     def scores(
-        self, cepstra: np.ndarray, speaker: Speaker, start: int = 0, end: int | None = None
+        self, cepstra: np.ndarray, speaker: SpeakerTransform, start: int = 0, end: int | None = None
     ) -> np.ndarray:
         """Unscaled log-likelihoods, float32 [T, C], for the frames `start:end`."""
         return self.gmm_for(speaker).scores(self.features(cepstra, speaker, start, end))
@@ -119,61 +166,65 @@ class HmmModel(AcousticModel):
         recordings = [self.cepstra_of([clip]) for clip in clips]
         return [self.scores(cepstra, self.speaker([cepstra])) for cepstra in recordings]
 
-    def gmm_for(self, speaker: Speaker) -> Gmm:
+    def gmm_for(self, speaker: SpeakerTransform) -> Gmm:
         return self.unadapted if speaker.transform is None else self.gmm
 
     def align(
-        self, cepstra: np.ndarray, speaker: Speaker, words: Sequence[str], beam: float = BEAMS[0]
+        self, cepstra: np.ndarray, speaker: SpeakerTransform, words: Sequence[str], beam: float = BEAMS[0]
     ) -> Alignment | None:
         """The best path through the words, or None if none fits, even with 16 times the beam."""
         graph = utterance_graph([*map(self.pronouncer.pronounce, words)], self.silence_probability)
         return self.aligner(cepstra, speaker, graph).best_path([each * beam / BEAMS[0] for each in BEAMS])
 
-    def aligner(self, cepstra: np.ndarray, speaker: Speaker, graph: UtteranceGraph) -> Aligner:
-        columns, features = self.tree.columns(*graph.contexts.T), self.features(cepstra, speaker)
-        return Aligner(graph, columns, self.transitions, self.gmm_for(speaker), features)
+    def aligner(self, cepstra: np.ndarray, speaker: SpeakerTransform, graph: UtteranceGraph) -> Aligner:
+        pdfs, features = self.tree.pdfs(*graph.contexts.T), self.features(cepstra, speaker)
+        return Aligner(graph, pdfs, self.transitions, self.gmm_for(speaker), features)
 
-    def adapt(self, speaker: Speaker, aligned: Sequence[tuple[np.ndarray, np.ndarray]]) -> Speaker:
-        """The speaker with an fMLLR transform, from pairs of cepstra and a column for each frame.
+    def adapt(
+        self, speaker: SpeakerTransform, aligned: Sequence[tuple[np.ndarray, np.ndarray]]
+    ) -> SpeakerTransform:
+        """The speaker with an fMLLR transform, from pairs of cepstra and a pdf for each frame.
 
-        Frames of noise and with the column -1 are skipped.
+        Frames of noise and with the pdf -1 are skipped.
         """
         return self.fit_transform(speaker, aligned) if self.is_adapted else speaker
 
-    def fit_transform(self, speaker: Speaker, aligned: Sequence[tuple[np.ndarray, np.ndarray]]) -> Speaker:
+    def fit_transform(
+        self, speaker: SpeakerTransform, aligned: Sequence[tuple[np.ndarray, np.ndarray]]
+    ) -> SpeakerTransform:
         """`adapt`, also for a model that was not trained for it."""
-        observed, columns = self._sample(Speaker(speaker.mean), aligned)
+        observed, pdfs = self._sample(SpeakerTransform(speaker.mean), aligned)
         transform = np.eye(DIMS, DIMS + 1) if speaker.transform is None else speaker.transform
-        if len(columns) >= _PRIOR_FRAMES:
+        if len(pdfs) >= _PRIOR_FRAMES:
             adapted = (observed @ transform[:, :-1].T + transform[:, -1]).astype(np.float32)
-            statistics = MapStatistics.of_frames(self.gmm, observed, self.gmm.follow(adapted, columns)[1])
+            statistics = MapStatistics.of_frames(self.gmm, observed, self.gmm.follow(adapted, pdfs)[1])
             transform = (statistics + self._prior).best_map(transform)
-        return Speaker(speaker.mean, transform)
+        return SpeakerTransform(speaker.mean, transform)
 
     def _sample(
-        self, speaker: Speaker, aligned: Sequence[tuple[np.ndarray, np.ndarray]]
+        self, speaker: SpeakerTransform, aligned: Sequence[tuple[np.ndarray, np.ndarray]]
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The features and columns of enough frames for a transform, spread evenly over the recordings."""
-        if any(len(c) != len(path) or np.max(path, initial=0) >= self.gmm.num_columns for c, path in aligned):
-            raise LatticeworkError(f"adapting needs a column below {self.gmm.num_columns} for each frame")
+        """The features and pdfs of enough frames for a transform, spread evenly over the recordings."""
+        if any(len(c) != len(path) or np.max(path, initial=0) >= self.gmm.num_pdfs for c, path in aligned):
+            raise LatticeworkError(f"adapting needs a pdf below {self.gmm.num_pdfs} for each frame")
         telling = [_telling_frames(_checked(cepstra), np.asarray(path)) for cepstra, path in aligned]
         step = 1 + sum(map(len, telling)) // _ENOUGH_FRAMES
-        features, columns = [np.empty((0, DIMS), np.float32)], [np.empty(0, np.int32)]
+        features, pdfs = [np.empty((0, DIMS), np.float32)], [np.empty(0, np.int32)]
         for (cepstra, path), frames in zip(aligned, telling, strict=True):
             features.append(self.features(cepstra, speaker)[frames[::step]])
-            columns.append(np.asarray(path, np.int32)[frames[::step]])
-        return np.concatenate(features), np.concatenate(columns)
+            pdfs.append(np.asarray(path, np.int32)[frames[::step]])
+        return np.concatenate(features), np.concatenate(pdfs)
 
     @functools.cached_property
     def _prior(self) -> MapStatistics:
-        counts = self.gmm.weights * (self.gmm.columns >= FIRST_SPEECH_COLUMN)
+        counts = self.gmm.weights * (self.gmm.pdfs >= FIRST_SPEECH_PDF)
         return MapStatistics.expected(self.gmm, counts * (_PRIOR_FRAMES / counts.sum()))
 
 
-def _telling_frames(cepstra: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def _telling_frames(cepstra: np.ndarray, pdfs: np.ndarray) -> np.ndarray:
     """The speech, and some of the pauses. A transform that never saw those can make them sound like words."""
-    speech = np.flatnonzero(columns >= FIRST_SPEECH_COLUMN)
-    pauses = np.flatnonzero((columns // STATES == SILENCE) & audible(cepstra))
+    speech = np.flatnonzero(pdfs >= FIRST_SPEECH_PDF)
+    pauses = np.flatnonzero((pdfs // STATES == SILENCE) & audible(cepstra))
     return np.concatenate([speech, pauses[:: 1 + _SPEECH_PER_PAUSE * len(pauses) // (len(speech) + 1)]])
 
 

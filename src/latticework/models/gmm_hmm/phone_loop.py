@@ -13,16 +13,16 @@ _PHONE_COST = 10.0  # in log-likelihood
 
 
 class PhonePath(NamedTuple):
-    """For each frame, the family of its phone, whether the phone begins there, the column, and its score."""
+    """For each frame, the family of its phone, whether the phone begins there, the pdf, and its score."""
 
     families: np.ndarray
     begins: np.ndarray
-    columns: np.ndarray
+    pdfs: np.ndarray
     scores: np.ndarray
 
 
 class PhoneLoop:
-    """An HMM with the states of each family of phones. A state scores what the best of its columns does."""
+    """An HMM with the states of each family of phones. A state scores what the best of its pdfs does."""
 
     def __init__(self, model: HmmModel) -> None:
         phones, states = model.tree.owners().T
@@ -36,16 +36,16 @@ class PhoneLoop:
     def best_path(self, scores: np.ndarray) -> PhonePath:
         """For a GMM's log-likelihoods, float32 [T, C]."""
         best = np.full((len(scores), len(self._start)), -np.inf)
-        columns = np.zeros(best.shape, np.int32)
-        _best_columns(scores, self._states, best, columns)
+        pdfs = np.zeros(best.shape, np.int32)
+        _best_pdfs(scores, self._states, best, pdfs)
         path, frames = viterbi(self._start, self._transitions, best).path, np.arange(len(scores))
         begins = (np.diff(path, prepend=-1) != 0) & (path % STATES == 0)
-        return PhonePath(path // STATES, begins, columns[frames, path], best[frames, path].astype(np.float32))
+        return PhonePath(path // STATES, begins, pdfs[frames, path], best[frames, path].astype(np.float32))
 
 
 @kernel(_nrt=False)
-def _best_columns(scores: np.ndarray, states: np.ndarray, best: np.ndarray, columns: np.ndarray) -> None:
+def _best_pdfs(scores: np.ndarray, states: np.ndarray, best: np.ndarray, pdfs: np.ndarray) -> None:
     for t in range(len(scores)):
-        for column, state in enumerate(states):
-            if scores[t, column] > best[t, state]:
-                best[t, state], columns[t, state] = scores[t, column], column
+        for pdf, state in enumerate(states):
+            if scores[t, pdf] > best[t, state]:
+                best[t, state], pdfs[t, state] = scores[t, pdf], pdf

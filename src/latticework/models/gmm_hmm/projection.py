@@ -26,7 +26,7 @@ _ROWS = 4  # frames projected at once
 _MIDDLE, _LAST = WIDTH, DIMS - WIDTH
 
 
-class Speaker(NamedTuple):
+class SpeakerTransform(NamedTuple):
     """What is known of a voice: its mean cepstrum [13] and, once adapted, a transform [DIMS, DIMS + 1]."""
 
     mean: np.ndarray
@@ -39,12 +39,12 @@ class FrontEnd(NamedTuple):
     projection: np.ndarray
     mean: np.ndarray
 
-    def speaker(self, recordings: Sequence[np.ndarray]) -> Speaker:
+    def speaker(self, recordings: Sequence[np.ndarray]) -> SpeakerTransform:
         """A voice, from the cepstra of its recordings."""
         total, frames = speech_sum(recordings)
-        return Speaker((total + _PRIOR_FRAMES * self.mean) / (frames + _PRIOR_FRAMES))
+        return SpeakerTransform((total + _PRIOR_FRAMES * self.mean) / (frames + _PRIOR_FRAMES))
 
-    def matrix(self, speaker: Speaker) -> np.ndarray:
+    def matrix(self, speaker: SpeakerTransform) -> np.ndarray:
         """The whole map for `project`: float32 [WINDOW + 1, DIMS], with the offset in the last row."""
         offset = -self.projection @ np.tile(speaker.mean, 2 * CONTEXT + 1)
         affine = np.column_stack([self.projection, offset])

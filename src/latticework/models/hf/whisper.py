@@ -24,7 +24,7 @@ _MULTILINGUAL_TOKENS = 51_865  # an English-only model has one fewer, and takes 
 _MARKS = ("startoftranscript", "endoftext", "translate", "transcribe", "notimestamps", "en", "zh")
 
 
-class WhisperJudge:
+class WhisperRescorer:
     """Any size of Whisper, or a model fine-tuned from one. It may be shared between threads."""
 
     def __init__(self, name: str, device: str | None, exact: bool) -> None:

@@ -18,11 +18,9 @@ import numpy as np
 from latticework._runtime.files import StrPath, read_text
 from latticework.io.audio import Audio, Recording, as_source
 from latticework.io.formats.subtitles import parse_subtitles
-from latticework.models.gmm_hmm.model import HmmModel
 from latticework.models.protocol import AcousticModel
 from latticework.models.registry import load_model
 from latticework.pipeline import ALIGNMENT_MODEL
-from latticework.pipeline.adaptation import AdaptingModel
 from latticework.pipeline.alignment.checks import (
     check_agreement,
     check_arguments,
@@ -62,7 +60,7 @@ def align(
 
 def for_alignment(model: AcousticModel) -> AcousticModel:
     """The model whose emissions `align_chunks` takes."""
-    return listener(model) if isinstance(model, HmmModel) else model
+    return listener(aligner) if (aligner := model.phone_aligner) else model
 
 
 def align_chunks(
@@ -75,8 +73,8 @@ def align_chunks(
     subtitles = parse_subtitles(text)
     text = subtitles.text if subtitles else text.removeprefix("\ufeff")
     check_text(text)
-    if isinstance(model, AdaptingModel):
-        phones = Phones(model.model, text)
+    if not isinstance(model, Vocabulary) and (aligner := model.phone_aligner):
+        phones = Phones(aligner, text)
         script = spell(text, phones)
         heard, sound = recognize(chunks, script, phones)
         match = force(_checked_match(heard, script), script, phones, sound)

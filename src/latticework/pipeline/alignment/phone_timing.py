@@ -78,8 +78,8 @@ def _passages(match: Match, script: Script, sound: Sound) -> Iterator[tuple[list
 def _align(words: list[str], phones: Phones, features: np.ndarray) -> Alignment | None:
     model, variants = phones.model, [phones.variants[phones.tokens[word]] for word in words]
     graph = utterance_graph(variants, model.silence_probability)
-    columns = model.tree.columns(*graph.contexts.T)
-    return Aligner(graph, columns, model.transitions, model.gmm, features).best_path()
+    pdfs = model.tree.pdfs(*graph.contexts.T)
+    return Aligner(graph, pdfs, model.transitions, model.gmm, features).best_path()
 
 
 def _fits(path: Alignment, free_scores: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ from latticework.graph.hmm import hmm_graph
 from latticework.lm.ngram import NGramLM
 from latticework.models.gmm_hmm.model import HmmModel
 from latticework.models.gmm_hmm.phone_loop import PhoneLoop
-from latticework.models.gmm_hmm.projection import Speaker
+from latticework.models.gmm_hmm.projection import SpeakerTransform
 from latticework.models.protocol import join_emissions
 from latticework.phones.phone_set import NOISE, SILENCE, STATES
 from latticework.phones.pronouncer import UNKNOWN, Variant
@@ -45,10 +45,10 @@ def listener(model: HmmModel) -> AdaptingModel:
     system = replace(HmmModel(**parts), make_pronouncer=lambda: model.pronouncer)
     loop = PhoneLoop(system)
 
-    def first_pass(cepstra: np.ndarray, speaker: Speaker) -> Labeller:
+    def first_pass(cepstra: np.ndarray, speaker: SpeakerTransform) -> Labeller:
         """Free phones, since no part of the text is known yet to belong to this clip."""
-        columns = loop.best_path(system.scores(cepstra, speaker)).columns
-        return lambda _: columns
+        pdfs = loop.best_path(system.scores(cepstra, speaker)).pdfs
+        return lambda _: pdfs
 
     return AdaptingModel(system, first_pass)
 

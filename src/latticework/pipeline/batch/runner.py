@@ -23,16 +23,13 @@ from latticework._runtime.workers.processes import Processes
 from latticework.errors import FileError, LatticeworkError
 from latticework.io.corpus import Utterance
 from latticework.io.outputs import Outputs, Receipt
-from latticework.models.gmm_hmm.model import HmmModel
 from latticework.models.protocol import AcousticModel
-from latticework.models.registry import is_hmm_folder
+from latticework.models.registry import family_of
 from latticework.pipeline.batch.jobs import Job, fingerprint, portable_job, portable_path
 from latticework.pipeline.batch.tasks import Done, Sample, Task, Voice, Watch, Work
 
 _SAMPLE_RECORDINGS = 256  # at most, of one speaker
 _FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
-# About a tenth of the work holds Python's lock. A network is large, so it gets fewer copies.
-_HMM_THREADS, _NETWORK_THREADS = 4, 8
 # Starting processes pays from a few minutes of speech for each core. Any clip costs as much as two seconds.
 _BYTES_PER_CORE, _BYTES_PER_CLIP = 4 << 20, 64 << 10
 
@@ -87,7 +84,7 @@ class _Run:
     def outcomes(self, utterances: Sequence[Utterance]) -> Iterator[Outcome]:
         left: dict[str, Utterance] = {}
         receipts: dict[str, Receipt] = {}
-        has_voices = _is_hmm(self._task.job)
+        has_voices = _adapts_to_speakers(self._task.job)
         for utterance in utterances:
             try:
                 if utterance.fault:
@@ -203,10 +200,10 @@ class _Run:
             yield self._failed.popleft()
 
 
-def _is_hmm(job: Job) -> bool:
-    return (
-        isinstance(job.model, HmmModel) if isinstance(job.model, AcousticModel) else is_hmm_folder(job.model)
-    )
+def _adapts_to_speakers(job: Job) -> bool:
+    if isinstance(job.model, AcousticModel):
+        return job.model.frame_scorer is not None
+    return family_of(job.model).adapts_to_speakers
 
 
 def _count_processes(job: Job, sizes: list[int]) -> int:
@@ -221,7 +218,7 @@ def _count_processes(job: Job, sizes: list[int]) -> int:
         portable_job(job)
     except LatticeworkError:  # it holds a loaded model, or reads a pipe
         return 1
-    count = core_count() // (_HMM_THREADS if _is_hmm(job) else _NETWORK_THREADS)
+    count = core_count() // family_of(str(job.model)).threads_per_process
     return count if len(sizes) >= 2 * count else 1
 
 

@@ -15,9 +15,8 @@ from latticework.io.corpus import Utterance
 from latticework.io.formats import encode, render
 from latticework.io.formats.page.sound import replayable
 from latticework.io.outputs import Receipt
-from latticework.models.gmm_hmm.projection import Speaker
+from latticework.models.gmm_hmm.projection import SpeakerTransform
 from latticework.models.protocol import AcousticModel
-from latticework.pipeline.adaptation import AdaptingModel
 from latticework.pipeline.alignment import align_chunks, trust
 from latticework.pipeline.batch.jobs import AlignmentJob, Job
 from latticework.pipeline.transcription.transcriber import Transcriber
@@ -56,7 +55,7 @@ class Voice(NamedTuple):
     """The digest of a `Sample`, and the voice that it gives. An utterance on its own has neither."""
 
     digest: str = ""
-    speaker: Speaker | None = None
+    speaker: SpeakerTransform | None = None
 
 
 class Work(NamedTuple):
@@ -98,8 +97,7 @@ class Task:
         if len(sample.recordings) < 2:  # the speaker's others are missing, or are pipes
             return Voice(digest)
         model = _model(self._load())
-        assert isinstance(model, AdaptingModel)
-        return _caught(sample.recordings[0], lambda: Voice(digest, model.speaker(sample.recordings)))
+        return _caught(sample.recordings[0], lambda: Voice(digest, model.fit_speaker(sample.recordings)))
 
     def run(self, work: Work) -> Done | FileError:
         # The digest comes first: if a file changes in between, the next run finds the result out of date.
@@ -111,10 +109,7 @@ class Task:
     def _done(self, loaded: Loaded, work: Work, source: str) -> Done:
         utterance, model = work.utterance, _model(loaded)
         audio = replayable(utterance.audio) if self.format == "html" else utterance.audio
-        if isinstance(model, AdaptingModel):
-            chunks = self._watched(utterance, model.emission_chunks(audio, work.voice.speaker))
-        else:
-            chunks = self._watched(utterance, model.emission_chunks(audio))
+        chunks = self._watched(utterance, model.emission_chunks(audio, work.voice.speaker))
         if isinstance(loaded, Transcriber):
             transcript, findings = loaded.transcript(utterance.id, chunks), {}
         else:

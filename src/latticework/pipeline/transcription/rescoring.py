@@ -3,17 +3,15 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, get_args
+from typing import get_args
 
 import numpy as np
 
-from latticework.errors import LatticeworkError
+from latticework.errors import LatticeworkError, OptionsError
 from latticework.io.audio import read_audio
-from latticework.models.protocol import AcousticModel
-from latticework.models.rescorer import Judge, own_judge
+from latticework.models.protocol import AcousticModel, Decoder, OwnDecoder, Rescorer
 from latticework.pipeline import Decoding
-from latticework.pipeline.adaptation import AdaptingModel
-from latticework.pipeline.transcription.decoders import Decoder, OptionsError, has_grammar
+from latticework.pipeline.transcription.decoders import has_grammar
 from latticework.pipeline.transcription.segments import Segment, cut_segments, join_segments
 from latticework.search.attention import joint_decode
 from latticework.search.greedy import greedy_decode
@@ -21,20 +19,16 @@ from latticework.search.options import checked_count, checked_option
 from latticework.transcript import Emissions, Hypothesis
 from latticework.vocabulary import Vocabulary
 
-if TYPE_CHECKING:
-    from latticework.models.conformer_decoder import ConformerJudge
-
 _Search = Callable[[Segment, int], list[Hypothesis]]
 """Up to n distinct texts for a segment, best first."""
 
 _RIVALS = 64
-# A text that trails by more than this many times the judge's weight is out of its reach.
+# A text that trails by more than this many times the rescorer's weight is out of its reach.
 _REACH = 12.0
 _OWN_WEIGHT = 1.0
 # Another model's weight rises with a CTC model's doubt: 1 less the mean confidence of a segment's words.
-# In clear speech a judge would mostly respell names. It hears better where the first pass struggles.
+# In clear speech a rescorer would mostly respell names. It hears better where the first pass struggles.
 _DOUBTS, _WEIGHTS = (0.07, 0.2), (0.15, 1.0)
-_HMM_WEIGHT = 1.5  # an HMM model is always the weaker, however sure it is
 
 
 @dataclass(frozen=True)
@@ -61,18 +55,18 @@ def prepare_attention(
     decoder: Decoder,
     is_guided: bool,
     decoding: Decoding | None = None,
-    judge: Judge | None = None,
+    rescorer: Rescorer | None = None,
     weight: float | None = None,
     beam: float | None = None,
 ) -> SegmentSearch | None:
     """The search that the options of `transcribe` ask for, or None if `decoder` is all of it.
 
-    `is_guided` says that the decoder has a language model, hotwords or a graph. `judge` and `weight` are
+    `is_guided` says that the decoder has a language model, hotwords or a graph. `rescorer` and `weight` are
     `rescore` and `rescore_weight`.
     """
-    own = own_judge(model)
+    own = model.attention_decoder
     decoding = _checked_decoding(decoding, own is not None, is_guided)
-    if weight is not None and judge is None:
+    if weight is not None and rescorer is None:
         raise OptionsError("a rescoring weight needs a model to rescore with: give --rescore")
     whole = SegmentSearch(decoder, partial(_first_pass, decoder), np.inf)
     if own and decoding == "rescore":
@@ -80,11 +74,12 @@ def prepare_attention(
     elif own and decoding != "ctc":
         search = partial(_joint, own, model.vocabulary, 0 if decoding == "attention" else None, beam)
         whole = SegmentSearch(decoder, search, own.longest_seconds)
-    if judge is not None:
-        if weight is not None or isinstance(model, AdaptingModel):
-            weight = checked_option("rescore_weight", weight, _HMM_WEIGHT, 0, 100)
-        whole = _rescored_by(judge, weight, whole)
-    return None if judge is None and decoding == "ctc" else whole
+    if rescorer is not None:
+        weight = (
+            model.rescore_weight if weight is None else checked_option("rescore_weight", weight, 0, 0, 100)
+        )
+        whole = _rescored_by(rescorer, weight, whole)
+    return None if rescorer is None and decoding == "ctc" else whole
 
 
 def _checked_decoding(decoding: Decoding | None, has_decoder: bool, is_guided: bool) -> Decoding:
@@ -111,7 +106,7 @@ def _first_pass(decoder: Decoder, segment: Segment, n: int) -> list[Hypothesis]:
 
 
 def _joint(
-    own: "ConformerJudge",
+    own: OwnDecoder,
     vocabulary: Vocabulary,
     ctc_weight: float | None,
     beam: float | None,
@@ -124,22 +119,24 @@ def _joint(
     return joint_decode(segment.log_probs, vocabulary, predictor, n, ctc_weight=ctc_weight, beam=beam)
 
 
-def _rescored_by(judge: Judge, weight: float | None, first: SegmentSearch) -> SegmentSearch:
-    search = partial(_rescore, first.search, judge, weight)
-    return SegmentSearch(first.decoder, search, min(first.longest_seconds, judge.longest_seconds))
+def _rescored_by(rescorer: Rescorer, weight: float | None, first: SegmentSearch) -> SegmentSearch:
+    search = partial(_rescore, first.search, rescorer, weight)
+    return SegmentSearch(first.decoder, search, min(first.longest_seconds, rescorer.longest_seconds))
 
 
 def _rescore(
-    first: _Search, judge: Judge, weight: float | None, segment: Segment, n: int
+    first: _Search, rescorer: Rescorer, weight: float | None, segment: Segment, n: int
 ) -> list[Hypothesis]:
-    """Each text gains `weight` times what the judge gives it over the first, so that one needs no judging."""
+    """Each text gains `weight` times what the rescorer gives it over the first, whose score stays."""
     found = first(segment, max(n, _RIVALS))
     weight = _weight_for(found[0]) if weight is None else weight
     in_reach = sum(each.score >= found[0].score - _REACH * weight for each in found[:_RIVALS])
     found = found[: max(n, in_reach)]
     if len(found) == 1:
         return found
-    verdicts = judge.score_texts(read_audio(segment.audio, judge.sample_rate), [each.text for each in found])
+    verdicts = rescorer.score_texts(
+        read_audio(segment.audio, rescorer.sample_rate), [each.text for each in found]
+    )
     if np.shape(verdicts) != (len(found),) or not np.isfinite(verdicts).all():
         raise LatticeworkError("the model that rescores did not give one finite score for each text")
     scores = np.array([each.score for each in found]) + weight * (verdicts - verdicts[0])

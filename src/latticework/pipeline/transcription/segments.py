@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from latticework.io.audio import Samples
-from latticework.pipeline.transcription.decoders import Decoder
+from latticework.models.protocol import Decoder
 from latticework.search.words import hypothesis_of
 from latticework.transcript import Emissions, FrameWord, Hypothesis
 

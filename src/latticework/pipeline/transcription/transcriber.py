@@ -6,14 +6,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from latticework._runtime.files import StrPath
+from latticework.errors import OptionsError
 from latticework.graph.decoding import DecodingGraph
 from latticework.io.audio import Audio, Recording, as_source
 from latticework.lm.ngram import NGramLM
-from latticework.models.protocol import AcousticModel, join_emissions
+from latticework.models.protocol import AcousticModel, Decoder, Rescorer, join_emissions
 from latticework.models.registry import load_model
-from latticework.models.rescorer import Judge, load_judge
+from latticework.models.rescorer import load_judge
 from latticework.pipeline import TRANSCRIPTION_MODEL, Decoding
-from latticework.pipeline.transcription.decoders import Decoder, OptionsError, has_grammar, prepare_search
+from latticework.pipeline.transcription.decoders import has_grammar, prepare_search
 from latticework.pipeline.transcription.rescoring import SegmentSearch, prepare_attention
 from latticework.pipeline.word_timing import timed_words
 from latticework.search.hotwords import Hotwords
@@ -37,7 +38,7 @@ class TranscriptionJob:
     lm_text: StrPath | None = None
     hotwords: Hotwords | None = None
     graph: StrPath | DecodingGraph | None = None
-    rescore: StrPath | Judge | None = None
+    rescore: StrPath | Rescorer | None = None
     decoding: Decoding | None = None
     nbest: int = 1
     beam: float | None = None
@@ -93,7 +94,7 @@ def transcribe(
     hotwords: Hotwords | None = None,
     *,
     graph: StrPath | DecodingGraph | None = None,
-    rescore: StrPath | Judge | None = None,
+    rescore: StrPath | Rescorer | None = None,
     decoding: Decoding | None = None,
     sample_rate: int | None = None,
     nbest: int = 1,

@@ -13,7 +13,7 @@ from latticework.lm.ngram import NGramLM
 from latticework.models.gmm_hmm.folder import LM, load_gmm_system, pack, save_hmm, unpack
 from latticework.models.gmm_hmm.gmm import Gmm
 from latticework.models.gmm_hmm.model import HmmModel
-from latticework.models.gmm_hmm.projection import FrontEnd, Speaker, delta_projection, speech_sum
+from latticework.models.gmm_hmm.projection import FrontEnd, SpeakerTransform, delta_projection, speech_sum
 from latticework.phones.phone_set import Transitions
 from latticework.phones.pronouncer import Pronouncer
 from latticework.phones.tree import ContextTree
@@ -77,7 +77,7 @@ def train_hmm(
 
 def _flat_model(pronouncer: Pronouncer, sample_rate: int, examples: Sequence[Example]) -> HmmModel:
     tree = ContextTree.monophone(pronouncer.phones)
-    gmm, transitions = Gmm.flat(tree.num_columns), Transitions.of(np.full(tree.num_columns, 0.75))
+    gmm, transitions = Gmm.flat(tree.num_pdfs), Transitions.of(np.full(tree.num_pdfs, 0.75))
     total, frames = speech_sum([example.clip.cepstra for example in examples])
     front_end = FrontEnd(delta_projection(), total / frames)
     return HmmModel(
@@ -93,7 +93,7 @@ def _run(steps: Sequence[Step], trainer: Trainer, target: Output, job: str) -> N
         gmm = trainer.model.gmm
         log.info(
             "Step %d of %d, %s: %d states, %d Gaussians, log-likelihood %.2f a frame",
-            *(done, len(steps), step.stage, gmm.num_columns, len(gmm.weights), trainer.score),
+            *(done, len(steps), step.stage, gmm.num_pdfs, len(gmm.weights), trainer.score),
         )
 
 
@@ -113,7 +113,7 @@ def _restore(trainer: Trainer, target: Output, job: str) -> int:
     model.make_pronouncer = trainer.model.make_pronouncer
     trainer.model = model
     for name, transform in zip(list(trainer.speakers), arrays["transforms"], strict=False):
-        trainer.speakers[name] = Speaker(trainer.speakers[name].mean, transform)
+        trainer.speakers[name] = SpeakerTransform(trainer.speakers[name].mean, transform)
     trainer.reject({trainer.corpus[int(index)]: reason for index, reason in meta["rejected"].items()})
     log.info("Resuming after step %d", meta["done"])
     return meta["done"]

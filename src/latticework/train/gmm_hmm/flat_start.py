@@ -31,8 +31,8 @@ def flat_start(trainer: Trainer) -> None:
     else:
         found = find_phones([(each.clip.cepstra, each.words) for each in easy], trainer.model.pronouncer)
         paths = [*map(_equal_states, found)]
-    for example, columns in zip(easy, paths, strict=True):
-        example.take_path(columns)
+    for example, pdfs in zip(easy, paths, strict=True):
+        example.take_path(pdfs)
     trainer.start_afresh()
     trainer.reestimate()
 
@@ -46,7 +46,7 @@ def easy_examples(examples: Sequence[Example]) -> list[Example]:
 
 
 def _equal_states(families: np.ndarray) -> np.ndarray:
-    """int32 [T] monophone columns. The states of a phone share its frames equally."""
+    """int32 [T] monophone pdfs. The states of a phone share its frames equally."""
     starts = np.flatnonzero(np.diff(families, prepend=-1))
     lengths = np.diff(starts, append=len(families))
     states = (np.arange(len(families)) - starts.repeat(lengths)) * STATES // lengths.repeat(lengths)
@@ -54,13 +54,13 @@ def _equal_states(families: np.ndarray) -> np.ndarray:
 
 
 def _equal_alignment(example: Example, model: HmmModel) -> np.ndarray:
-    """int32 [T] monophone columns. Quiet stretches are silence, and the states share the rest equally."""
+    """int32 [T] monophone pdfs. Quiet stretches are silence, and the states share the rest equally."""
     words = [model.pronouncer.pronounce(word) or UNKNOWN for word in example.words]
     phones = [phone for ways in words for phone in ways[0].phones]
-    spoken = model.tree.columns(SILENCE, phones, SILENCE).ravel()
-    columns = np.full(len(example.clip.cepstra), -1, np.int32)
+    spoken = model.tree.pdfs(SILENCE, phones, SILENCE).ravel()
+    pdfs = np.full(len(example.clip.cepstra), -1, np.int32)
     for start, end in find_pauses(example.clip.cepstra):
-        columns[start:end] = np.arange(end - start) * STATES // (end - start)
-    speech = np.flatnonzero(columns < 0)
-    columns[speech] = spoken[np.arange(len(speech)) * len(spoken) // max(len(speech), 1)]
-    return columns
+        pdfs[start:end] = np.arange(end - start) * STATES // (end - start)
+    speech = np.flatnonzero(pdfs < 0)
+    pdfs[speech] = spoken[np.arange(len(speech)) * len(spoken) // max(len(speech), 1)]
+    return pdfs

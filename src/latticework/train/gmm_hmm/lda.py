@@ -1,4 +1,4 @@
-"""Linear discriminant analysis: the projection of a window of cepstra that best tells the columns apart."""
+"""Linear discriminant analysis: the projection of a window of cepstra that best tells the pdfs apart."""
 
 from dataclasses import dataclass
 
@@ -11,19 +11,19 @@ _RIDGE = 1e-4  # of the mean variance; keeps the scatter invertible when a featu
 
 @dataclass
 class Scatter:
-    """For windows of cepstra: each column's `counts` [C] and `sums` [C, WINDOW], and the sum of all x xᵀ."""
+    """For windows of cepstra: each pdf's `counts` [C] and `sums` [C, WINDOW], and the sum of all x xᵀ."""
 
     counts: np.ndarray
     sums: np.ndarray
     products: np.ndarray
 
     @classmethod
-    def empty(cls, num_columns: int) -> "Scatter":
-        return cls(np.zeros(num_columns), np.zeros((num_columns, WINDOW)), np.zeros((WINDOW, WINDOW)))
+    def empty(cls, num_pdfs: int) -> "Scatter":
+        return cls(np.zeros(num_pdfs), np.zeros((num_pdfs, WINDOW)), np.zeros((WINDOW, WINDOW)))
 
-    def gather(self, windows: np.ndarray, columns: np.ndarray) -> None:
-        order = np.argsort(columns)
-        present, starts, counts = np.unique(columns[order], return_index=True, return_counts=True)
+    def gather(self, windows: np.ndarray, pdfs: np.ndarray) -> None:
+        order = np.argsort(pdfs)
+        present, starts, counts = np.unique(pdfs[order], return_index=True, return_counts=True)
         self.counts[present] += counts
         self.sums[present] += np.add.reduceat(windows[order], starts)
         self.products += windows.T @ windows
@@ -32,7 +32,7 @@ class Scatter:
         return Scatter(self.counts + other.counts, self.sums + other.sums, self.products + other.products)
 
     def projection(self) -> np.ndarray:
-        """[DIMS, WINDOW]. Within a column, the features are uncorrelated and have a variance of 1."""
+        """[DIMS, WINDOW]. Within a pdf, the features are uncorrelated and have a variance of 1."""
         frames, mean = self.counts.sum(), self.sums.sum(axis=0) / self.counts.sum()
         of_means = self.sums.T @ (self.sums / np.maximum(self.counts, 1)[:, None]) / frames
         within, between = self.products / frames - of_means, of_means - np.outer(mean, mean)

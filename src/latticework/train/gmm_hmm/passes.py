@@ -10,8 +10,8 @@ import numpy as np
 
 from latticework.models.gmm_hmm.aligner import BEAMS, Aligner, Occupancy
 from latticework.models.gmm_hmm.gmm import Gmm
-from latticework.models.gmm_hmm.model import FIRST_SPEECH_COLUMN, HmmModel
-from latticework.models.gmm_hmm.projection import FrontEnd, Speaker, project, windows
+from latticework.models.gmm_hmm.model import FIRST_SPEECH_PDF, HmmModel
+from latticework.models.gmm_hmm.projection import FrontEnd, SpeakerTransform, project, windows
 from latticework.phones.utterance import UtteranceGraph
 from latticework.train.data import Clip, count_frames, in_shards
 from latticework.train.gmm_hmm.lda import Scatter
@@ -25,7 +25,7 @@ class BestPath(NamedTuple):
 
     units: np.ndarray
     states: np.ndarray
-    columns: np.ndarray
+    pdfs: np.ndarray
     occupancy: Occupancy | None
 
 
@@ -44,7 +44,7 @@ def best_paths(
     model: HmmModel,
     baum_welch: bool,
     clips: list[Clip],
-    speakers: list[Speaker],
+    speakers: list[SpeakerTransform],
     graphs: list[UtteranceGraph],
     beams: Sequence[float] = BEAMS,
 ) -> list[BestPath | None]:
@@ -53,15 +53,17 @@ def best_paths(
     def find(index: int) -> BestPath | None:
         clip, graph, gmm = clips[index], graphs[index], model.gmm_for(speakers[index])
         features = project(clip.cepstra, matrices[clip.speaker])
-        aligner = Aligner(graph, model.tree.columns_of(graph.contexts), model.transitions, gmm, features)
+        aligner = Aligner(graph, model.tree.pdfs_of(graph.contexts), model.transitions, gmm, features)
         if (found := aligner.best_states(beams)) is None:
             return None
-        return BestPath(*found, aligner.columns[found], aligner.occupancy(beams) if baum_welch else None)
+        return BestPath(*found, aligner.pdfs[found], aligner.occupancy(beams) if baum_welch else None)
 
     return in_shards(find, range(len(clips)))
 
 
-def _matrices(front_end: FrontEnd, clips: list[Clip], speakers: list[Speaker]) -> dict[str, np.ndarray]:
+def _matrices(
+    front_end: FrontEnd, clips: list[Clip], speakers: list[SpeakerTransform]
+) -> dict[str, np.ndarray]:
     voices = {clip.speaker: speaker for clip, speaker in zip(clips, speakers, strict=True)}
     return {name: front_end.matrix(speaker) for name, speaker in voices.items()}
 
@@ -71,7 +73,7 @@ def moments(
     front_end: FrontEnd,
     unadapted: bool,
     clips: list[Clip],
-    speakers: list[Speaker],
+    speakers: list[SpeakerTransform],
     occupancies: list[Occupancy],
 ) -> Statistics:
     """With `unadapted`, frames are shared out by their adapted features, but the plain ones are added up."""
@@ -79,15 +81,17 @@ def moments(
     for clip, speaker, occupancy in zip(clips, speakers, occupancies, strict=True):
         observed = scored = project(clip.cepstra, matrices[clip.speaker])
         if unadapted:
-            observed = project(clip.cepstra, front_end.matrix(Speaker(speaker.mean)))
+            observed = project(clip.cepstra, front_end.matrix(SpeakerTransform(speaker.mean)))
         statistics.gather(gmm, occupancy, scored, observed)
     return statistics
 
 
-def scatter(num_columns: int, clips: list[Clip], speakers: list[Speaker], paths: list[np.ndarray]) -> Scatter:
-    """What LDA needs, from a column for each frame."""
-    total = Scatter.empty(num_columns)
-    for clip, speaker, columns in zip(clips, speakers, paths, strict=True):
-        speech = columns >= FIRST_SPEECH_COLUMN
-        total.gather(windows(clip.cepstra - speaker.mean.astype(np.float32))[speech], columns[speech])
+def scatter(
+    num_pdfs: int, clips: list[Clip], speakers: list[SpeakerTransform], paths: list[np.ndarray]
+) -> Scatter:
+    """What LDA needs, from a pdf for each frame."""
+    total = Scatter.empty(num_pdfs)
+    for clip, speaker, pdfs in zip(clips, speakers, paths, strict=True):
+        speech = pdfs >= FIRST_SPEECH_PDF
+        total.gather(windows(clip.cepstra - speaker.mean.astype(np.float32))[speech], pdfs[speech])
     return total

@@ -17,7 +17,7 @@ import numpy as np
 
 from latticework._runtime.threads import parallel_map
 from latticework.models.features import CEPSTRA, audible
-from latticework.models.gmm_hmm.projection import DIMS, FrontEnd, Speaker, delta_projection, project
+from latticework.models.gmm_hmm.projection import DIMS, FrontEnd, SpeakerTransform, delta_projection, project
 from latticework.phones.phone_set import NOISE, PhoneSet
 from latticework.phones.pronouncer import Pronouncer
 from latticework.train.gmm_hmm.pauses import cut_points, find_pauses
@@ -27,14 +27,14 @@ _Scorer = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """Gives scores [T, C] for standardised features [T, DIMS], and for which frames are quiet."""
 
 _STRIDE = 2  # every second frame is heard, so a phone has two states
-_NOISE_COLUMNS = slice(1, 3)
+_NOISE_PDFS = slice(1, 3)
 # How the names of hissing phones begin, in many scripts.
 _HISSING = ("ch", "jh", *"szʃʒʂʐɕʑßšžşśсзшжщσςζسشصزסשזसशष\u1109\u110a")
 _HISSING_IN_PINYIN = (*"cjqsxz",)
 _TILT, _PAUSE_SCORE = 1, 4.0  # the cepstrum that falls in a hiss; of a pause against speech, by ear
 _SAMPLE_PIECES, _LEAST_PIECES = 60, 20  # that the model learns from: in all, and of one recording
 _PASSES, _MOST_GUESSES, _ENOUGH_JOINED = 10, 10, 0.75
-_PRIOR_FRAMES = 5  # at the mean of all speech, for each column
+_PRIOR_FRAMES = 5  # at the mean of all speech, for each pdf
 _ACOUSTIC_SCALE, _RIDGE = 0.3, 1e-3
 _JUMP = 0.01  # the probability that a piece does not go on from the one before
 _LEAST_JUMP = 50  # states; over fewer, a jump would be an easy way to drop quick words
@@ -54,7 +54,7 @@ def find_pieces(
     recordings: Sequence[tuple[np.ndarray, Sequence[str]]], pronouncer: Pronouncer
 ) -> list[list[Piece]]:
     """For each pair of cepstra and words, the pieces of 6 to 15 s that it consists of."""
-    spell = functools.cache(functools.partial(_columns, pronouncer))
+    spell = functools.cache(functools.partial(_pdfs, pronouncer))
     count = max(_LEAST_PIECES, _SAMPLE_PIECES // len(recordings))
     sample: list[_Reading] = []
     for cepstra, words in (recordings[int(i)] for i in np.random.default_rng(0).permutation(len(recordings))):
@@ -68,20 +68,20 @@ def find_phones(
     recordings: Sequence[tuple[np.ndarray, Sequence[str]]], pronouncer: Pronouncer
 ) -> list[np.ndarray]:
     """For each pair of cepstra and words, roughly the family of the phone in each frame, [T]."""
-    spell = functools.partial(_columns, pronouncer)
+    spell = functools.partial(_pdfs, pronouncer)
     readings = [_Reading.of(cepstra, words, spell) for cepstra, words in recordings]
     scorer, found = _learned(readings, pronouncer.phones), []
     for reading, (cepstra, _) in zip(readings, recordings, strict=True):
-        columns = np.concatenate([place.occupancy for place in reading.follow(scorer, _REACH)]).argmax(axis=1)
-        found.append(_family(columns).take(np.arange(len(cepstra)) // _STRIDE, mode="clip"))
+        pdfs = np.concatenate([place.occupancy for place in reading.follow(scorer, _REACH)]).argmax(axis=1)
+        found.append(_family(pdfs).take(np.arange(len(cepstra)) // _STRIDE, mode="clip"))
     return found
 
 
-def _family(columns: np.ndarray) -> np.ndarray:
-    return (columns + 1) // 2
+def _family(pdfs: np.ndarray) -> np.ndarray:
+    return (pdfs + 1) // 2
 
 
-def _columns(pronouncer: Pronouncer, word: str) -> list[int]:
+def _pdfs(pronouncer: Pronouncer, word: str) -> list[int]:
     """Two for each family of phones. A word with no pronunciation is as much noise as it has letters."""
     ways = pronouncer.pronounce(word)
     phones = max(ways, key=lambda way: way.score).phones if ways else [NOISE] * len(word)
@@ -102,11 +102,11 @@ def _learned(sample: Sequence["_Reading"], phones: PhoneSet) -> _Scorer:
 
 
 def _guesses(sample: Sequence["_Reading"], phones: PhoneSet) -> Iterator[np.ndarray]:
-    """bool [C], the columns that may hiss: by the phones' names, and then each common phone in turn."""
+    """bool [C], the pdfs that may hiss: by the phones' names, and then each common phone in turn."""
     beginnings = _HISSING_IN_PINYIN if "zh" in phones else _HISSING
     named = phones.family[[name.lower().startswith(beginnings) for name in phones.names]]
     families = _family(np.arange(2 * phones.family.max() + 1))
-    counts = np.bincount(np.concatenate([families[reading.text.columns] for reading in sample]))
+    counts = np.bincount(np.concatenate([families[reading.text.pdfs] for reading in sample]))
     commonest = [[family] for family in np.argsort(-counts, kind="stable") if family > NOISE]
     for guess in [named.tolist(), *commonest[:_MOST_GUESSES]]:
         yield np.isin(families, guess) & (families > NOISE)
@@ -130,7 +130,7 @@ def _improved(scorer: _Scorer, sample: Sequence["_Reading"], reach: int) -> tupl
     features = np.concatenate([reading.features for reading in sample])
     counts = occupancy.sum(axis=0, dtype=float)
     means = features.T @ occupancy / (counts + _PRIOR_FRAMES)
-    means[:, _NOISE_COLUMNS] = 0
+    means[:, _NOISE_PDFS] = 0
     covariance = (features.T @ features - means * counts @ means.T) / len(features)
     weights = _ACOUSTIC_SCALE * np.linalg.solve(covariance + _RIDGE * np.eye(DIMS), means)
     offsets, weights = (weights * means).sum(axis=0, dtype=np.float32) / 2, weights.astype(np.float32)
@@ -160,14 +160,14 @@ class _Reading(NamedTuple):
         for start, end in pauses:
             quiet[start:end] = True
         origin = np.zeros(CEPSTRA)
-        features = project(cepstra, FrontEnd(delta_projection(), origin).matrix(Speaker(origin)))
+        features = project(cepstra, FrontEnd(delta_projection(), origin).matrix(SpeakerTransform(origin)))
         cuts = cut_points(cepstra) // _STRIDE
         heard = slice(0, cuts[-1] * _STRIDE, _STRIDE)
         quiet = quiet[heard] & ~quiet[heard].all()  # a mere click is all speech
         features = _standardised(features[heard], quiet, cuts)
-        columns = [*map(spell, words)]
-        advancing = np.clip(sum(map(len, columns)) / (~quiet).sum(), 0.1, 0.8)
-        text = Chain.of_words(columns, advancing, np.clip(len(pauses) / len(words), 0.05, 0.5))
+        pdfs = [*map(spell, words)]
+        advancing = np.clip(sum(map(len, pdfs)) / (~quiet).sum(), 0.1, 0.8)
+        text = Chain.of_words(pdfs, advancing, np.clip(len(pauses) / len(words), 0.05, 0.5))
         return cls(features, quiet, cuts, text)
 
     def opening(self, pieces: int) -> "_Reading":
@@ -178,7 +178,7 @@ class _Reading(NamedTuple):
         if len(self.cuts) > _SAMPLE_PIECES:  # enough to learn its own voices from
             scorer, _ = _improved(scorer, [self], _MOST_REACH)
         firsts, lasts, joins, _ = zip(*self.follow(scorer, _MOST_REACH), strict=True)
-        pauses = np.flatnonzero(self.text.columns == PAUSE)
+        pauses = np.flatnonzero(self.text.pdfs == PAUSE)
         words = np.searchsorted((pauses[:-1] + pauses[1:]) / 2, [*firsts, lasts[-1]]).tolist()
         is_pause = np.add.reduceat(self.quiet, self.cuts[:-1], dtype=int) > np.diff(self.cuts) / 2
         meets = np.array([True, *joins[1:], True])
@@ -188,13 +188,13 @@ class _Reading(NamedTuple):
 
     def follow(self, scorer: _Scorer, most_reach: int) -> Iterator[_Place]:
         """Place each piece in turn. The search widens around the last that joined, until another does."""
-        ending, last, anchor, reach = np.zeros(len(self.text.columns)), 0, 0, _REACH
+        ending, last, anchor, reach = np.zeros(len(self.text.pdfs)), 0, 0, _REACH
         ending[0] = 1
         for start, end in pairwise(self.cuts):
             near = slice(max(anchor - reach, 0), anchor + reach + end - start)
             part = self.text.part(near)
-            distances = abs(near.start + np.arange(len(part.columns)) - last)
-            targets = (part.columns == PAUSE) & (distances >= _LEAST_JUMP)
+            distances = abs(near.start + np.arange(len(part.pdfs)) - last)
+            targets = (part.pdfs == PAUSE) & (distances >= _LEAST_JUMP)
             going_on, jumping = ending[near], targets * _JUMP / max(targets.sum(), 1)
             placed = part.place(scorer(self.features[start:end], self.quiet[start:end]), going_on + jumping)
             joins = placed.first[going_on > jumping].sum() > 0.5

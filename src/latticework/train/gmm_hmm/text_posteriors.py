@@ -12,7 +12,7 @@ import numpy as np
 from latticework._kernels.jit import SAFE_FASTMATH, inline, kernel
 
 PAUSE = 0
-"""The column of the states between words. Those of phones come after it."""
+"""The pdf of the states between words. Those of phones come after it."""
 
 _END_OF_PAUSE = 0.05  # the probability at each frame
 _HASTE = 0.2  # the share of steps within a word that pass over a state
@@ -23,7 +23,7 @@ _PAD = 2  # states that no path reaches come first, so that every other state ha
 
 
 class Placement(NamedTuple):
-    """Probabilities: of each state [S] before the first frame and at the last, and of each column [T, C].
+    """Probabilities: of each state [S] before the first frame and at the last, and of each pdf [T, C].
 
     `last` looks only at the frames, so that it can be the start of those that follow.
     """
@@ -34,23 +34,23 @@ class Placement(NamedTuple):
 
 
 class Chain(NamedTuple):
-    """[S] each: a state's column, and the probability of reaching it from itself and from 1 and 2 before."""
+    """[S] each: a state's pdf, and the probability of reaching it from itself and from 1 and 2 before."""
 
-    columns: np.ndarray
+    pdfs: np.ndarray
     stay: np.ndarray
     step: np.ndarray
     skip: np.ndarray
 
     @classmethod
     def of_words(cls, words: Sequence[Sequence[int]], advancing: float, pausing: float) -> "Chain":
-        """From each word's columns, and the probabilities of leaving a state and of a pause after a word."""
-        columns = np.array([PAUSE, *(column for word in words for column in (*word, PAUSE))], np.uint32)
-        is_pause = columns == PAUSE
+        """From each word's pdfs, and the probabilities of leaving a state and of a pause after a word."""
+        pdfs = np.array([PAUSE, *(pdf for word in words for pdf in (*word, PAUSE))], np.uint32)
+        is_pause = pdfs == PAUSE
         is_first, is_second = np.roll(is_pause, 1), np.roll(is_pause, 2)
         stay = np.where(is_pause, 1 - _END_OF_PAUSE, 1 - advancing)
         step = np.where(is_first, _END_OF_PAUSE, advancing * np.where(is_pause, pausing, 1 - _HASTE))
         skip = advancing * np.select([is_pause | is_second, is_first], [0, 1 - pausing], _HASTE)
-        return cls(columns, *np.array([stay, step, skip], np.float32))
+        return cls(pdfs, *np.array([stay, step, skip], np.float32))
 
     def part(self, states: slice) -> "Chain":
         return Chain(*(array[states] for array in self))
@@ -64,7 +64,7 @@ class Chain(NamedTuple):
         forward[0, _PAD:] = start / start.sum()
         _forward(self, likelihoods, forward)
         last = forward[-1, _PAD:] / forward[-1].sum()
-        posteriors = np.pad(last * np.where(self.columns == PAUSE, 1, _END_IN_WORD), (_PAD, 0))
+        posteriors = np.pad(last * np.where(self.pdfs == PAUSE, 1, _END_IN_WORD), (_PAD, 0))
         posteriors, occupancy = (posteriors / posteriors.sum()).astype(np.float32), np.zeros_like(likelihoods)
         _backward(self, forward, posteriors, occupancy)
         return Placement(posteriors[_PAD:], last, occupancy)
@@ -93,13 +93,13 @@ def _narrowed(padded: np.ndarray, low: int, high: int, least: float) -> tuple[in
 @kernel(fastmath=SAFE_FASTMATH, _nrt=False)
 def _forward(chain: Chain, likelihoods: np.ndarray, forward: np.ndarray) -> None:
     """Fill the rows after the first. Each has a scale of its own, and what would underflow is 0."""
-    low, high, total = 0, len(chain.columns), np.float32(1)
+    low, high, total = 0, len(chain.pdfs), np.float32(1)
     for t in range(len(likelihoods)):
         heard, before, now = likelihoods[t], forward[t], forward[t + 1, _PAD:]
         scale, total = np.float32(1) / total, np.float32(0)
         for state in range(np.uint64(low), np.uint64(high)):
             skipping, stepping, staying = _inflows(chain, before, state)
-            value = (skipping + stepping + staying) * scale * heard[chain.columns[state]]
+            value = (skipping + stepping + staying) * scale * heard[chain.pdfs[state]]
             now[state] = value if value >= _LEAST_FORWARD else np.float32(0)
             total += value
         low, high = _narrowed(forward[t + 1], low, high, _LEAST_FORWARD)
@@ -109,12 +109,12 @@ def _forward(chain: Chain, likelihoods: np.ndarray, forward: np.ndarray) -> None
 @kernel(_nrt=False)
 def _backward(chain: Chain, forward: np.ndarray, posteriors: np.ndarray, occupancy: np.ndarray) -> None:
     """Take the padded `posteriors` back from the last frame. Each state pays its sources in their shares."""
-    low, high = 0, len(chain.columns)
+    low, high = 0, len(chain.pdfs)
     for t in range(len(occupancy) - 1, -1, -1):
         for state in range(low, high):
             posterior, posteriors[_PAD + state] = posteriors[_PAD + state], 0
             if posterior >= _LEAST_POSTERIOR:
-                occupancy[t, chain.columns[state]] += posterior
+                occupancy[t, chain.pdfs[state]] += posterior
                 skipping, stepping, staying = _inflows(chain, forward[t], np.uint64(state))
                 share = posterior / (skipping + stepping + staying)
                 posteriors[state] += share * skipping

@@ -15,8 +15,8 @@ from latticework._runtime.workers import Workers
 from latticework.models.gmm_hmm.aligner import BEAMS, Occupancy
 from latticework.models.gmm_hmm.fmllr import MapStatistics
 from latticework.models.gmm_hmm.gmm import Gmm
-from latticework.models.gmm_hmm.model import FIRST_SPEECH_COLUMN, HmmModel
-from latticework.models.gmm_hmm.projection import Speaker
+from latticework.models.gmm_hmm.model import FIRST_SPEECH_PDF, HmmModel
+from latticework.models.gmm_hmm.projection import SpeakerTransform
 from latticework.phones.phone_set import STATES
 from latticework.phones.utterance import UtteranceGraph
 from latticework.train.data import Clip, Report, in_shards, reporting
@@ -37,26 +37,26 @@ class Example:
     graph: UtteranceGraph
     units: np.ndarray = field(init=False)
     states: np.ndarray = field(init=False)
-    columns: np.ndarray = field(init=False)
+    pdfs: np.ndarray = field(init=False)
     occupancy: Occupancy = field(init=False)
 
-    def take_path(self, columns: np.ndarray) -> None:
-        """Put each frame wholly in one column."""
-        self.columns, self.occupancy = columns, path_occupancy(columns)
+    def take_path(self, pdfs: np.ndarray) -> None:
+        """Put each frame wholly in one pdf."""
+        self.pdfs, self.occupancy = pdfs, path_occupancy(pdfs)
 
     def follow(self, path: passes.BestPath | None) -> bool:
         """Take the path over. Returns whether there is one."""
         if path is not None:
             self.units, self.states = path.units, path.states
-            self.take_path(path.columns)
+            self.take_path(path.pdfs)
             self.occupancy = path.occupancy or self.occupancy
         return path is not None
 
 
-def path_occupancy(columns: np.ndarray) -> Occupancy:
-    weights, arrived = np.ones((2, len(columns)), np.float32)
-    arrived[1:] = columns[1:] != columns[:-1]
-    return Occupancy(np.arange(len(columns), dtype=np.int32), columns, weights, arrived)
+def path_occupancy(pdfs: np.ndarray) -> Occupancy:
+    weights, arrived = np.ones((2, len(pdfs)), np.float32)
+    arrived[1:] = pdfs[1:] != pdfs[:-1]
+    return Occupancy(np.arange(len(pdfs), dtype=np.int32), pdfs, weights, arrived)
 
 
 class Trainer:
@@ -129,16 +129,16 @@ class Trainer:
         """One step of EM. Then Gaussians are split, if there are fewer than `gaussians`."""
         old = self.model.gmm
         statistics = self._gather(old, attrgetter("occupancy"))
-        frames = statistics.column_frames(old)
-        gmm = mixtures.estimate(old.columns, statistics.moments)
+        frames = statistics.pdf_frames(old)
+        gmm = mixtures.estimate(old.pdfs, statistics.moments)
         if gaussians > len(gmm.weights):
             gmm = mixtures.split(gmm, frames, gaussians, np.random.default_rng(0))
         self.model = replace(self.model, gmm=gmm, unadapted=gmm, transitions=statistics.transitions(old))
-        self.score = statistics.score / sum(len(example.columns) for example in self.aligned)
+        self.score = statistics.score / sum(len(example.pdfs) for example in self.aligned)
 
     def start_afresh(self) -> None:
-        """One Gaussian for each column, from the alignments alone."""
-        self.model = replace(self.model, gmm=Gmm.flat(self.model.tree.num_columns))
+        """One Gaussian for each pdf, from the alignments alone."""
+        self.model = replace(self.model, gmm=Gmm.flat(self.model.tree.num_pdfs))
         self.reestimate()
 
     def tie_states(self, leaves: int) -> None:
@@ -149,7 +149,7 @@ class Trainer:
         contexts = np.stack(np.unravel_index(seen, shape), axis=1).astype(np.int32)
 
         def untied(example: Example) -> np.ndarray:
-            """Each frame's column if no two contexts shared any."""
+            """Each frame's pdf if no two contexts shared any."""
             return (
                 np.searchsorted(seen, keys[example]).astype(np.int32)[example.units] * STATES + example.states
             )
@@ -158,7 +158,7 @@ class Trainer:
             Gmm.flat(len(seen) * STATES), lambda each: path_occupancy(untied(each))
         ).moments
         tree = grow_tree(self.model.phones, contexts, moments.reshape(-1, STATES, MOMENTS), leaves)
-        tied = tree.columns(*contexts.T).ravel()
+        tied = tree.pdfs(*contexts.T).ravel()
         for example in self.aligned:
             example.take_path(tied[untied(example)])
         self.model = replace(self.model, tree=tree)
@@ -167,21 +167,21 @@ class Trainer:
     def estimate_lda(self) -> None:
         """Replace the projection. The GMM is void until training starts afresh."""
         arguments = self._arguments(self._shards(self.aligned), "columns", attrgetter("columns"))
-        scatter = self._workers.total(partial(passes.scatter, self.model.tree.num_columns), arguments)
+        scatter = self._workers.total(partial(passes.scatter, self.model.tree.num_pdfs), arguments)
         projection = scatter.projection()
         self.model = replace(self.model, front_end=self.model.front_end._replace(projection=projection))
 
     def estimate_mllt(self) -> None:
         """Turn the features and the means so that diagonal Gaussians fit better."""
         model = self.model
-        sample = self.aligned[:: 1 + sum(len(each.columns) for each in self.aligned) // _MLLT_FRAMES]
+        sample = self.aligned[:: 1 + sum(len(each.pdfs) for each in self.aligned) // _MLLT_FRAMES]
 
         def summarize(shard: Sequence[Example]) -> MapStatistics:
-            columns = np.concatenate([example.columns for example in shard])
-            speech = columns >= FIRST_SPEECH_COLUMN
+            pdfs = np.concatenate([example.pdfs for example in shard])
+            speech = pdfs >= FIRST_SPEECH_PDF
             features = np.concatenate([*map(self.features, shard)])[speech]
             return MapStatistics.of_residuals(
-                model.gmm, features, model.gmm.follow(features, columns[speech])[1]
+                model.gmm, features, model.gmm.follow(features, pdfs[speech])[1]
             )
 
         parts = parallel_map(
@@ -197,8 +197,8 @@ class Trainer:
         """Estimate each speaker's fMLLR transform."""
         spoken = _by_speaker(self.aligned)
 
-        def adapt(name: str) -> Speaker:
-            aligned = [(example.clip.cepstra, example.columns) for example in spoken.get(name, [])]
+        def adapt(name: str) -> SpeakerTransform:
+            aligned = [(example.clip.cepstra, example.pdfs) for example in spoken.get(name, [])]
             return self.model.fit_transform(self.speakers[name], aligned)
 
         self.speakers = dict(zip(self.speakers, in_shards(adapt, list(self.speakers)), strict=True))
@@ -207,7 +207,7 @@ class Trainer:
         """The model of the first pass: the same Gaussians' frames, in the features before adaptation."""
         gmm = self.model.gmm
         moments = self._gather(gmm, attrgetter("occupancy"), unadapted=True).moments
-        self.model = replace(self.model, unadapted=mixtures.estimate(gmm.columns, moments))
+        self.model = replace(self.model, unadapted=mixtures.estimate(gmm.pdfs, moments))
 
     def _gather(
         self, gmm: Gmm, occupancy: Callable[[Example], Occupancy], unadapted: bool = False

@@ -24,7 +24,7 @@ _RIVALS, _RIVAL_RATIO = 30, 4  # the other texts that are tried, and how many ti
 
 
 class _Misfit(NamedTuple):
-    """How far an example's frames of speech score below their best columns, and how many those are.
+    """How far an example's frames of speech score below their best pdfs, and how many those are.
 
     Unlike the likelihood itself, this hardly depends on the voice or the noise.
     """
@@ -74,11 +74,11 @@ def note_doubtful_transcripts(trainer: Trainer) -> None:
 
 
 def _misfit(trainer: Trainer, example: Example) -> _Misfit:
-    step = min(1 + len(example.columns) // _CHECKED_FRAMES, _MOST_STEP)
+    step = min(1 + len(example.pdfs) // _CHECKED_FRAMES, _MOST_STEP)
     scores = trainer.model.gmm.scores(np.ascontiguousarray(trainer.features(example)[::step]))
-    columns, best = example.columns[::step], scores.argmax(axis=1)
-    losses = (scores.max(axis=1) - scores[np.arange(len(scores)), columns]).clip(max=_WORST_LOSS)
-    counted = (columns // STATES != NOISE) & (np.maximum(columns, best) // STATES != SILENCE)
+    pdfs, best = example.pdfs[::step], scores.argmax(axis=1)
+    losses = (scores.max(axis=1) - scores[np.arange(len(scores)), pdfs]).clip(max=_WORST_LOSS)
+    counted = (pdfs // STATES != NOISE) & (np.maximum(pdfs, best) // STATES != SILENCE)
     count = max(int(counted.sum()), 1)
     return _Misfit(float(losses[counted].sum()) / count, count * step)
 

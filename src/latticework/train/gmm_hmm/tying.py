@@ -28,7 +28,7 @@ class _Node:
     place: int
     question: int
     children: list["_Node"] = field(default_factory=list)
-    column: int = -1
+    pdf: int = -1
 
     def walk(self) -> Iterator["_Node"]:
         """Parents before their children."""
@@ -97,7 +97,7 @@ def _merges(moments: np.ndarray, floor: np.ndarray, most_loss: float) -> Iterato
 
 
 def _number_leaves(roots: list[_Node], moments: np.ndarray, floor: np.ndarray, least_gain: float) -> None:
-    """Leaves of one root share a column if keeping them apart gains less than the weakest split did."""
+    """Leaves of one root share a pdf if keeping them apart gains less than the weakest split did."""
     used = 0
     for root in roots:
         leaves = [node for node in root.walk() if not node.children]
@@ -106,7 +106,7 @@ def _number_leaves(roots: list[_Node], moments: np.ndarray, floor: np.ndarray, l
         for kept, merged in _merges(sums, floor, 0.999 * least_gain):
             groups[groups == merged] = kept
         for leaf, group in zip(leaves, np.unique(groups, return_inverse=True)[1], strict=True):
-            leaf.column = used + int(group)
+            leaf.pdf = used + int(group)
         used += len(set(groups))
 
 
@@ -115,7 +115,7 @@ def _flatten(roots: list[_Node], phones: PhoneSet, questions: np.ndarray) -> Con
     numbers = {id(node): number for number, node in enumerate(inner)}
 
     def link(node: _Node) -> int:
-        return numbers[id(node)] if node.children else ~node.column
+        return numbers[id(node)] if node.children else ~node.pdf
 
     nodes = np.array([(node.place, node.question, *map(link, node.children)) for node in inner], np.int32)
     links = np.array([*map(link, roots)], np.int32).reshape(-1, STATES)

@@ -16,12 +16,11 @@ from latticework.io.audio import Resampler, checked_rate, loudness, mono_samples
 from latticework.lm.ngram import NGramLM
 from latticework.models.protocol import AcousticModel
 from latticework.pipeline import TRANSCRIPTION_MODEL
-from latticework.pipeline.adaptation import AdaptingModel
 from latticework.pipeline.transcription.decoders import has_grammar
 from latticework.pipeline.transcription.streaming.endpoints import Endpoints
 from latticework.pipeline.transcription.streaming.framewise import FramewiseListener
 from latticework.pipeline.transcription.streaming.listener import MEMORY, Listener
-from latticework.pipeline.transcription.streaming.ring_buffer import Tape
+from latticework.pipeline.transcription.streaming.ring_buffer import RingBuffer
 from latticework.pipeline.transcription.streaming.sliding import SlidingListener
 from latticework.pipeline.transcription.transcriber import Transcriber, TranscriptionJob
 from latticework.pipeline.word_timing import timed_words
@@ -62,12 +61,12 @@ class LiveStream:
     ) -> None:
         model, decoder = transcriber.model, transcriber.decoder
         self._transcriber, self._model, self._name = transcriber, model, name
-        self._resampler, self._tape = Resampler(checked_rate(sample_rate), model.sample_rate), Tape()
+        self._resampler, self._buffer = Resampler(checked_rate(sample_rate), model.sample_rate), RingBuffer()
         self._endpoints = Endpoints(model.sample_rate / model.stride)
         self._listener: Listener = (
-            FramewiseListener(model, decoder, self._tape)
-            if isinstance(model, AdaptingModel)
-            else SlidingListener(model, decoder, self._tape, keep_up)
+            FramewiseListener(scorer, decoder, self._buffer)
+            if (scorer := model.frame_scorer)
+            else SlidingListener(model, decoder, self._buffer, keep_up)
         )
         self._is_finished = False
 
@@ -91,12 +90,12 @@ class LiveStream:
         A network runs once more for the samples since its last step, unless `preview` is off.
         """
         if self._is_finished:
-            return Transcript(self._name, self._tape.end / self._model.sample_rate, "", ())
+            return Transcript(self._name, self._buffer.end / self._model.sample_rate, "", ())
         if preview:
             self._listener.preview()
         guess, stride, rate = self._listener.guess(), self._model.stride, self._model.sample_rate
-        sound = self._tape.read(self._listener.start * stride, self._tape.end)
-        is_spiky = isinstance(self._listener, SlidingListener)
+        sound = self._buffer.read(self._listener.start * stride, self._buffer.end)
+        is_spiky = self._model.is_spiky
         clock = Emissions(np.empty((0, 0)), loudness(sound, rate), len(sound), stride, rate, is_spiky)
         words = tuple(timed_words(guess.words, clock))
         return self._in_stream(Transcript(self._name, clock.duration, guess.text, words))
@@ -108,20 +107,20 @@ class LiveStream:
         finals = self._hear(self._resampler.flush())
         # A grammar would make a sentence of the silence after the last one.
         if not has_grammar(self._transcriber.decoder) or self.partial().words:
-            finals += self._final(self._tape.end)
+            finals += self._final(self._buffer.end)
         self._is_finished = True
         return finals
 
     def _hear(self, samples: np.ndarray) -> list[Transcript]:
-        self._tape.append(samples)
+        self._buffer.append(samples)
         listener, stride, finals = self._listener, self._model.stride, []
-        while listener.heard + listener.step <= self._tape.end:
+        while listener.heard + listener.step <= self._buffer.end:
             listener.advance()
             while frames := self._endpoint(guess := listener.search.partial()):
                 if guess.words:
                     finals += self._final((listener.start + frames) * stride)
                 listener.restart(frames)
-                self._tape.forget(listener.start * stride - round(MEMORY * self._model.sample_rate))
+                self._buffer.forget(listener.start * stride - round(MEMORY * self._model.sample_rate))
         return finals
 
     def _endpoint(self, guess: Hypothesis) -> int:

@@ -3,11 +3,12 @@
 import numpy as np
 
 from latticework.models.features import CEPSTRA
+from latticework.models.gmm_hmm.model import HmmModel
+from latticework.models.protocol import Decoder
 from latticework.models.windows import Window
-from latticework.pipeline.adaptation import AdaptingModel
-from latticework.pipeline.transcription.decoders import Decoder
+from latticework.pipeline.adaptation import cut_clip, score_clip
 from latticework.pipeline.transcription.streaming.listener import Listener
-from latticework.pipeline.transcription.streaming.ring_buffer import Tape
+from latticework.pipeline.transcription.streaming.ring_buffer import RingBuffer
 from latticework.transcript import Emissions
 
 _STEP = 0.06  # seconds
@@ -21,9 +22,9 @@ _SHORTEST_SOUND, _LEAD = 8, 30  # frames
 class FramewiseListener(Listener):
     """The cepstral mean runs over this utterance and the ones just before. Long pauses do not enter it."""
 
-    def __init__(self, model: AdaptingModel, decoder: Decoder, tape: Tape) -> None:
-        super().__init__(model, decoder, tape)
-        self._adapting, self._model, self.step = model, model.model, self._whole(_STEP)
+    def __init__(self, model: HmmModel, decoder: Decoder, buffer: RingBuffer) -> None:
+        super().__init__(model, decoder, buffer)
+        self._model, self.step = model, self._whole(_STEP)
         self._earlier = self._cepstra = np.empty((0, CEPSTRA), np.float32)
 
     def advance(self) -> None:
@@ -36,20 +37,20 @@ class FramewiseListener(Listener):
         self._catch_up()
 
     def emissions(self, window: Window) -> Emissions:
-        clip = self._adapting.clip(window)
+        clip = cut_clip(self._model, window)
         speech = self._for_the_mean(clip.speech)
         self._earlier = speech[-_REMEMBERED:]
-        return self._adapting.scored(self._model.unadapted_speaker([speech]), clip)
+        return score_clip(self._model, self._model.unadapted_speaker([speech]), clip)
 
     def _catch_up(self) -> None:
         start = (self.start + self.frames) * self._stride
         # A frame's own samples reach into the next.
         end = self.heard - (min(self._model.reach, _LOOK_AHEAD) + 1) * self._stride
         if end > start:
-            clip = self._adapting.clip(self._tape.window(start, end, self._whole(_CONTEXT), self.heard))
+            clip = cut_clip(self._model, self._buffer.window(start, end, self._whole(_CONTEXT), self.heard))
             self._cepstra = np.concatenate([self._cepstra, clip.speech])
             voice = self._model.unadapted_speaker([self._for_the_mean(self._cepstra)])
-            self.search.advance(self._adapting.scored(voice, clip).log_probs)
+            self.search.advance(score_clip(self._model, voice, clip).log_probs)
             self.frames += clip.end - clip.start
 
     def _for_the_mean(self, cepstra: np.ndarray) -> np.ndarray:

@@ -2,10 +2,9 @@
 
 from abc import ABC, abstractmethod
 
-from latticework.models.protocol import AcousticModel
+from latticework.models.protocol import AcousticModel, Decoder
 from latticework.models.windows import Window
-from latticework.pipeline.transcription.decoders import Decoder
-from latticework.pipeline.transcription.streaming.ring_buffer import Tape
+from latticework.pipeline.transcription.streaming.ring_buffer import RingBuffer
 from latticework.transcript import Emissions, Hypothesis
 
 MEMORY = 4.0
@@ -26,15 +25,15 @@ class Listener(ABC):
 
     step: int
 
-    def __init__(self, model: AcousticModel, decoder: Decoder, tape: Tape) -> None:
+    def __init__(self, model: AcousticModel, decoder: Decoder, buffer: RingBuffer) -> None:
         self._stride, self._rate = model.stride, model.sample_rate
-        self._decoder, self._tape = decoder, tape
+        self._decoder, self._buffer = decoder, buffer
         self.start = self.heard = self.frames = 0
         self.search = decoder.stream()
 
     @abstractmethod
     def advance(self) -> None:
-        """Take a step. Its samples must be on the tape."""
+        """Take a step. Its samples must be on the buffer."""
 
     @abstractmethod
     def restart(self, frames: int) -> None:
@@ -53,7 +52,9 @@ class Listener(ABC):
 
     def utterance(self, end: int) -> Window:
         """The samples of the utterance up to the sample `end`, with what is known around them."""
-        return self._tape.window(self.start * self._stride, end, self._whole(_CONTEXT), max(end, self.heard))
+        return self._buffer.window(
+            self.start * self._stride, end, self._whole(_CONTEXT), max(end, self.heard)
+        )
 
     def _whole(self, seconds: float) -> int:
         """In samples, rounded to whole frames."""

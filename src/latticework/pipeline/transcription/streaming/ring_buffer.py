@@ -7,7 +7,7 @@ from latticework.models.windows import Window
 _WIDTH = np.dtype(np.float32).itemsize
 
 
-class Tape:
+class RingBuffer:
     """Mono float32 samples, numbered from the start of the stream. It holds those from `first` to `end`."""
 
     def __init__(self) -> None:

@@ -4,11 +4,10 @@ import time
 
 import numpy as np
 
-from latticework.models.protocol import AcousticModel
+from latticework.models.protocol import AcousticModel, Decoder
 from latticework.models.windows import Window
-from latticework.pipeline.transcription.decoders import Decoder
 from latticework.pipeline.transcription.streaming.listener import Listener
-from latticework.pipeline.transcription.streaming.ring_buffer import Tape
+from latticework.pipeline.transcription.streaming.ring_buffer import RingBuffer
 from latticework.transcript import Emissions, Hypothesis
 
 # All in seconds.
@@ -30,8 +29,8 @@ class SlidingListener(Listener):
     With `keep_up`, the steps grow while the machine is too slow for them.
     """
 
-    def __init__(self, model: AcousticModel, decoder: Decoder, tape: Tape, keep_up: bool) -> None:
-        super().__init__(model, decoder, tape)
+    def __init__(self, model: AcousticModel, decoder: Decoder, buffer: RingBuffer, keep_up: bool) -> None:
+        super().__init__(model, decoder, buffer)
         self._model, self._keep_up, self._load = model, keep_up, 0.0
         self.step = self._whole(_STEP)
         self._scores = np.empty((0, len(model.vocabulary)), np.float32)
@@ -52,7 +51,7 @@ class SlidingListener(Listener):
         return self._model.window_emissions(window)
 
     def preview(self) -> None:
-        end = self._tape.end - (self._tape.end - self.heard) % self._whole(_PREVIEW)
+        end = self._buffer.end - (self._buffer.end - self.heard) % self._whole(_PREVIEW)
         if end > max(self.heard, self._previewed) and end >= _SHORTEST * self._rate:
             self._previewed, self._preview = end, self._scores_until(end)
 
@@ -70,7 +69,7 @@ class SlidingListener(Listener):
     def _scores_until(self, end: int) -> np.ndarray:
         """The utterance's scores, with those of a new window that ends at this sample."""
         first = max(self.heard - self._whole(_OVERLAP), 0)
-        [new] = self._model.score([self._tape.read(first, end)])
+        [new] = self._model.score([self._buffer.read(first, end)])
         seam = max(self.frames - self._whole(_REVISED) // self._stride, 0)
         new = new[self.start + seam - first // self._stride :]
         width = self._whole(_AGREEMENT) // self._stride
