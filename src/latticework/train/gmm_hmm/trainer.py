@@ -166,7 +166,7 @@ class Trainer:
 
     def estimate_lda(self) -> None:
         """Replace the projection. The GMM is void until training starts afresh."""
-        arguments = self._arguments(self._shards(self.aligned), "columns", attrgetter("columns"))
+        arguments = self._arguments(self._shards(self.aligned), "pdfs", attrgetter("pdfs"))
         scatter = self._workers.total(partial(passes.scatter, self.model.tree.num_pdfs), arguments)
         projection = scatter.projection()
         self.model = replace(self.model, front_end=self.model.front_end._replace(projection=projection))
