@@ -1,5 +1,6 @@
 """Files with an entry a line, such as lexicons and hotword lists, as editors and spreadsheets save them."""
 
+import csv
 import re
 
 from latticework._runtime.files import StrPath, read_blocks
@@ -8,12 +9,11 @@ from latticework.errors import FileError
 MAX_LINES, LONGEST_ENTRY = 5_000_000, 10_000
 _MOST_CHARACTERS = 1 << 28
 
-_COLUMN = (
+_COLUMN = re.compile(
     r"(?:hot ?|key ?)?(?:word|phrase|term)s?|graphemes?|orthography|spelling|phones|phonemes|pronunciations?"
-    r"|transcription|ipa|arpabet|prob|probability|weight|boost|score|bonus|热词|词语?|单词|发音|读音|拼音|权重|概率"
+    r"|transcription|ipa|arpabet|prob|probability|weight|boost|score|bonus|热词|词语?|单词|发音|读音|拼音|权重|概率",
+    re.IGNORECASE,
 )
-# Without a mark between its columns, a header cannot be told from a phrase.
-_HEADER = re.compile(rf'"?(?:{_COLUMN})"?(?: *[\t,;，] *"?(?:{_COLUMN})"?)+[\s,;]*', re.IGNORECASE)
 _WRAPPING = re.compile(r"sep=.|```\w*")
 
 
@@ -31,6 +31,28 @@ def read_list(path: StrPath, encoding: str) -> list[str]:
         cause = f"it has over {LONGEST_ENTRY:,} characters; give one entry a line"
         raise FileError(path, cause, lines.index(longest) + 1)
     for index in *range(len(lines))[:5], *range(len(lines))[-2:]:
-        if _WRAPPING.fullmatch(lines[index]) or (index < 5 and _HEADER.fullmatch(lines[index])):
+        if _WRAPPING.fullmatch(lines[index]) or (index < 5 and _is_header(lines[index])):
             lines[index] = ""
     return lines
+
+
+def cells(line: str, delimiter: str) -> list[str]:
+    """The cells of one row, without their quotes and the white space around them.
+
+    Empty cells keep their places, except the last ones, with which a spreadsheet pads its short rows.
+    A line whose quotes are not a spreadsheet's, such as `"Jaws" sequel`, keeps them as text.
+    """
+    try:
+        row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error:
+        row = line.split(delimiter)
+    row = [cell.strip() for cell in row]
+    while row and not row[-1]:
+        row.pop()
+    return row
+
+
+def _is_header(line: str) -> bool:
+    """Without a mark between its columns, a header cannot be told from a phrase."""
+    rows = (cells(line, delimiter) for delimiter in "\t,;，")
+    return any(len(row) > 1 and all(map(_COLUMN.fullmatch, row)) for row in rows)
