@@ -72,3 +72,53 @@ def test_real_speech(decode, model, example):
     best = decode(example.emissions.log_probs, model.vocabulary)
     assert best.text == example.spoken
     assert timed(best) == timed(lw.greedy_decode(example.emissions.log_probs, model.vocabulary))
+
+
+CASED = lw.Vocabulary(
+    [
+        *["<unk>", "▁", "▁Qué", "▁hi", "▁Hi", "▁3", "5", "▁$", "t", "▁don", "好", "です", "ね"],
+        *[".", ",", "?", "▁?", "▁¿", '▁"', '"', "'", "。", "「", "」", "▁–", "%"],
+        *(f"<0x{byte:02X}>" for byte in range(256)),
+    ]
+)
+
+
+def in_bytes(data):
+    return [token for byte in data for token in (f"<0x{byte:02X}>", "_")]
+
+
+@pytest.mark.parametrize(
+    ("tokens", "expected"),
+    [
+        ("▁Hi _ _ , ▁hi _ .", [("Hi,", 0, 1), ("hi.", 4, 5)]),
+        ("▁hi ▁¿ _ ▁Qué ▁?", [("hi", 0, 1), ("¿ Qué ?", 3, 4)]),
+        ('▁hi ▁" t . " ▁– ▁Hi', [("hi", 0, 1), ('"t." –', 2, 3), ("Hi", 6, 7)]),
+        ("▁3 . 5 % ▁$ 5 ▁don ' t", [("3.5%", 0, 4), ("$5", 4, 6), ("don't", 6, 9)]),
+        ("好 「 です ね 。 」 好", [("好", 0, 1), ("「です", 2, 3), ("ね。」", 3, 4), ("好", 6, 7)]),
+        ("_ . _", []),
+    ],
+)
+def test_punctuation_belongs_to_its_word_and_takes_no_time(decode, tokens, expected):
+    assert timed(decode(frames(CASED, *tokens.split()), CASED)) == expected
+
+
+def test_doubt_about_a_comma_is_none_about_its_word(decode):
+    best = decode(frames(CASED, "▁hi", {",": 0.6, ".": 0.4}, "▁hi"), CASED)
+    assert best.text == "hi, hi" and best.words[0].confidence == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("data", "expected"),
+    [
+        ("ñü".encode(), [("hiñü", 0, 8)]),
+        ("，鑫a".encode(), [("hi，", 0, 1), ("鑫", 7, 12), ("a", 13, 14)]),
+        (b"\xe9\x91!\xab\x00\x1b", [("hi!", 0, 1)]),
+    ],
+)
+def test_bytes_spell_characters(decode, data, expected):
+    assert timed(decode(frames(CASED, "▁hi", *in_bytes(data)), CASED)) == expected
+
+
+def test_without_stops_or_commas_a_mark_is_a_letter(decode):
+    vocabulary = lw.Vocabulary(["<pad>", "|", "a", ":", "'"])
+    assert timed(decode(frames(vocabulary, *"a:|'a"), vocabulary)) == [("a:", 0, 2), ("'a", 3, 5)]

@@ -6,7 +6,7 @@ import numpy as np
 
 from latticework.errors import LatticeworkError
 from latticework.search.options import checked_count, checked_option
-from latticework.search.words import hypothesis_of, path_words, require_vocabulary
+from latticework.search.words import frame_words, hypothesis_of, require_vocabulary, spikes_of
 from latticework.transcript import Hypothesis
 from latticework.trellis.forced import forced_align
 from latticework.trellis.frames import as_matrix, checked_frames
@@ -46,8 +46,12 @@ def joint_decode(
     size = int(min(max(checked_option("beam", beam, _BEAM, 1, np.inf), checked_count(n)), _MAX_BEAM))
     frames = checked_frames(log_probs, len(vocabulary), vocabulary.blank)
     ended = _search(CTCPrefixScorer(frames.scores, vocabulary.blank), predictor, vocabulary, weight, size, n)
-    paths = ((forced_align(frames.scores, tokens, vocabulary.blank).path, score) for score, tokens in ended)
-    return [hypothesis_of(path_words(path, frames, vocabulary), score) for path, score in paths]
+    found = []
+    for score, tokens in ended:
+        path = forced_align(frames.scores, tokens, vocabulary.blank).path
+        spikes = spikes_of(path, frames.scores[np.arange(len(path)), path] - frames.normalizers)
+        found.append(hypothesis_of(frame_words(spikes, vocabulary), score))
+    return found
 
 
 def _search(

@@ -4,7 +4,8 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from latticework.transcript import FrameWord
+from latticework.text import join_words
+from latticework.transcript import FrameWord, Hypothesis
 
 
 class WordChain(Sequence[FrameWord]):
@@ -56,3 +57,33 @@ class WordChain(Sequence[FrameWord]):
 
     def _since(self, first: int) -> list[FrameWord]:
         return list(itertools.islice(reversed(self), self._length - first))[::-1]
+
+
+class SettledWords:
+    """The words of a stream that no later frame can change, so that a partial result reads only the rest.
+
+    How a word is written may depend on `reach` words to either side: they part the punctuation between them.
+    """
+
+    def __init__(self, reach: int = 1) -> None:
+        self._reach, self._words, self._text = reach, WordChain(), ""
+
+    @property
+    def since(self) -> int:
+        """The frame from which `partial` needs the words. It lies some way back among the settled ones."""
+        return self._words[-self._reach].start if len(self._words) > self._reach else 0
+
+    def partial(self, words: list[FrameWord], score: float, agreed_until: int) -> Hypothesis:
+        """The whole result, from its words `since`. Those that start by `agreed_until` will stay."""
+        last = self._words[-1:]
+        words = [word for word in words if not last or word.start > last[0].start]
+
+        def text_with(added: list[FrameWord]) -> str:  # the last settled word decides on a space
+            return (
+                self._text + join_words([word.word for word in (*last, *added)])[len(last and last[0].word) :]
+            )
+
+        result = Hypothesis(text_with(words), score, self._words.extended(words))
+        agreed = [word for word in words if word.start <= agreed_until][: -self._reach]
+        self._text, self._words = text_with(agreed), self._words.extended(agreed)
+        return result

@@ -1,25 +1,19 @@
-"""Checking the emissions that a caller passes, in the one pass that also sums up each frame."""
+"""Checking the emissions that a caller passes, in the one pass that also sums up each frame.
+
+This file loads no Numba, which greedy decoding does without.
+"""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from latticework._kernels.jit import inline, kernel
-from latticework._kernels.simd import exp, log, row_max
 from latticework.errors import LatticeworkError
 
 # A frame whose total is this near to 1 is left as it is, so that true log-probabilities score exactly.
-_ROUNDING = 1e-6
+ROUNDING = 1e-6
 # How near to 1 a sum must be to show what an array holds. bfloat16 is this coarse.
-_NEARLY = 0.01
-
-_SOUND, _NOT_A_NUMBER, _IMPOSSIBLE, _PROBABILITIES, _COSTS = range(5)
-_FAULTS = {
-    _NOT_A_NUMBER: "holds NaN or +inf",
-    _IMPOSSIBLE: "is -inf for every token",
-    _PROBABILITIES: "holds probabilities; pass their natural log",
-    _COSTS: "holds negative log-probabilities; negate them",
-}
+NEARLY = 0.01
+_BLOCK = 1 << 17  # scores, which stay in the cache from one NumPy pass to the next
 
 
 class Frames(NamedTuple):
@@ -63,62 +57,48 @@ def as_matrix(log_probs: Any, columns: int | None = None) -> np.ndarray:
 
 def checked_frames(log_probs: Any, columns: int | None, blank: int) -> Frames:
     """Check CTC emissions [T, `columns`]. Logits are normalised; whatever else is amiss is an error."""
+    from latticework.trellis.keyframes import summarize
+
     scores = as_matrix(log_probs, columns)
     frames = Frames(scores, *np.empty((3, len(scores)), np.float32))
-    fault, frame = _summarize(*frames, blank)
-    if fault != _SOUND:
-        raise LatticeworkError(f"frame {frame} of log_probs {_FAULTS[fault]}")
-    if scores.shape[0] == scores.shape[1] and _only_columns_sum_to_one(frames):
-        raise LatticeworkError("the columns of log_probs sum to 1; transpose it to [frames, tokens]")
+    if not summarize(*frames, blank):
+        _check_scale(scores, frames.normalizers)
     return frames
 
 
-def _only_columns_sum_to_one(frames: Frames) -> bool:
-    column_totals = np.logaddexp.reduce(frames.scores, axis=0)
-    return bool(np.abs(column_totals).max(initial=0) < _NEARLY < np.abs(frames.normalizers).max(initial=0))
+def best_tokens(log_probs: Any, columns: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each frame's likeliest token and its log-probability, with the checks of `checked_frames`."""
+    scores = as_matrix(log_probs, columns)
+    tokens, (peaks, totals) = np.empty(len(scores), np.intp), np.empty((2, len(scores)), np.float32)
+    rows, ones = max(_BLOCK // columns, 1), np.ones(columns, np.float32)
+    with np.errstate(all="ignore"):
+        for start in range(0, len(scores), rows):
+            block, span = scores[start : start + rows], slice(start, start + rows)
+            peaks[span] = block[np.arange(len(block)), block.argmax(axis=1, out=tokens[span])]
+            shares = block - peaks[span, None]
+            np.einsum("tv,v->t", np.exp(shares, out=shares), ones, out=totals[span])
+        normalizers = peaks + np.log(totals)
+    if not np.abs(normalizers).max(initial=0) < NEARLY:
+        _check_scale(scores, normalizers)
+    return tokens, np.where(np.abs(normalizers) > ROUNDING, peaks - normalizers, peaks)
 
 
-@kernel(_nrt=False)
-def _summarize(
-    scores: np.ndarray, normalizers: np.ndarray, peaks: np.ndarray, speech: np.ndarray, blank: int
-) -> tuple[int, int]:
-    """Fill in the three summaries. Returns the first fault and its frame."""
-    for t in range(len(scores)):
-        row = scores[t]
-        peak = row_max(row)
-        tokens = _mass_without(row, peak, blank)
-        total = tokens + exp(row[blank] - peak)
-        if not total >= 1:
-            return _IMPOSSIBLE if peak == -np.inf else _NOT_A_NUMBER, t
-        normalizer = peak + log(total)
-        fault = _other_scale(row) if normalizer > _NEARLY else _SOUND
-        if fault != _SOUND:
-            return fault, t
-        normalizers[t] = normalizer if abs(normalizer) > _ROUNDING else 0
-        peaks[t] = peak
-        speech[t] = tokens / total
-    return _SOUND, 0
-
-
-@inline(fastmath={"reassoc"})
-def _mass_without(row: np.ndarray, peak: float, blank: int) -> np.float32:
-    mass = np.float32(0)
-    for i in range(len(row)):
-        share = exp(row[i] - peak)
-        mass += np.float32(0) if np.int32(i) == np.int32(blank) else share
-    return mass
-
-
-@inline
-def _other_scale(row: np.ndarray) -> int:
-    """Tell probabilities and costs from logits: they are never negative, and they add up."""
-    as_probabilities = as_costs = 0.0
-    for i in range(len(row)):
-        if row[i] < 0:
-            return _SOUND
-        as_probabilities += row[i]
-        as_costs += exp(-row[i])
-    if abs(as_probabilities - 1) < _NEARLY:
-        return _PROBABILITIES
+def _check_scale(scores: np.ndarray, normalizers: np.ndarray) -> None:
+    """Of frames that are not log-probabilities, let logits pass. Probabilities and costs add up instead."""
+    if not np.isfinite(normalizers).all():
+        frame = np.isfinite(normalizers).argmin()
+        fault = "is -inf for every token" if scores[frame].max() == -np.inf else "holds NaN or +inf"
+        raise LatticeworkError(f"frame {frame} of log_probs {fault}")
+    suspects = np.flatnonzero((normalizers > NEARLY) & (scores[:, :8] >= 0).all(axis=1))
+    suspects = suspects[scores[suspects].min(axis=1) >= 0]
+    rows = scores[suspects].astype(np.float64)
     # With two columns, plain logits such as (0, 20) add up as costs too.
-    return _COSTS if abs(as_costs - 1) < 1e-5 and len(row) > 2 else _SOUND
+    are_costs = (np.abs(np.exp(-rows).sum(axis=1) - 1) < 1e-5) & (scores.shape[1] > 2)
+    for is_faulty, fault in (
+        (np.abs(rows.sum(axis=1) - 1) < NEARLY, "holds probabilities; pass their natural log"),
+        (are_costs, "holds negative log-probabilities; negate them"),
+    ):
+        if is_faulty.any():
+            raise LatticeworkError(f"frame {suspects[is_faulty][0]} of log_probs {fault}")
+    if len(scores) == scores.shape[1] and np.abs(np.logaddexp.reduce(scores, axis=0)).max() < NEARLY:
+        raise LatticeworkError("the columns of log_probs sum to 1; transpose it to [frames, tokens]")

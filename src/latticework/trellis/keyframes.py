@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latticework._kernels.jit import kernel
-from latticework.trellis.frames import Frames
+from latticework._kernels.jit import inline, kernel
+from latticework._kernels.simd import exp, log, row_max
+from latticework.trellis.frames import NEARLY, ROUNDING, Frames
 
 # Multiples of this add up exactly in float64, so a run's score does not depend on where it is split.
 _GRAIN = 2.0**-32
@@ -63,3 +64,30 @@ def _collapse(
         blank_scores[count - 1] += np.rint(score / _GRAIN) * _GRAIN if silent else score
     starts[count] = len(scores)
     return count
+
+
+@kernel(_nrt=False)
+def summarize(
+    scores: np.ndarray, normalizers: np.ndarray, peaks: np.ndarray, speech: np.ndarray, blank: int
+) -> bool:
+    """Fill in the summaries of `Frames`, and return whether all the frames are log-probabilities."""
+    are_normalized = True
+    for t in range(len(scores)):
+        row = scores[t]
+        peaks[t] = peak = row_max(row)
+        tokens = _mass_without(row, peak, blank)
+        total = tokens + exp(row[blank] - peak)
+        normalizer = peak + log(total) if total >= 1 else np.float32(np.nan)
+        are_normalized &= abs(normalizer) < NEARLY
+        normalizers[t] = 0 if abs(normalizer) <= ROUNDING else normalizer
+        speech[t] = tokens / total
+    return are_normalized
+
+
+@inline(fastmath={"reassoc"})
+def _mass_without(row: np.ndarray, peak: float, blank: int) -> np.float32:
+    mass = np.float32(0)
+    for i in range(len(row)):
+        share = exp(row[i] - peak)
+        mass += np.float32(0) if np.int32(i) == np.int32(blank) else share
+    return mass

@@ -12,11 +12,12 @@ from latticework.lm.fitting import breadth, some_of
 from latticework.lm.ngram import NGramLM
 from latticework.search.beam.fusion import compile_fusion, no_fusion
 from latticework.search.beam.matcher import compile_matcher, spell_phrases
+from latticework.search.beam.pieces import pieces_of
 from latticework.search.beam.prefix_search import Rules
 from latticework.search.beam.stream import MAX_BEAM, BeamStream, Search
 from latticework.search.hotwords import Hotwords, weighted_phrases
 from latticework.search.options import checked_option, checked_weights
-from latticework.search.words import pieces_of, require_vocabulary
+from latticework.search.words import require_vocabulary
 from latticework.transcript import Hypothesis
 from latticework.vocabulary import Vocabulary
 

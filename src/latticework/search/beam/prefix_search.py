@@ -16,6 +16,7 @@ from latticework.search.beam.fusion import (
 )
 from latticework.search.beam.history import EMPTY_TEXT, Nodes, add_fork, add_node
 from latticework.search.beam.matcher import Matcher, match_end, match_token
+from latticework.search.beam.pieces import Pieces
 from latticework.search.beam.prefixes import (
     Beam,
     admit,
@@ -27,7 +28,6 @@ from latticework.search.beam.prefixes import (
     mix,
     select,
 )
-from latticework.search.words import Pieces
 from latticework.trellis.frames import Frames
 from latticework.trellis.keyframes import KeyFrames
 

@@ -12,10 +12,9 @@ from latticework.search.beam.matcher import START
 from latticework.search.beam.prefix_search import NODES_PER_PREFIX, Rules, advance, conclude
 from latticework.search.beam.prefixes import new_beam
 from latticework.search.options import checked_count
-from latticework.search.word_chain import WordChain
+from latticework.search.word_chain import SettledWords
 from latticework.search.words import frame_words, hypothesis_of
-from latticework.text import join_words
-from latticework.transcript import FrameWord, Hypothesis
+from latticework.transcript import Hypothesis
 from latticework.trellis.frames import checked_frames
 from latticework.trellis.keyframes import key_frames
 from latticework.vocabulary import Vocabulary
@@ -60,9 +59,7 @@ class BeamStream:
         self._frames = 0
         self._input: list[np.ndarray] | None = [] if keeps_input else None
         self._is_finished = False
-        # The words that no later frame can change, their text, and the frame at which the others begin.
-        self._settled = WordChain()
-        self._settled_text, self._settled_until = "", 0
+        self._settled = SettledWords()
 
     def advance(self, chunk: Any) -> None:
         """Search the next frames, [T, V] log-probabilities or logits. A refused chunk changes nothing."""
@@ -87,16 +84,8 @@ class BeamStream:
     def partial(self) -> Hypothesis:
         """The best text so far. Its last word may be unfinished, and later frames may change its last few."""
         tip, score = self._best(is_final=False)
-        words = frame_words(self._history.spikes(tip, self._settled_until), self._search.vocabulary)
-        result = Hypothesis(self._after_settled(words), score, self._settled.extended(words))
-
-        # Of the words that all prefixes agree on, the last may still grow.
-        agreed_until = self._history.agreed_until(self._pasts().copy())
-        agreed = [word for word in words if word.start <= agreed_until]
-        if len(agreed) > 1:
-            self._settled_text, self._settled_until = self._after_settled(agreed[:-1]), agreed[-1].start
-            self._settled = self._settled.extended(agreed[:-1])
-        return result
+        words = frame_words(self._history.spikes(tip, self._settled.since), self._search.vocabulary)
+        return self._settled.partial(words, score, self._history.agreed_until(self._pasts().copy()))
 
     def finish(self) -> Hypothesis:
         """End the input, and return the best text."""
@@ -142,8 +131,3 @@ class BeamStream:
 
     def _hypothesis(self, spikes: np.ndarray, score: float) -> Hypothesis:
         return hypothesis_of(frame_words(spikes, self._search.vocabulary), score)
-
-    def _after_settled(self, words: list[FrameWord]) -> str:
-        """The settled text with these words after it. The last settled word decides on a space."""
-        last = [word.word for word in self._settled[-1:]]
-        return self._settled_text + join_words([*last, *(word.word for word in words)])[len("".join(last)) :]
