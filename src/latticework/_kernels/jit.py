@@ -2,16 +2,18 @@
 
 import contextlib
 import functools
+import glob
 import hashlib
 import logging
 import pickle
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.serialize import dumps
 from numba.extending import register_jitable
 
 # Numba's blanket fastmath also assumes that there are no infinities, and log 0 is one.
@@ -40,22 +42,52 @@ def inline(function: Callable[..., Any] | None = None, **options: Any) -> Any:
 
 
 class _KernelCache(FunctionCache):
-    """Numba watches only a kernel's own file. This also watches all that the file imports from us."""
+    """Numba's cache, with files of our own. It has no public way to change what it watches or trusts."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._cache_file._source_stamp = _source_digest(Path(function.__code__.co_filename))
+        stamp = numba.__version__ + _source_digest(Path(function.__code__.co_filename))
+        self._cache_file = _KernelFiles(Path(self.cache_path), self._impl.filename_base, stamp.encode())
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            found = super().load_overload(signature, context)
-        except (AttributeError, ImportError, EOFError, pickle.UnpicklingError):
-            # Numba reads the index before it checks the stamp, and an old one can name types that are gone.
-            self.flush()
-            found = None
-        if found is None:
-            _announce_compilation()
-        return found
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with contextlib.suppress(OSError):  # with a full disk, the next process compiles again
+            super().save_overload(signature, compiled)
+
+
+class _KernelFiles(NamedTuple):
+    """One file for each signature of a kernel, which begins with a SHA-256 of the stamp and of the rest.
+
+    So neither stale nor damaged machine code is ever loaded. Numba's own files have no checksum, and share
+    an index that a full disk or a second process can leave pointing at the wrong code.
+    """
+
+    folder: Path
+    name: str
+    stamp: bytes
+
+    def load(self, key: object) -> Any:
+        with contextlib.suppress(OSError, AttributeError, ImportError):  # it can name types that are gone
+            content = self._path(key).read_bytes()
+            if content == self._sealed(content[32:]):
+                stored_key, compiled = pickle.loads(content[32:])
+                if stored_key == key:
+                    return compiled
+        _announce_compilation()
+        return None
+
+    def save(self, key: object, compiled: object) -> None:
+        self._path(key).unlink(missing_ok=True)
+        self._path(key).write_bytes(self._sealed(dumps((key, compiled))))
+
+    def flush(self) -> None:
+        for path in self.folder.glob(f"{glob.escape(self.name)}.*.nbc"):
+            path.unlink(missing_ok=True)
+
+    def _path(self, key: object) -> Path:
+        return self.folder / f"{self.name}.{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}.nbc"
+
+    def _sealed(self, content: bytes) -> bytes:
+        return hashlib.sha256(self.stamp + content).digest() + content
 
 
 @functools.cache
@@ -65,6 +97,7 @@ def _announce_compilation() -> None:
 
 @functools.cache
 def _source_digest(path: Path) -> str:
+    """Numba watches only a kernel's own file. This covers all that the file imports from us as well."""
     reached, pending = {path}, [path]
     while pending:
         fresh = _imported_files(pending.pop()) - reached
