@@ -6,16 +6,17 @@ import time
 from pathlib import Path
 
 import numpy as np
+import platformdirs
 
 import latticework as lw
-from latticework._runtime.files import atomic_write, cache_dir
+from latticework._runtime.files import atomic_write
 from latticework._runtime.threads import core_count, map_ahead
 from latticework.io.corpus import read_corpus
 
 DATA = Path(os.environ.get("LATTICEWORK_DATA", Path(__file__).parents[2] / "shared" / "data"))
 MODELS = {"wav2vec2": "facebook/wav2vec2-base-960h", "parakeet": "nvidia/parakeet-ctc-0.6b"}
 NOVELS_ARPA = DATA / "novels.3gram.arpa.gz"
-CACHE = cache_dir() / "benchmarks"
+CACHE = Path(os.environ.get("LATTICEWORK_CACHE") or platformdirs.user_cache_dir("latticework"), "benchmarks")
 STORED = ("log_probs", "loudness", "samples", "stride", "sample_rate")
 
 

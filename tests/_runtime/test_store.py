@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import numpy as np
 import pytest
 
@@ -23,8 +25,33 @@ def test_round_trip(stored):
 def test_another_kind_or_version_is_named(stored):
     with pytest.raises(lw.FileError, match="holds a thing, not a graph"):
         load_arrays(stored, "graph", 1)
-    with pytest.raises(lw.FileError, match="format 1, and this release reads format 2"):
-        load_arrays(stored, "thing", 2)
+    for version in (0, 2):
+        with pytest.raises(lw.FileError, match=f"format 1, and this release reads format {version}"):
+            load_arrays(stored, "thing", version)
+
+
+def test_an_older_version_passes_through_each_migration(stored):
+    migrations = {
+        0: None,
+        1: lambda arrays, meta: ({"b": arrays["a"]}, meta | {"steps": [1]}),
+        2: lambda arrays, meta: ({"b": -arrays["b"]}, meta | {"steps": [*meta["steps"], 2]}),
+    }
+    arrays, meta = load_arrays(stored, "thing", 3, migrations)
+    assert (arrays["b"].tolist(), meta) == ((-ARRAYS["a"]).tolist(), {"name": "中", "steps": [1, 2]})
+
+
+def test_no_flipped_bit_changes_what_is_read(stored, tmp_path):
+    data = stored.read_bytes()
+    for at in range(len(data)):
+        (tmp_path / f"{at}").write_bytes(data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :])
+        with suppress(lw.FileError):
+            arrays, meta = load_arrays(tmp_path / f"{at}", "thing", 1)
+            np.testing.assert_equal((arrays, meta), (ARRAYS, {"name": "中"}))
+
+
+def test_the_checksum_allows_whatever_json_turns_into_something_else(tmp_path):
+    save_arrays(tmp_path / "file", "thing", 1, {}, {"table": {10: (1, 2), 9: -np.inf}})
+    assert load_arrays(tmp_path / "file", "thing", 1)[1] == {"table": {"10": [1, 2], "9": -np.inf}}
 
 
 def test_a_file_cut_anywhere_is_refused(stored, tmp_path):

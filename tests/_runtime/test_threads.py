@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from latticework._runtime import threads
 from latticework._runtime.threads import core_count, map_ahead, parallel_map, pool, read_ahead
 from latticework._runtime.workers import Lost, Workers
 
@@ -71,3 +72,31 @@ def test_a_run_gives_up_if_workers_die_on_everything():
 @pytest.mark.parametrize("count", [1, 4, 5, 17, 64])
 def test_a_total_has_each_term_once_and_in_order(count):
     assert Workers().total(lambda term: [term], [(term,) for term in range(count)]) == list(range(count))
+
+
+V1 = "4:memory:/other\n3:cpuset:/\n2:cpu,cpuacct:/docker/f00\n0::/\n"
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "cores"),
+    [
+        ("0::/\n", {"cpu.max": "200000 100000\n"}, 2),
+        ("0::/\n", {"cpu.max": "max 100000\n"}, 64),
+        ("0::/\n", {"cpu.max": "5000 100000\n"}, 1),
+        ("0::/\n", {"cpu.max": "9000000 100000\n"}, 64),
+        ("0::/a/b\n", {"a/cpu.max": "125000 50000\n", "a/b/cpu.max": "800000 100000\n"}, 3),
+        (V1, {"cpu/cpu.cfs_quota_us": "400000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 4),
+        (V1, {"cpu/docker/f00/cpu.cfs_quota_us": "150\n", "cpu/docker/f00/cpu.cfs_period_us": "100\n"}, 2),
+        (V1, {"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 64),
+        (None, {}, 64),
+    ],
+)
+def test_a_containers_quota_limits_the_cores(tmp_path, monkeypatch, groups, files, cores):
+    files = {f"sys/fs/cgroup/{name}": content for name, content in files.items()}
+    for name, content in (files | ({"proc/self/cgroup": groups} if groups else {})).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(content)
+    quotas = threads._quotas(str(tmp_path))
+    monkeypatch.setattr(threads, "_quotas", lambda root: quotas)
+    monkeypatch.setattr("os.sched_getaffinity", lambda process: range(64), raising=False)
+    assert core_count() == cores

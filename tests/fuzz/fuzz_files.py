@@ -145,7 +145,10 @@ def lexicon(path, rng):
 
 
 def store(path, rng):
-    save_arrays(path, "thing", 1, {"a": np.ones((2, 3)), "b": np.arange(3, dtype=np.uint8)}, {"name": "词"})
+    """With a checksum of its reader's, which leaves the store to rely on its checks of the layout."""
+    save_arrays(
+        path, "thing", 1, {"a": np.ones((2, 3)), "b": np.arange(3, dtype=np.uint8)}, {"checksum": "词"}
+    )
     data = bytearray(path.read_bytes())
     place, splinter = rng.integers(data.index(b"}}}") + 40), pick(rng, SPLINTERS)[:12]
     data[place : place + len(splinter)] = splinter
@@ -180,8 +183,11 @@ def cache_checksum(arrays, meta):
 def cached_model(path, rng):
     model().save(path)
     fingerprint = lw.NGramLM.load(path).fingerprint
-    [entry] = (each for each in Path("lm").iterdir() if path.name.encode() in each.read_bytes())
-    forge(entry, "n-gram cache", rng, cache_checksum)
+    [record] = (each for each in Path("lm").glob("*/entry.json") if path.name in each.read_text())
+    forge(tables := record.with_name("tables"), "n-gram cache", rng, cache_checksum)
+    record.write_text(
+        json.dumps(json.loads(record.read_text()) | {"sizes": {"tables": tables.stat().st_size}})
+    )
     lm = lw.NGramLM.load(path)
     lm.score([pick(rng, lm.words) for _ in range(20)])
     if lm.fingerprint == fingerprint:

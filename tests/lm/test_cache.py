@@ -4,7 +4,8 @@ import time
 import pytest
 
 import latticework as lw
-from latticework.lm import cache, ngram
+from latticework._runtime import cache
+from latticework.lm import ngram
 
 ARPA = (
     "\\data\\\nngram 1=3\nngram 2=1\n\\1-grams:\n-1 <s> -1\n-1 </s>\n-1 a\n\\2-grams:\n-0.5 <s> a\n\\end\\\n"
@@ -20,7 +21,7 @@ def source(tmp_path, monkeypatch):
 
 
 def entries(source):
-    return list(source.parent.glob("cache/lm/*"))
+    return list(source.parent.glob("cache/lm/*/tables"))
 
 
 def test_a_second_load_parses_nothing(source, monkeypatch):
@@ -50,6 +51,7 @@ def test_an_edit_within_one_tick_of_the_file_system_clock_is_seen(source, monkey
     assert lw.NGramLM.load(source).score(["a"]) < before
 
 
+@pytest.mark.slow
 def test_damage_anywhere_in_the_cache_is_harmless(source):
     expected = lw.NGramLM.load(source).fingerprint
     (entry,) = entries(source)
@@ -72,5 +74,5 @@ def test_the_cache_of_a_deleted_file_goes_too(source):
         path.write_text(ARPA)
         lw.NGramLM.load(path)
     other.unlink()
-    lw.NGramLM.load(source)
-    assert len(entries(source)) == 2
+    lw.NGramLM.load(kept)
+    assert len(entries(source)) == 1

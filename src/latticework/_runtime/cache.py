@@ -28,7 +28,7 @@ Kind = Literal["digests", "graphs", "lm", "networks", "results"]
 _MOST_BYTES = {"graphs": 2 << 30, "networks": 8 << 30}  # an entry makes way only for others of its kind
 _HOLD_TEXT = ("graphs", "lm")
 _RECORD = "entry.json"
-# $LATTICEWORK_CACHE can be any folder, so nothing is deleted that we did not name. Release 0.1 had lone files.
+# $LATTICEWORK_CACHE can be any folder, so only names of ours are deleted. Entries used to be lone files.
 _OUR_NAME = re.compile(r"\.?[0-9a-f]{32}(\.partial|\.ngram|-[0-9a-f]+-1\.graph)?")
 _CLOCK_TICK_NS = 2 * 10**9  # the coarsest file times in use, those of FAT
 _DAMAGE = (FileError, OSError, ValueError, KeyError, TypeError, AttributeError)
@@ -49,6 +49,11 @@ class Source(NamedTuple):
     def of(cls, path: StrPath) -> "Source":
         status = Path(path).stat()
         return cls(os.fspath(path), status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
+
+    def is_current(self) -> bool:
+        with suppress(OSError):
+            return self == self.of(self.path)
+        return False
 
     def is_settled(self) -> bool:
         """A file that is not could change again and keep its times."""
@@ -75,7 +80,8 @@ def cached(
             return load(_checked(entry))
         value = build()
         with suppress(FileError, OSError):
-            _store(entry, functools.partial(save, value), source)
+            if source is None or source.is_current():
+                _store(entry, functools.partial(save, value), source)
         return value
 
 
@@ -130,12 +136,10 @@ def tidy() -> None:
                     folder.chmod(mode & 0o700)
     for kind in _HOLD_TEXT:
         for entry in _entries(root / kind):
-            try:
-                source = Source(*json.loads((entry / _RECORD).read_bytes())["source"])
-                if source != Source.of(source.path):
-                    drop(entry)
-            except _DAMAGE:
-                drop(entry)
+            with suppress(*_DAMAGE):
+                if Source(*json.loads((entry / _RECORD).read_bytes())["source"]).is_current():
+                    continue
+            drop(entry)
 
 
 def _root() -> Path:
@@ -163,7 +167,7 @@ def _sizes(entry: Path) -> dict[str, int]:
 
 @contextmanager
 def _locked(entry: Path) -> Iterator[None]:
-    """Wait for whoever is building the entry. A kill frees the lock, and where there is none we do without."""
+    """Wait for whoever is building the entry. A kill frees the lock. Where none can be had, do without."""
     import filelock  # slow to import, and only a miss needs it
 
     with ExitStack() as stack:

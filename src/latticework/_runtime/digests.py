@@ -1,58 +1,55 @@
-"""Short names for content, by which a rerun tells what has changed."""
+"""Short names for content, by which a rerun tells what has changed.
 
-import contextlib
+A digest is the first `length` hex digits of a SHA-256. Users have stored them, so none may ever change.
+"""
+
 import functools
 import hashlib
-import os
-import stat
-import time
 import uuid
 from pathlib import Path
 
-from latticework._runtime.files import StrPath, blame, cache_dir
+from latticework._runtime.cache import Source, cached
+from latticework._runtime.files import StrPath, blame
 
-_LENGTH = 32
 _LARGE_BYTES = 32 << 20
-_CLOCK_TICK_SECONDS = 2  # the coarsest file times in use, those of FAT
 
 
-def digest_bytes(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:_LENGTH]
+def digest_bytes(content: bytes, length: int = 32) -> str:
+    return hashlib.sha256(content).hexdigest()[:length]
 
 
-def digest_values(*values: object) -> str:
+def digest_values(*values: object, length: int = 32) -> str:
     """Of strings, numbers, None and sequences of them."""
-    return digest_bytes(ascii(values).encode())
+    return digest_bytes(ascii(values).encode(), length)
 
 
-def digest_file(path: StrPath) -> str:
+def digest_file(path: StrPath, length: int = 32) -> str:
     """Of a file's content. A pipe is left unread, and gets a digest that nothing else has."""
     with blame(path):
-        status = Path(path).stat()
-        if not stat.S_ISREG(status.st_mode):
-            return uuid.uuid4().hex
-        if status.st_ctime > time.time() - _CLOCK_TICK_SECONDS:  # it could change again and keep its times
-            return _read_digest(path)
-        stamp = status.st_ino, status.st_mtime_ns, status.st_ctime_ns
-        return _remembered_digest(os.path.abspath(path), status.st_size, stamp)  # noqa: PTH100 (speed)
+        source = Source.of(Path(path).absolute())
+        if not Path(path).is_file():
+            return uuid.uuid4().hex[:length]
+        return (_remembered_digest(source) if source.is_settled() else _read_digest(path)).hex()[:length]
 
 
 @functools.lru_cache(maxsize=1024)  # the segments of a recording follow one another
-def _remembered_digest(path: str, size: int, stamp: tuple[int, ...]) -> str:
+def _remembered_digest(source: Source) -> bytes:
     """A large file, such as a model's weights, is read once and not once for each run."""
-    if size < _LARGE_BYTES:
-        return _read_digest(path)
-    entry = cache_dir() / "digests" / digest_values(path, size, stamp)
-    with contextlib.suppress(OSError, ValueError):
-        if len(known := entry.read_text("ascii")) == _LENGTH:
-            return known
-    digest = _read_digest(path)
-    with contextlib.suppress(OSError):
-        entry.parent.mkdir(parents=True, exist_ok=True)
-        entry.write_text(digest, "ascii")
-    return digest
+    if source.size < _LARGE_BYTES:
+        return _read_digest(source.path)
+
+    def load(entry: Path) -> bytes:
+        digest = (entry / "digest").read_bytes()
+        if digest[32:] != hashlib.sha256(digest[:32]).digest():
+            raise ValueError("the entry is damaged")
+        return digest[:32]
+
+    def save(digest: bytes, entry: Path) -> None:
+        (entry / "digest").write_bytes(digest + hashlib.sha256(digest).digest())
+
+    return cached("digests", digest_values(*source), lambda: _read_digest(source.path), save, load)
 
 
-def _read_digest(path: StrPath) -> str:
+def _read_digest(path: StrPath) -> bytes:
     with Path(path).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:_LENGTH]
+        return hashlib.file_digest(file, "sha256").digest()

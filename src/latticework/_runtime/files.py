@@ -13,6 +13,7 @@ from typing import IO
 
 import platformdirs
 
+from latticework._runtime.memory import require_memory
 from latticework.errors import FileError, LatticeworkError
 
 StrPath = str | os.PathLike[str]
@@ -59,13 +60,14 @@ def read_blocks(path: StrPath, encoding: str = "utf-8", longest_line: int = LONG
             raise LatticeworkError(f"there is no text encoding named {encoding!r}") from error
 
 
-def read_text(path: StrPath, encoding: str = "utf-8") -> str:
-    """All of a text file, as `read_blocks` gives it."""
-    blocks, size = [], 0
+def read_text(path: StrPath, encoding: str = "utf-8", limit: int = LONGEST_TEXT) -> str:
+    """All of a text file, as `read_blocks` gives it. `limit` is in characters."""
+    blocks, characters, size = [], 0, 0
     for block in read_blocks(path, encoding):
         blocks.append(block)
-        if (size := size + len(block)) > LONGEST_TEXT:
-            raise FileError(path, f"it is past the limit of {LONGEST_TEXT:,} characters")
+        if (characters := characters + len(block)) > limit:
+            raise FileError(path, f"it is past the limit of {limit:,} characters")
+        require_memory(size := size + sys.getsizeof(block), f"reading {path}")  # to join the blocks
     return "".join(blocks)
 
 

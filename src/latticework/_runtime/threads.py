@@ -1,15 +1,20 @@
 """The one thread pool. Kernels release the GIL, so plain threads run them side by side.
 
 A thread of the pool never waits for work that nobody has begun, but does it. So nested calls cannot deadlock.
+Numba's own `parallel=True` is not used, since it is unsafe under concurrent callers and after `fork`.
 """
 
 import functools
+import math
 import os
+import re
 import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
@@ -20,28 +25,59 @@ _limit: int | None = None
 
 
 def core_count() -> int:
-    """The cores that this process may run on."""
+    """The cores that this process may run on, and that its container's CPU quota pays for."""
     if _limit:
         return _limit
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def limit_cores(count: int) -> None:
-    """Make the pool this large from now on, as for a worker that has only its share of a machine."""
-    global _limit
-    if count != _limit:
-        _limit = count
-        pool.cache_clear()
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min([cores, *_quotas("/")])
 
 
 @functools.cache
+def _quotas(root: str) -> list[int]:
+    """In cores, rounded up: the quota of this process's control group, and of each one above it.
+
+    A container may be told its group's path on the host, and yet see that group as the topmost one.
+    """
+    quotas, groups = [], ""
+    with suppress(OSError, ValueError):
+        groups = Path(root, "proc/self/cgroup").read_text()
+    for controllers, path in re.findall(r"^\d+:([^:]*):/(.*)", groups, re.MULTILINE):
+        if controllers and "cpu" not in controllers.split(","):
+            continue
+        # Version 1 has a tree for each controller, and version 2 has one for all.
+        tree, *files = ("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("", "cpu.max")
+        for group in (Path(path), *Path(path).parents):
+            folder = Path(root, "sys/fs/cgroup", tree, group)
+            with suppress(OSError, ValueError):  # no quota is "max" or -1
+                quota, period = map(int, " ".join((folder / file).read_text() for file in files).split())
+                if quota > 0:
+                    quotas.append(math.ceil(quota / period))
+    return quotas
+
+
+@contextmanager
+def limit_cores(count: int) -> Iterator[None]:
+    """Use this many cores for a while, as a worker must that has only its share of a machine."""
+    global _limit
+    usual, _limit = _limit, count
+    try:
+        yield
+    finally:
+        _limit = usual
+
+
 def pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(core_count(), thread_name_prefix=_NAME)
+    return _pool(_limit)
+
+
+@functools.cache
+def _pool(limit: int | None) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(limit or core_count(), thread_name_prefix=_NAME)
 
 
 # A forked child inherits the pool but not its threads.
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=pool.cache_clear)
+    os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 def in_pool() -> bool:
@@ -49,7 +85,10 @@ def in_pool() -> bool:
 
 
 def keep_torch_to_one_thread() -> None:
-    """For a thread of the pool, which has one core. Sums then keep their order, on any number of cores."""
+    """For a thread of the pool, which has one core. Sums then keep their order, on any number of cores.
+
+    Otherwise a log-probability of a network in bfloat16 can differ by more than 1 between two machines.
+    """
     count_threads = getattr(sys.modules.get("torch"), "get_num_threads", None)
     if count_threads and in_pool() and (usual := count_threads()) > 1:
         set_threads = sys.modules["torch"].set_num_threads

@@ -1,47 +1,45 @@
-"""The graphs of HMM models with n-gram models, kept on disk so that each is compiled once."""
+"""The graphs of HMM models with n-gram models, kept so that each is compiled once."""
 
-import functools
 import logging
-from contextlib import suppress
 from pathlib import Path
 
-from latticework._runtime.files import cache_dir
-from latticework.errors import FileError
+from latticework._runtime.cache import cached
+from latticework._runtime.digests import digest_values
 from latticework.graph.decoding import DecodingGraph
 from latticework.graph.hmm import HmmSystem, compile_hmm_graph
 from latticework.graph.sources import read_grammar
 from latticework.lm.ngram import NGramLM
 
-_RECIPE = 1  # rises whenever the same inputs would give another graph
-_MOST_BYTES = 2 << 30
+_RECIPE = 2  # rises whenever the same inputs would give another graph
 
-# The last graph stays mapped, so that a loop over `transcribe(path)` does not check it each time.
-_load = functools.lru_cache(maxsize=1)(DecodingGraph.load)
+_last: dict[str, DecodingGraph] = {}  # so that a loop over `transcribe(path)` fetches it once
 
 
 def cached_graph(system: HmmSystem, lm: NGramLM) -> DecodingGraph:
-    """The stored graph if there is a sound one. Otherwise compile it, and try to store it."""
-    path = cache_dir() / "graphs" / f"{system.fingerprint}-{lm.fingerprint}-{_RECIPE}.graph"
-    with suppress(FileError):
-        graph = _load(path)
-        with suppress(OSError):
-            path.touch()
-        return graph
-    grammar = read_grammar(lm)
-    logging.getLogger("latticework").info("Compiling the decoding graph. Later runs skip this.")
-    graph = compile_hmm_graph(system, grammar.fst, lm, None, lambda stage: None)
-    if system.fingerprint:  # a model that was never saved has none
-        with suppress(FileError, OSError):
-            graph.save(path)
-            _remove_least_used(path.parent)
+    """A graph holds its model's words. So it is stored only if they come from an ARPA file, and goes with it.
+
+    One from a plain text, which people delete and expect to be gone, stays in memory.
+    """
+
+    def build() -> DecodingGraph:
+        grammar = read_grammar(lm)
+        logging.getLogger("latticework").info(
+            "Compiling the decoding graph." + " Later runs skip this." * (lm.source is not None)
+        )
+        return compile_hmm_graph(system, grammar.fst, lm, None, lambda stage: None)
+
+    if not system.fingerprint:  # a model that was never saved has none
+        return build()
+    key = digest_values(system.fingerprint, lm.fingerprint, _RECIPE)
+    if (graph := _last.get(key)) is None:
+        _last.clear()
+        graph = _last[key] = cached("graphs", key, build, _save, _load, lm.source) if lm.source else build()
     return graph
 
 
-def _remove_least_used(folder: Path) -> None:
-    """The newest graph stays, however large it is."""
-    newest, *others = sorted(folder.glob("*.graph"), key=lambda path: -path.stat().st_mtime_ns)
-    total = newest.stat().st_size
-    for path in others:
-        total += path.stat().st_size
-        if total > _MOST_BYTES:
-            path.unlink()
+def _save(graph: DecodingGraph, entry: Path) -> None:
+    graph.save(entry / "graph")
+
+
+def _load(entry: Path) -> DecodingGraph:
+    return DecodingGraph.load(entry / "graph")

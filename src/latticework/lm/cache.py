@@ -1,10 +1,7 @@
 """Compiled models, kept on disk so that an ARPA file is parsed once."""
 
-import contextlib
-import hashlib
 import operator
 import os
-import time
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -12,53 +9,51 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latticework._runtime.files import StrPath, blame, cache_dir
+from latticework._runtime import cache
+from latticework._runtime.digests import digest_file, digest_values
+from latticework._runtime.files import StrPath, blame
 from latticework._runtime.store import load_arrays, save_arrays
 from latticework._runtime.threads import parallel_map
-from latticework.errors import FileError
 from latticework.lm.levels import BOS, EOS, MAX_ORDER, UNK
 from latticework.lm.scorer import SLOT, STATE, Scorer, is_sound
 
-_KIND, _VERSION = "n-gram cache", 1
-_CLOCK_TICK_NS = 2 * 10**9  # the coarsest file times in use, those of FAT
+_KIND, _VERSION, _FILE = "n-gram cache", 1, "tables"
 
 
 class Compiled(NamedTuple):
-    """All that there is to a model."""
+    """All that there is to a model. `source` is its ARPA file, without which nothing of it is cached."""
 
     words: list[str]
     order: int
     scorer: Scorer
+    source: cache.Source | None = None
 
 
-def cached(source: StrPath, encoding: str, build: Callable[[], Compiled]) -> Compiled:
-    """The stored model of `source` if it is sound and up to date. Otherwise build it, and try to store it."""
-    if not os.path.isfile(source):  # noqa: PTH113 (it never raises, so `build` reports any fault)
+def cached(path: StrPath, encoding: str, build: Callable[[], Compiled]) -> Compiled:
+    """The stored model of a file if it is sound and up to date. Otherwise build it, and try to store it."""
+    if not os.path.isfile(path):  # noqa: PTH113 (it never raises, so `build` reports any fault)
         return build()
-    with blame(source):
-        path = Path(source).resolve()
-        status = path.stat()
-    entry = cache_dir() / "lm" / f"{hashlib.sha256(bytes(path)).hexdigest()[:32]}.ngram"
-    stamp = [encoding, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
-    with contextlib.suppress(FileError, KeyError, ValueError, TypeError):
-        arrays, meta = load_arrays(entry, _KIND, _VERSION)
-        if meta["stamp"] == stamp and (meta["content"] is None or meta["content"] == _digest(path)):
-            scorer = Scorer(arrays["states"].ravel().view(STATE), arrays["slots"].ravel().view(SLOT))
-            model = Compiled(arrays["words"].tobytes().decode().split("\n"), meta["order"], scorer)
-            if _is_intact(model, meta["checksum"]):
-                return model
-    # A file this new could change again and keep its times, so its content has to vouch for it.
-    settled = max(status.st_mtime_ns, status.st_ctime_ns) + _CLOCK_TICK_NS
-    content = _digest(path) if time.time_ns() < settled else None
-    model = build()
-    if content is not None and time.time_ns() > settled and content == _digest(path):
-        content = None  # it has outlasted the tick, and later loads need not read it
-    with contextlib.suppress(FileError, OSError):
-        meta = {"source": str(path), "stamp": stamp, "content": content}
-        meta |= {"order": model.order, "checksum": checksum(model)}
-        save_arrays(entry, _KIND, _VERSION, _as_bytes(model), meta)
-        _remove_orphans(entry.parent)
-    return model
+    with blame(path):
+        source = cache.Source.of(Path(path).resolve())
+    content = None if source.is_settled() else digest_file(path)  # it vouches where the file's times cannot
+
+    def save(model: Compiled, entry: Path) -> None:
+        meta = {"order": model.order, "checksum": checksum(model), "content": content}
+        if content and source.is_settled() and content == digest_file(path):
+            meta["content"] = None  # the file settled unchanged, and later loads need not read it
+        save_arrays(entry / _FILE, _KIND, _VERSION, _as_bytes(model), meta)
+
+    def load(entry: Path) -> Compiled:
+        arrays, meta = load_arrays(entry / _FILE, _KIND, _VERSION)
+        scorer = Scorer(arrays["states"].ravel().view(STATE), arrays["slots"].ravel().view(SLOT))
+        model = Compiled(arrays["words"].tobytes().decode().split("\n"), meta["order"], scorer)
+        is_stale = meta["content"] is not None and meta["content"] != (content or digest_file(path))
+        if is_stale or not _is_intact(model, meta["checksum"]):
+            raise ValueError("the entry is stale or damaged")
+        return model
+
+    key = digest_values(*source, encoding)
+    return cache.cached("lm", key, build, save, load, source)._replace(source=source)
 
 
 def _is_intact(model: Compiled, expected: object) -> bool:
@@ -66,14 +61,6 @@ def _is_intact(model: Compiled, expected: object) -> bool:
     checks = lambda: checksum(model) == expected, lambda: is_sound(model.scorer, len(model.words))
     has_marks = {BOS, EOS, UNK}.issubset(model.words)
     return has_marks and model.order in range(1, MAX_ORDER + 1) and all(parallel_map(operator.call, checks))
-
-
-def _remove_orphans(folder: Path) -> None:
-    """Delete the stored models of files that are gone."""
-    for entry in folder.glob("*.ngram"):
-        with contextlib.suppress(FileError, KeyError, OSError, TypeError, ValueError):
-            if not Path(load_arrays(entry, _KIND, _VERSION)[1]["source"]).exists():
-                entry.unlink()
 
 
 def checksum(model: Compiled) -> str:
@@ -84,11 +71,3 @@ def checksum(model: Compiled) -> str:
 def _as_bytes(model: Compiled) -> dict[str, np.ndarray]:
     words = np.frombuffer("\n".join(model.words).encode(), np.uint8)
     return {"words": words} | {name: table.view(np.uint8) for name, table in model.scorer._asdict().items()}
-
-
-def _digest(path: Path) -> int:
-    digest = 0
-    with blame(path), path.open("rb") as file:
-        while block := file.read(1 << 18):
-            digest = zlib.crc32(block, digest)
-    return digest

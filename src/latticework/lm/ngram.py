@@ -47,7 +47,7 @@ class NGramLM:
     """
 
     def __init__(self, model: Compiled) -> None:
-        self.words, self.order, self.scorer = model
+        self.words, self.order, self.scorer, self.source = model
         self.bos, self.eos, self.unk = map(self.words.index, (BOS, EOS, UNK))
         self.start = int(self.scorer.slots["target"][self.bos])
 

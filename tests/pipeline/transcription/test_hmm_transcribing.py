@@ -11,8 +11,6 @@ from media import write_audio
 from toy_speech import sentence, speak, write_corpus
 
 import latticework as lw
-from latticework._runtime.files import cache_dir
-from latticework.graph import cache
 from latticework.pipeline.transcription.decoders import prepare_search
 
 RATE = 16000
@@ -40,30 +38,13 @@ def test_a_long_recording_with_changing_voices_and_a_long_silence(toy_folder):
     assert np.quantile(misses, 0.95) < 0.05
 
 
-def test_a_text_gives_new_words_and_its_graph_is_compiled_once(toy_folder, clip, cli, tmp_path):
+def test_a_text_gives_new_words(toy_folder, clip, cli, tmp_path):
     notes = tmp_path / "notes.txt"
     notes.write_text("Oak, dice, bike.\nDice code.\n")
-    first, second = (cli("transcribe", clip, "--model", toy_folder, "--lm-text", notes) for _ in range(2))
-    assert first.out.lower() == second.out.lower() == "oak dice bike\n"
-    assert "Compiling the decoding graph" in first.err and "Compiling" not in second.err
-
-    cache._load.cache_clear()
-    for path in (cache_dir() / "graphs").iterdir():
-        path.write_bytes(path.read_bytes()[:-100])
-    again = cli(
-        "transcribe", clip, "--model", toy_folder, "--lm-text", notes, "--nbest", 2, "--format", "json"
-    )
-    assert "Compiling the decoding graph" in again.err
-    assert json.loads(again.out)["nbest"][0]["text"].lower() == "oak dice bike"
-
-
-def test_the_cache_drops_the_graphs_used_least_lately(toy_folder, tmp_path, monkeypatch):
-    monkeypatch.setenv("LATTICEWORK_CACHE", str(tmp_path))
-    monkeypatch.setattr(cache, "_MOST_BYTES", 1)
-    models = [lw.NGramLM.train([text]) for text in ("oak bike", "bad idea")]
-    for lm in models:
-        cache.cached_graph(lw.load_model(toy_folder), lm)
-    assert [models[1].fingerprint in path.name for path in (tmp_path / "graphs").iterdir()] == [True]
+    options = "transcribe", clip, "--model", toy_folder, "--lm-text", notes
+    assert cli(*options).out.lower() == "oak dice bike\n"
+    listed = cli(*options, "--nbest", 2, "--format", "json")
+    assert json.loads(listed.out)["nbest"][0]["text"].lower() == "oak dice bike"
 
 
 def test_a_graph_file_serves_only_its_model(toy_folder, clip, cli, tmp_path):

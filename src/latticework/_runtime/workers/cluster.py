@@ -3,25 +3,28 @@
 Nothing is scattered: all data enters as a task, so the scheduler can make again whatever a dead worker held.
 """
 
+import ctypes
 import functools
 import logging
 import math
+import os
 import pickle
+import platform
 import threading
 import time
 import uuid
-import warnings
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
+import dask
 import distributed
 
 from latticework._runtime.threads import pool
 from latticework._runtime.workers.base import Lost, Result, Workers, add, add_in_tree
-from latticework._runtime.workers.processes import become_worker
+from latticework._runtime.workers.processes import as_worker
 from latticework.errors import LatticeworkError
 
 log = logging.getLogger("latticework")
@@ -31,6 +34,8 @@ _COUNT_SECONDS = 1  # between two counts of the workers
 _TASKS_PER_SECOND = 30  # in all; each takes milliseconds of the client and of the scheduler
 _TOPIC = "latticework"
 _VERSION = version("latticework")
+_NO_ADVICE_TO_SCATTER = {"distributed.admin.large-graph-warning-threshold": "1 PB"}
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 class _Kept(NamedTuple):
@@ -49,17 +54,18 @@ class Cluster(Workers):
         self._kept: dict[Hashable, _Kept] = {}
         self._thread_count, self._counted_at = -1, -math.inf
         self._client = _connect(address)
-        warnings.filterwarnings("ignore", "Sending large graph")  # it advises scattering
         say_once = functools.cache(log.warning)
         self._client.subscribe_topic(_TOPIC, lambda event: say_once(event[1]))
 
     def close(self) -> None:
         # A client that has lost its scheduler tries to reconnect, and would log the end of that as a crash.
         dasks_log = logging.getLogger("distributed.client")
-        dasks_log.disabled = True
-        with suppress(OSError):
-            self._client.close(timeout=_CONNECT_SECONDS)
-        dasks_log.disabled = False
+        was_disabled, dasks_log.disabled = dasks_log.disabled, True
+        try:
+            with suppress(OSError):
+                self._client.close(timeout=_CONNECT_SECONDS)
+        finally:
+            dasks_log.disabled = was_disabled
 
     def keep(self, slot: Hashable, values: list[Any]) -> Any:
         kept = self._kept.get(slot)
@@ -104,7 +110,7 @@ class Cluster(Workers):
         """`call` travels as bytes, since Dask would search through lists, and the scheduler unpickle them."""
         # The kind, before the dash, is what Dask learns durations for.
         key = f"{getattr(call, 'func', call).__name__.replace('_', '')}-{uuid.uuid4().hex}"
-        with self._reporting():
+        with self._reporting(), dask.config.set(_NO_ADVICE_TO_SCATTER):
             return self._client.submit(_run, _VERSION, pickle.dumps(call), *tasks, key=key)
 
     def _result(self, task: distributed.Future) -> Any:
@@ -168,10 +174,52 @@ def _run(client_version: str, call: bytes, *arguments: Any) -> Any:
     """A task, on a worker. It moves to the pool, so that with all that it spawns it stays within that."""
     if client_version != _VERSION:
         raise LatticeworkError(f"a worker has latticework {_VERSION}, and this machine has {client_version}")
-    _prepare_process(distributed.get_worker())
-    return pool().submit(pickle.loads(call), *arguments).result()
+    worker = distributed.get_worker()
+    try:
+        with _borrowed.by_a_task(worker):
+            return pool().submit(pickle.loads(call), *arguments).result()
+    except OSError as error:  # the client could not tell it from a fault of its own connection
+        raise LatticeworkError(f"on the worker at {worker.address}: {error}") from error
 
 
-@functools.lru_cache(maxsize=1)
-def _prepare_process(worker: distributed.Worker) -> None:
-    become_worker(worker.state.nthreads, functools.partial(worker.log_event, _TOPIC))
+class _BorrowedProcess:
+    """A worker may be the user's own. It has our settings only while a task of ours runs in it."""
+
+    def __init__(self) -> None:
+        self._lock, self._tasks, self._undo = threading.Lock(), 0, ExitStack()
+
+    @contextmanager
+    def by_a_task(self, worker: distributed.Worker) -> Iterator[None]:
+        with self._lock:
+            if not self._tasks:
+                warn = functools.partial(worker.log_event, _TOPIC)
+                self._undo.enter_context(as_worker(worker.state.nthreads, warn))
+                self._undo.enter_context(_malloc_keeping_memory())
+            self._tasks += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._tasks -= 1
+                if not self._tasks:
+                    self._undo.close()
+
+
+_borrowed = _BorrowedProcess()
+
+
+@contextmanager
+def _malloc_keeping_memory() -> Iterator[None]:
+    """Dask's nanny has malloc give memory back at once, which costs a network a third of its speed."""
+    nannys = os.environ.get("MALLOC_TRIM_THRESHOLD_", "")
+    if not nannys.isdecimal() or platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # the values that glibc reaches when it is left alone
+    mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+    try:
+        yield
+    finally:
+        mallopt(_M_MMAP_THRESHOLD, int(os.environ.get("MALLOC_MMAP_THRESHOLD_", 128 << 10)))
+        mallopt(_M_TRIM_THRESHOLD, int(nannys))

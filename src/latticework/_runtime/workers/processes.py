@@ -1,21 +1,22 @@
 """`Workers` as child processes. Python runs one thread at a time, which starves more than a few kernels.
 
-The children speak over inherited sockets, so no port is opened, and they do not import the user's script.
+A child runs several tasks at once, on threads that share one copy of the model. That is why no library's pool
+serves: those of `concurrent.futures`, loky and Pebble give a process one task at a time, so a model would be
+loaded for each core. `concurrent.futures` also runs the user's script again in each child, or else forks a
+process that has threads. A local Dask cluster would open ports. These children speak over inherited sockets.
 """
 
-import ctypes
 import functools
 import logging
 import os
-import platform
 import queue
 import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import Any
@@ -27,8 +28,6 @@ from latticework._runtime.workers.base import Workers
 from latticework.errors import LatticeworkError
 
 log = logging.getLogger("latticework")
-
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 class Processes(Workers):
@@ -83,7 +82,6 @@ def serve(numbers: list[int]) -> None:
     """The life of a child. It ends once any of its lines is cut, as when the parent is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent gets it too
     warnings: queue.SimpleQueue[str] = queue.SimpleQueue()
-    become_worker(len(numbers), warnings.put)
 
     def answer(line: Connection) -> None:
         try:
@@ -99,23 +97,27 @@ def serve(numbers: list[int]) -> None:
             os._exit(0)
 
     threads = [threading.Thread(target=answer, args=(Connection(number),)) for number in numbers]
-    for thread in threads:
-        thread.start()
-    threads[0].join()
+    with as_worker(len(numbers), warnings.put):
+        for thread in threads:
+            thread.start()
+        threads[0].join()
 
 
-def become_worker(threads: int, warn: Callable[[str], None]) -> None:
+@contextmanager
+def as_worker(threads: int, warn: Callable[[str], None]) -> Iterator[None]:
     """Keep this process to its share of the machine, and pass its warnings on to where the user is."""
-    limit_cores(threads)
-    threadpool_limits(1)
-    os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # for those to come
-    if platform.libc_ver()[0] == "glibc":
-        # Dask's nanny has malloc give all memory back at once, and a network then spends a third of its time
-        # on page faults. These are the values that glibc reaches when it is left alone.
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
-    log.handlers = [_Forward(warn)]
+    with ExitStack() as undo:
+        undo.enter_context(limit_cores(threads))
+        undo.enter_context(threadpool_limits(1))
+        for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):  # for libraries to come
+            if name in os.environ:
+                undo.callback(os.environ.update, {name: os.environ[name]})
+            else:
+                undo.callback(os.environ.pop, name, None)
+            os.environ[name] = "1"
+        log.addHandler(forward := _Forward(warn))
+        undo.callback(log.removeHandler, forward)
+        yield
 
 
 class _Forward(logging.Handler):
