@@ -13,7 +13,8 @@ def write_audio(
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:
         # The default AAC coder of the FFmpeg in PyAV 19.1 never returns from some pure tones.
-        options = {"aac_coder": "fast"} if codec == "aac" else {}
+        # The MP3 coder in PyAV 19.2 fails to flush at its default of 128 kbit/s.
+        options = {"aac": {"aac_coder": "fast"}, "mp3": {"b": "64000"}}.get(codec, {})
         stream = container.add_stream(codec, rate=to_rate or rate, options=options, layout=layout)
         if video:
             picture = container.add_stream("mpeg4", rate=1, width=32, height=32)

@@ -129,3 +129,12 @@ def test_an_empty_list_of_segments_is_not_taken_for_none(tmp_path):
     (tmp_path / "segments").touch()
     with pytest.raises(lw.FileError, match="segments: it is empty"):
         read_corpus(tmp_path)
+
+
+def test_a_fifth_field_of_segments_is_the_channel(tmp_path):
+    (tmp_path / "wav.scp").write_text("call call.wav\n")
+    ends = ["", "0", "1", "-1", "B", "0 1"]
+    (tmp_path / "segments").write_text("".join(f"u{i} call 1 2 {end}\n" for i, end in enumerate(ends)))
+    corpus = read_corpus(tmp_path)
+    assert [(item.audio.channel, item.fault) for item in corpus[:3]] == [(None, None), (0, None), (1, None)]
+    assert all("a channel, from 0" in item.fault.cause for item in corpus[3:])

@@ -22,6 +22,7 @@ _AUDIO_SUFFIX = re.compile(
 )
 _TEXT_SUFFIXES = (".txt", ".lab")
 _MANIFEST_SUFFIXES = (".jsonl", ".json", ".ndjson")
+_MOST_CHANNELS = 1024
 _UNSAFE = re.compile(r"[/\\\0]")
 
 
@@ -151,14 +152,14 @@ def _read_kaldi(folder: Path, encoding: str) -> Iterator[Utterance]:
         raise FileError(folder / "segments", "it is empty; without this file, each recording is taken whole")
     for key, segment in segments.items():
         try:
-            name, start, end = segment.split()[:3]
+            name, start, end, *channel = segment.split()
             entry, fault = recordings[name], None
             audio = _stretch(_locate(entry, folder), float(start), None if float(end) == -1 else float(end))
+            if channel:  # as for Kaldi's extract-segments
+                audio = replace(audio, channel=range(_MOST_CHANNELS).index(int(" ".join(channel))))
         except (ValueError, KeyError):
-            audio = Recording(scp)
-            fault = FileError(
-                folder / "segments", f"{key} needs a recording of wav.scp, a start and a later end"
-            )
+            needs = "a recording of wav.scp, a start and a later end, and then at most a channel, from 0"
+            audio, fault = Recording(scp), FileError(folder / "segments", f"{key} needs {needs}")
         else:
             if entry.endswith("|"):
                 fault = FileError(scp, f"{name} is a command, and commands are never run; give a file's path")

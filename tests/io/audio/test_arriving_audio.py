@@ -78,9 +78,10 @@ def test_a_pipe_gives_the_samples_of_the_file(piped, tmp_path, speech, name):
     assert np.allclose(joined(piped(path.read_bytes()))[:47000], read_audio(path, 16000)[:47000], atol=1e-4)
 
 
-def test_an_mp3_that_is_joined_in_the_middle_of_a_frame(piped, tmp_path, speech):
-    content = write_audio(tmp_path / "radio.mp3", speech, codec="mp3").read_bytes()
-    assert len(joined(piped(content[len(content) // 2 :]))) == pytest.approx(len(speech) / 2, rel=0.05)
+@pytest.mark.parametrize("name", ["mp3.mp3", "mp2.mp2", "aac.aac", "ac3.ac3", "mp2.ts"])
+def test_a_radio_that_is_joined_in_the_middle_of_a_frame(piped, tmp_path, speech, name):
+    content = write_audio(tmp_path / name, speech, codec=name[:3], to_rate=32000).read_bytes()
+    assert len(joined(piped(content[len(content) // 2 + 7 :]))) == pytest.approx(len(speech) / 2, rel=0.1)
 
 
 @pytest.mark.parametrize("length", [0, 0x7FFFF000, 0x80000000, 0xFFFFFFFF, None])
@@ -92,7 +93,7 @@ def test_a_wav_ends_at_its_length_unless_that_is_a_placeholder(piped, speech, le
 @pytest.mark.parametrize("header", [True, False])
 def test_samples_come_without_waiting_for_more(piped, speech, header):
     held, opening = threading.Event(), speech[:1600]
-    blocks = piped(wav(opening, 0xFFFFFFFF) if header else pcm(opening).tobytes(), held=held)
+    blocks = piped(wav(opening, 0xFFFFFFFF) if header else pcm(opening).tobytes(), Pcm(16000), held)
     assert len(next(blocks).samples) == len(opening)
     held.set()
 
@@ -100,33 +101,42 @@ def test_samples_come_without_waiting_for_more(piped, speech, header):
 @pytest.mark.parametrize(
     "start", [[], [-1, -1, 0], [-1025, 0]], ids=["plain", "quiet", "an MP3's first bytes"]
 )
-def test_headerless_samples_are_16_bit_mono_at_16_khz(piped, speech, start):
+def test_headerless_samples_are_read_as_described(piped, speech, start):
     samples = np.append(start, pcm(speech)).astype("<i2")
-    assert np.array_equal(pcm(joined(piped(samples.tobytes()))), samples)
-
-
-def test_headerless_silence_noise_and_tones_raise_no_doubt(piped):
-    noise, tone = np.random.default_rng(0).normal(0, 0.05, 96000), 0.5 * np.sin(np.arange(96000) / 10)
-    for samples in (0 * noise, noise, tone):
-        assert len(joined(piped(pcm(samples).tobytes()))) == len(samples)
-
-
-def test_other_headerless_samples_are_refused_until_they_are_described(piped, speech):
+    assert np.array_equal(pcm(joined(piped(samples.tobytes(), Pcm(16000)))), samples)
     fast = pcm(read_audio(SPEECH, 48000))
+    described = joined(piped(np.stack([fast, -fast], axis=1).tobytes(), Pcm(48000, 2)))
+    assert np.allclose(described[8000:], read_audio(as_source(fast, 48000), 16000)[8000:], atol=1e-5)
+
+
+def test_headerless_samples_need_a_rate(piped, speech):
+    rng = np.random.default_rng(0)
     cases = [
-        (fast, "rate far above"),
-        (pcm(speech).repeat(2), "two channels"),
-        (np.stack([fast, 0 * fast], axis=1), "two channels"),
-        (speech, ""),
-        (pcm(speech).byteswap(), ""),
-        ((speech * 128 + 128).astype(np.uint8), ""),
-        (np.frombuffer(b"some words\n" * 9000, np.uint8), ""),
+        *(pcm(speech[start:]) for start in range(0, len(speech) - 4000, 16000)),
+        *(rng.normal(0, level, 9000).astype("<i2") for level in (0, 1, 3, 10, 30, 1000)),
+        np.tile(np.array([-1025, 0], "<i2"), 9000),
+        speech,
+        pcm(speech).byteswap(),
+        (speech * 128 + 128).astype(np.uint8),
+        np.frombuffer(b"some words\n" * 9000, np.uint8),
     ]
-    for samples, cause in cases:
-        with pytest.raises(lw.FileError, match=f"{cause}.*--sample-rate"):
-            joined(piped(samples.tobytes()))
-    described = joined(piped(fast.repeat(2).tobytes(), Pcm(48000, 2)))
-    assert np.allclose(described, read_audio(as_source(fast, 48000), 16000), atol=1e-6)
+    for samples in cases:
+        with pytest.raises(lw.FileError, match=r"no header.*--sample-rate"):
+            next(piped(samples.tobytes()))
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.wav", "pcm_s16le"), ("a.mka", "flac"), ("a.mp3", "mp3")])
+def test_a_stream_that_is_cut_short_says_so_after_its_sound(piped, tmp_path, speech, name, codec):
+    content, pieces = write_audio(tmp_path / name, speech, codec=codec).read_bytes(), []
+    with pytest.raises(lw.FileError, match="cut short"):
+        pieces.extend(piped(content[: len(content) // 2]))
+    assert len(joined(pieces)) > len(speech) / 3
+
+
+def test_joined_ogg_streams_name_their_cause(piped, tmp_path, speech):
+    parts = [write_audio(tmp_path / f"{c}.ogg", speech[:16000], codec=c) for c in ("libopus", "flac")]
+    with pytest.raises(lw.FileError, match="joins Ogg streams"):
+        list(piped(b"".join(part.read_bytes() for part in parts)))
 
 
 def test_bad_streams_name_their_cause(piped, tmp_path, speech):
@@ -150,5 +160,5 @@ def test_bad_streams_name_their_cause(piped, tmp_path, speech):
 def test_half_a_sample_is_reported_after_the_whole_ones(piped, speech):
     pieces = []
     with pytest.raises(lw.FileError, match=r"middle of a sample, after 1\.0 s"):
-        pieces.extend(Feed(piped(pcm(speech[:16000]).tobytes() + b"\1")))
+        pieces.extend(Feed(piped(pcm(speech[:16000]).tobytes() + b"\1", Pcm(16000))))
     assert len(joined(pieces)) == 16000

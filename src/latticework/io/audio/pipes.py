@@ -7,61 +7,45 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import IO
 
-import numpy as np
-
 from latticework._runtime.files import blame
 from latticework.errors import FileError, LatticeworkError
-from latticework.io.audio import Samples, checked_rate, decoded_blocks, open_container
-from latticework.io.audio.pcm import Pcm, Plausibility, is_wild, read_wav_header
+from latticework.io.audio.container import Input, Promise, open_track
+from latticework.io.audio.headers import has_frames
+from latticework.io.audio.mixing import Mixer
+from latticework.io.audio.pcm import Pcm, read_wav_header
+from latticework.io.audio.samples import Samples, checked_rate
 
 STANDARD_INPUT = Path("-")
+NEEDS_RATE = (
+    "it has no header; give WAV instead, or describe 16-bit samples with --sample-rate and --channels"
+)
 
 _READ = 1 << 13  # bytes
-_SIGNATURE = 12
-_TELLING = 4096  # bytes, which hold a few frames of any compressed stream
 _CONTAINER = re.compile(
-    rb"RIF[FX]|RF64|riff|OggS|fLaC|ID3|\x1aE\xdf\xa3|FORM|caff|\.snd|FLV\x01|nut/|NIST|#!AMR|wvpk|0&\xb2u"
-    rb"|....(?:ftyp|styp|moov)|G[@`]\x11|G[@`]\x00[\x10-\x1f]\x00\x00\xb0",
+    rb"RIF[FX]|RF64|BW64|riff|OggS|fLaC|ID3|\x1aE\xdf\xa3|FORM|caff|\.snd|FLV\x01|nut/|NIST|#!AMR|wvpk|0&\xb2u"
+    rb"|\0\0\x01\xba|....(?:ftyp|styp|moov)|G[@`]\x11|G[@`]\x00[\x10-\x1f]\x00\x00\xb0",
     re.DOTALL,
 )
-_FRAME_SYNC = re.compile(
-    rb"\xff[\xe2\xe3\xf0-\xf3\xf9-\xfb\xfc\xfd]"
-)  # MP3 or AAC, and now and then a sample
 _QUICK_START = {"analyzeduration": "50000", "fpsprobesize": "0"}  # microseconds, and frames of video
-_ADVICE = "pipe WAV instead, or describe 16-bit samples with --sample-rate and --channels"
-
-
-class _Input:
-    """A pipe whose first bytes can be looked at. A read waits only until there is something."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file, self._head = file, bytearray()
-
-    def peek(self, size: int) -> bytes:
-        while len(self._head) < size and (more := self._file.read(_READ)):
-            self._head += more
-        return bytes(self._head[:size])
-
-    def read(self, size: int) -> bytes:
-        if not self._head:
-            return self._file.read(size)
-        content = bytes(self._head[:size])
-        del self._head[:size]
-        return content
 
 
 class MisreadError(FileError):
-    """The samples so far were not what they were taken for, so no words should be made of them."""
+    pass
 
 
 def is_file(path: Path) -> bool:
     return path != STANDARD_INPUT and path.is_file()
 
 
+def has_signature(source: Input) -> bool:
+    """Containers are known by their first bytes, since raw samples can pass for MP3 with FFmpeg."""
+    return _CONTAINER.match(source.peek(12)) is not None
+
+
 def arriving_audio(path: Path, raw: Pcm | None = None) -> Iterator[Samples]:
     """Blocks of one rate, as soon as they are there. A fault is raised after all that came before it.
 
-    `raw` describes samples with no header. Without it they are taken as `Pcm()`, unless they look otherwise.
+    `raw` describes samples that have no header. Without it they are refused.
     """
     if path != STANDARD_INPUT:
         with blame(path):
@@ -74,19 +58,18 @@ def arriving_audio(path: Path, raw: Pcm | None = None) -> Iterator[Samples]:
 
 def _blocks(path: Path, name: str, raw: Pcm | None) -> Iterator[Samples]:
     with blame(name), _opened(path) as file:
-        start = file.tell() if file.seekable() else None
-        source = _Input(file)
+        source = Input(file)
         if not source.peek(1):
             raise FileError(name, "it ended before any audio came")
-        if header := read_wav_header(source.peek):
-            source.read(header.size)
-            yield from _pcm_blocks(source, name, header.pcm, header.length)
-        elif _CONTAINER.match(source.peek(_SIGNATURE)) or (raw is None and _is_compressed(source)):
-            if start is not None:
-                file.seek(start)  # a file's index may be at its end
-            yield from _container_blocks(source if start is None else file, name)
+        # FFmpeg would wait for 64 KB of a WAV, which is two seconds of speech.
+        if (wav := read_wav_header(source.peek)) and wav.pcm:
+            promise = Promise(source)
+            source.read(wav.size)
+            yield from _pcm_blocks(source, name, wav.pcm, wav.length, promise)
+        elif has_signature(source) or (raw is None and has_frames(source.peek)):
+            yield from _container_blocks(source, name)
         elif raw is None:
-            yield from _if_plausible(_pcm_blocks(source, name, Pcm()), name)
+            raise FileError(name, NEEDS_RATE)
         else:
             yield from _pcm_blocks(source, name, raw)
 
@@ -98,56 +81,41 @@ def _opened(path: Path) -> AbstractContextManager[IO[bytes]]:
     return nullcontext(sys.stdin.buffer.raw)  # type: ignore[union-attr]
 
 
-def _is_compressed(source: _Input) -> bool:
-    """For streams with no signature: a radio's may even begin in the middle of a frame."""
-    if _FRAME_SYNC.match(sync := source.peek(2)) and source.peek(_TELLING).count(sync) > 2:
-        return True
-    head = source.peek(_TELLING // 2)
-    return is_wild(Pcm().samples(head[: len(head) // 2 * 2]))
-
-
-def _pcm_blocks(source: _Input, name: str, pcm: Pcm, length: int | None = None) -> Iterator[Samples]:
+def _pcm_blocks(
+    source: Input, name: str, pcm: Pcm, length: int | None = None, promise: Promise | None = None
+) -> Iterator[Samples]:
     pending, done = b"", 0
-    while done != length and (content := source.read(_READ if length is None else min(_READ, length - done))):
-        pending, done = pending + content, done + len(content)
-        whole = len(pending) - len(pending) % pcm.frame_size
-        try:
-            block = Samples(pcm.samples(pending[:whole]), checked_rate(pcm.sample_rate))
-        except LatticeworkError as error:
-            raise FileError(name, str(error)) from None
-        pending = pending[whole:]
-        yield block
+    try:
+        mixer = Mixer(checked_rate(pcm.sample_rate))
+        while done != length and (content := source.read(min(_READ, length - done) if length else _READ)):
+            pending, done = pending + content, done + len(content)
+            whole = len(pending) - len(pending) % pcm.frame_size
+            yield Samples(mixer.mix(pcm.samples(pending[:whole])), pcm.sample_rate)
+            pending = pending[whole:]
+    except LatticeworkError as error:
+        raise FileError(name, str(error)) from None
+    seconds = done // pcm.frame_size / pcm.sample_rate
+    if promise and done != length:
+        promise.check_size(name, seconds)
     if pending:
-        seconds = done // pcm.frame_size / pcm.sample_rate
         raise FileError(name, f"it ends in the middle of a sample, after {seconds:.1f} s")
     if not done:
         raise FileError(name, "it holds no audio")
 
 
-def _if_plausible(blocks: Iterator[Samples], name: str) -> Iterator[Samples]:
-    plausibility = Plausibility()
-
-    def check(samples: np.ndarray, is_last: bool) -> None:
-        if objection := plausibility.objection(samples, is_last):
-            raise MisreadError(name, f"it has no header, and {objection}; {_ADVICE}")
-
-    for block in blocks:
-        check(block.samples, is_last=False)
-        yield block
-    check(np.empty(0, np.float32), is_last=True)
-
-
-def _container_blocks(source: "_Input | IO[bytes]", name: str) -> Iterator[Samples]:
-    advice = _ADVICE
-    if isinstance(source, _Input) and source.peek(8)[4:] == b"ftyp":
-        advice = "an MP4 or M4A with its index at the end cannot be piped, so give the file's name"
-    is_empty = True
+def _container_blocks(source: Input, name: str) -> Iterator[Samples]:
+    promise, seconds = Promise(source), 0.0
+    is_piped_mp4 = source.peek(8)[4:] == b"ftyp" and not source.can_seek
     try:
-        with open_container(source, name, _QUICK_START) as container:
-            for block in decoded_blocks(container, name):
-                is_empty = False
-                yield block
+        with open_track(source, name, **_QUICK_START) as track:
+            for block, rate in track.blocks(None, is_live=True):
+                seconds += len(block) / rate
+                yield Samples(block, rate)
+            if not seconds:
+                raise FileError(name, "it holds no audio that can be read")
+            promise.check(track, seconds)
     except FileError as error:
-        raise (FileError(name, f"{error.cause}; {advice}") if is_empty else error) from None
-    if is_empty:
-        raise FileError(name, f"it holds no audio that can be read; {advice}")
+        if seconds or not is_piped_mp4:
+            raise
+        advice = "an MP4 or M4A with its index at the end cannot be piped, so give the file's name"
+        raise FileError(name, f"{error.cause}; {advice}") from None
