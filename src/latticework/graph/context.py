@@ -1,6 +1,7 @@
 """C, the FST from phones in context to phones.
 
-An FST's label for a phone is its number plus 1. Labels after the phones' are marks, which take no time.
+An FST's label for a phone is its number plus 1. Labels after the phones' are marks (disambiguation
+symbols), which take no time.
 """
 
 from collections.abc import Iterable, Sequence
@@ -71,8 +72,8 @@ def context_fst(tree: ContextTree, follows: np.ndarray, marks: int) -> Context:
 
 def from_groups(groups: Iterable[Sequence[Any]], start: int, final: int) -> Fst:
     """An FST with no scores, from groups of (sources, targets, inputs, outputs) that broadcast."""
-    pdfs = zip(*(np.broadcast_arrays(*group) for group in groups), strict=True)
-    sources, targets, inputs, outputs = (np.concatenate(pdf, axis=None) for pdf in pdfs)
+    columns = zip(*(np.broadcast_arrays(*group) for group in groups), strict=True)
+    sources, targets, inputs, outputs = (np.concatenate(column, axis=None) for column in columns)
     finals = np.where(np.arange(max(start, targets.max()) + 1) == final, 0, -np.inf)
     return Fst.from_arrays(sources, targets, inputs, outputs, 0, finals, start)
 

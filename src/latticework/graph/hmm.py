@@ -1,4 +1,8 @@
-"""H, the FST from the states of an HMM system to phones in context, and the whole of H∘C∘L∘G."""
+"""H, the FST from the states of an HMM system to phones in context, and the whole of H∘C∘L∘G.
+
+The recipe is that of Mohri, Pereira and Riley, "Weighted finite-state transducers in speech recognition"
+(2002). Self-loops are left to the decoder.
+"""
 
 import heapq
 import logging
@@ -22,7 +26,7 @@ from latticework.graph.topology import BEGINS_WORD, BETWEEN_WORDS, INSIDE_WORD, 
 from latticework.io.lexicon import Lexicon
 from latticework.lm.fitting import breadth
 from latticework.lm.ngram import NGramLM
-from latticework.phones.phone_set import ALONE, BEGIN, SILENCE, STATES, PhoneSet, Transitions
+from latticework.phones.phone_set import ALONE, BEGIN, NOISE, SILENCE, STATES, PhoneSet, Transitions
 from latticework.phones.pronouncer import Pronouncer, Variant
 from latticework.phones.tree import ContextTree
 
@@ -108,8 +112,12 @@ def hmm_graph(
     pronunciations: Pronunciations,
     progress: Callable[[str], object] = lambda stage: None,
 ) -> DecodingGraph:
-    """H∘C∘L∘G, without the words of G that have no pronunciation."""
-    lexicon = phone_lexicon(system, grammar.input_symbols or SymbolTable(), pronunciations)
+    """H∘C∘L∘G, without the words of G that have no pronunciation. One that is silence is not written."""
+    words = grammar.input_symbols or SymbolTable()
+    pronunciations = {word: _timeable(ways) for word, ways in pronunciations.items() if word in words.labels}
+    silent = [word for word, ways in pronunciations.items() if ways and ways[0].phones == (SILENCE,)]
+    grammar = fst.relabel(grammar, dict.fromkeys(silent, 0), "output")
+    lexicon = phone_lexicon(system, words, pronunciations)
     labels = len(lexicon.input_symbols or ())
 
     progress("Compiling L∘G")
@@ -132,11 +140,29 @@ def hmm_graph(
     return DecodingGraph.from_fst(replace(graph, output_symbols=grammar.output_symbols), _topology(system))
 
 
+def _timeable(variants: Sequence[Variant]) -> Sequence[Variant]:
+    """The search times a word from the one phone that begins it, which noise always does and silence never.
+
+    So noise stays only where it is the whole word, and a word is silence only if it is nothing else.
+    """
+    if all(min(variant.phones) > NOISE for variant in variants):
+        return variants
+    sounding = [
+        Variant(
+            tuple(phone for phone in phones if phone != NOISE) if max(phones) > NOISE else (NOISE,), score
+        )
+        for phones, score in variants
+        if max(phones) > SILENCE
+    ]
+    return sounding or [Variant((SILENCE,), max(variant.score for variant in variants))]
+
+
 def hmm_fst(system: HmmSystem, context: Context) -> tuple[Fst, dict[Label, Label]]:
     """H without self-loops, and the topology's label for each of H's own.
 
     The topology has a label for each pdf, and another for where it begins a word. Two phones can have the
     same pdfs, so to be determinized H reads a label of its own for the last state of each phone.
+    Only for the last, so that phones that sound alike share their first states.
     """
     count, phones = system.tree.num_pdfs, context.phones
     begins_word = np.isin(system.phones.position[phones], (BEGIN, ALONE)) & (phones != SILENCE)

@@ -7,12 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 SILENCE, NOISE = 0, 1
-"""The two phones that every set has. Noise stands for a word with no pronunciation."""
+"""The two phones that every set has. Lexicons call them sil and spn. Noise also stands for OOV words."""
 
 STATES = 3
-"""Every phone passes through this many states, from left to right, for at least a frame each."""
+"""Every phone passes through this many states, from left to right, for at least a frame each.
+
+Silence does too, so graphs and the aligner have no special cases.
+"""
 
 BEGIN, INSIDE, END, ALONE = POSITIONS = range(4)
+
+SPECIAL_PHONES = {"sil": SILENCE, "SIL": SILENCE, "spn": NOISE, "SPN": NOISE}
 
 _SPECIAL = ("sil", "spn")
 _TONE = re.compile(r"(?<=\D)[\d˥-˩]+$")
@@ -23,7 +28,7 @@ class PhoneSet:
     """Numbers the phones: `SILENCE`, `NOISE`, and then each base phone in each of the four positions.
 
     Attributes:
-        bases: the phones as the lexicon writes them.
+        bases: the phones as the lexicon writes them. One that is named like a special phone hides it.
         names: [P], each phone's name without its position.
         position: [P]. Silence and noise are `ALONE`.
         base: [P], equal for one phone in all positions.
@@ -45,12 +50,16 @@ class PhoneSet:
         return len(self.names)
 
     def __contains__(self, name: object) -> bool:
-        return name in self._first
+        return name in self._first or name in SPECIAL_PHONES
 
     def of_word(self, names: Sequence[str]) -> tuple[int, ...]:
-        """The numbers of one word's phones."""
-        positions = [ALONE] if len(names) == 1 else [BEGIN, *[INSIDE] * (len(names) - 2), END]
-        return tuple(self._first[name] + position for name, position in zip(names, positions, strict=True))
+        """The numbers of one word's phones. Silence and noise have no position, and change no other's."""
+        count = sum(map(self._first.__contains__, names))
+        positions = iter([ALONE] if count == 1 else [BEGIN, *[INSIDE] * (count - 2), END])
+        return tuple(
+            self._first[name] + next(positions) if name in self._first else SPECIAL_PHONES[name]
+            for name in names
+        )
 
 
 def _classes(keys: Sequence[str]) -> np.ndarray:

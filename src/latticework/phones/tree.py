@@ -1,4 +1,4 @@
-"""The context tree, which ties the states of phones in context to the pdfs of the scores."""
+"""The context tree, which ties the states of phones in context to pdfs: the GMMs that they share."""
 
 from typing import NamedTuple
 

@@ -15,7 +15,8 @@ NO_WORD = -1
 class UtteranceGraph(NamedTuple):
     """An acyclic graph of U units. A unit is a phone with the phones on both its sides.
 
-    Units come after those that can precede them, which are consecutive. The graph holds for any tree.
+    Units come after those that can precede them, which are consecutive. The graph holds for any
+    tree, so training builds it once.
 
     Attributes:
         contexts: int32 [U, 3], the left, centre and right phone.

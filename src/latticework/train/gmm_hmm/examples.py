@@ -1,4 +1,4 @@
-"""From clips to examples: choosing pronunciations, and cutting long recordings into sentences."""
+"""From clips to examples: choosing pronunciations, and long-audio segmentation."""
 
 import functools
 from collections.abc import Iterator, Sequence
@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from latticework.errors import LatticeworkError
 from latticework.io.lexicon import Lexicon
 from latticework.models.features import FRAME_RATE, audible
-from latticework.phones.phone_set import STATES, PhoneSet
+from latticework.phones.g2p import spelled_lexicon
+from latticework.phones.phone_set import SPECIAL_PHONES, STATES, PhoneSet
 from latticework.phones.pronouncer import UNKNOWN, Pronouncer
-from latticework.phones.spelling import spelled_lexicon
 from latticework.phones.utterance import utterance_graph
 from latticework.text import plain_words
 from latticework.train.data import MISMATCH, Clip, Report, count_frames, log
@@ -28,7 +28,9 @@ def new_pronouncer(lexicon: Lexicon | None, clips: Sequence[Clip]) -> Pronouncer
         return Pronouncer(spelled, PhoneSet(phones), spells=True)
     has_tones = any(phone.endswith(("3", "4")) for phone in lexicon.phones)
     lexicon = lexicon if has_tones else lexicon.without_stress()
-    return Pronouncer(lexicon, PhoneSet(lexicon.phones), spells=False)
+    return Pronouncer(
+        lexicon, PhoneSet(name for name in lexicon.phones if name not in SPECIAL_PHONES), spells=False
+    )
 
 
 def make_examples(clips: Sequence[Clip], pronouncer: Pronouncer, report: Report) -> list[Example]:

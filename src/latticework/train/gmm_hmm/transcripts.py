@@ -1,7 +1,8 @@
-"""What alignments say of the transcripts: which are wrong, and how their words were said."""
+"""What is learned from the transcripts: which are wrong, how their words were said, and their n-grams."""
 
 import functools
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
@@ -9,9 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from latticework.io.lexicon import Lexicon, Pronunciation
+from latticework.lm.ngram import NGramLM
 from latticework.models.gmm_hmm.aligner import BEAMS
 from latticework.phones.phone_set import NOISE, SILENCE, STATES
+from latticework.phones.pronouncer import Pronouncer, is_sound_tag
 from latticework.phones.utterance import NO_WORD
+from latticework.text import case_language, lower_case, upper_case
 from latticework.train.data import MISMATCH, with_progress
 from latticework.train.gmm_hmm.trainer import Example, Trainer
 
@@ -26,7 +30,7 @@ _RIVALS, _RIVAL_RATIO = 30, 4  # the other texts that are tried, and how many ti
 class _Misfit(NamedTuple):
     """How far an example's frames of speech score below their best pdfs, and how many those are.
 
-    Unlike the likelihood itself, this hardly depends on the voice or the noise.
+    Unlike the likelihood itself, this hardly depends on the speaker or the noise.
     """
 
     mean: float
@@ -84,7 +88,7 @@ def _misfit(trainer: Trainer, example: Example) -> _Misfit:
 
 
 def learn_pronunciations(trainer: Trainer) -> None:
-    """Set the probabilities of pauses and of pronunciations from the alignments."""
+    """Set the probabilities of pauses and of pronunciations from the alignments (Chen et al., 2015)."""
     pronouncer = trainer.model.pronouncer
     chosen: Counter[tuple[str, int]] = Counter()
     pauses = 0
@@ -94,24 +98,51 @@ def learn_pronunciations(trainer: Trainer) -> None:
         pauses += int((words[starts[1:-1]] == NO_WORD).sum())
         chosen.update((example.words[words[t]], variants[t]) for t in starts if words[t] != NO_WORD)
 
-    heard: dict[str, Counter[tuple[int, ...]]] = {}
+    said: dict[str, Counter[tuple[int, ...]]] = {}
     for (word, variant), count in chosen.items():
         if len(ways := pronouncer.pronounce(word)) > 1:
-            heard.setdefault(word.casefold(), Counter())[ways[variant].phones] += count
+            for headword in _headwords(pronouncer.lexicon, word):
+                said.setdefault(headword, Counter())[ways[variant].phones] += count
 
     def weighed(word: str) -> list[Pronunciation]:
-        """The lexicon's own probability counts as one more hearing. The likeliest gets 1."""
+        """The lexicon's own probability counts as one more occurrence. The likeliest gets 1."""
         entries = pronouncer.lexicon[word]
-        counts = [
-            heard[word.casefold()][pronouncer.phones.of_word(names)] + prior for names, prior in entries
-        ]
+        counts = [said[word][pronouncer.phones.of_word(names)] + prior for names, prior in entries]
         return [
             Pronunciation(each.phones, round(n / (max(counts) or 1), 6))
             for each, n in zip(entries, counts, strict=True)
         ]
 
-    changed = {word: weighed(word) for word in pronouncer.lexicon if word.casefold() in heard}
+    changed = {word: weighed(word) for word in said}
     learned = replace(pronouncer, lexicon=Lexicon({**pronouncer.lexicon, **changed}))
     gaps = sum(len(example.words) - 1 for example in trainer.aligned)
     probability = float(np.clip((pauses + 1) / (gaps + 2), *_PAUSE_PROBABILITIES))
     trainer.model = replace(trainer.model, make_pronouncer=lambda: learned, silence_probability=probability)
+
+
+def transcript_lm(examples: Sequence[Example], pronouncer: Pronouncer) -> NGramLM:
+    """A trigram of the words as the lexicon spells them. If it has one case alone, the transcripts' counts.
+
+    OOV words are kept, since the user may yet add them to the lexicon. Unlisted tags and symbols are not.
+    """
+    counts = Counter(word for example in examples for word in example.words)
+    names = {
+        word: (_headwords(pronouncer.lexicon, word) or [word])[0]
+        for word in counts
+        if pronouncer.is_word(word) or (any(map(str.isalnum, word)) and not is_sound_tag(word))
+    }
+    listed = "\n".join(word for word in pronouncer.lexicon if not is_sound_tag(word))
+    if listed in (listed.lower(), listed.upper()):
+        leaning = sum(
+            count * (1 if word.isupper() else -(word != word.upper())) for word, count in counts.items()
+        )
+        in_case, language = upper_case if leaning > 0 else lower_case, case_language(listed)
+        names = {word: in_case(name, language) for word, name in names.items()}
+    sentences = ([names[word] for word in example.words if word in names] for example in examples)
+    return NGramLM.train(sentences, units="verbatim")
+
+
+def _headwords(lexicon: Lexicon, word: str) -> list[str]:
+    if hasattr(lexicon, "headwords"):
+        return lexicon.headwords(word)
+    return next(([each] for each in (word, word.lower(), word.upper()) if each in lexicon), [])

@@ -1,4 +1,4 @@
-"""Pronunciations where there is no lexicon: a word's letters, or a Chinese character's pinyin."""
+"""Grapheme-to-phoneme conversion (G2P) where there is no lexicon: a word's letters, or pinyin."""
 
 import functools
 import unicodedata
