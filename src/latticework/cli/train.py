@@ -1,5 +1,6 @@
 """`latticework train`: make an acoustic model from recordings and their transcripts."""
 
+import os
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,12 +13,15 @@ if TYPE_CHECKING:
 
 train = typer.Typer(help="Train an acoustic model on a corpus.", no_args_is_help=True, rich_markup_mode=None)
 
+_BY_SIZE = "By default, from the size of the corpus."
+
 Stage = StrEnum("Stage", ["mono", "tri", "lda", "sat"])
 
 CorpusArgument = Annotated[
     str, typer.Argument(metavar="CORPUS", help="A folder of audio with texts, a Kaldi folder or a manifest.")
 ]
 FolderOption = Annotated[str, typer.Option("--output", "-o", metavar="DIR", help="The model's new folder.")]
+EpochsOption = Annotated[int | None, typer.Option(metavar="N", min=1, help=_BY_SIZE)]
 ReplaceOption = Annotated[bool, typer.Option("--overwrite", help="Replace a model that the folder holds.")]
 
 
@@ -50,7 +54,7 @@ def hmm(
         overwrite=overwrite,
         scheduler=scheduler,
     )
-    conclude(trained.report, output)
+    _conclude(trained.report, output)
 
 
 @train.command(no_args_is_help=True)
@@ -58,9 +62,7 @@ def hybrid(
     corpus: CorpusArgument,
     output: FolderOption,
     source: Annotated[str, typer.Option("--from", metavar="HMM_DIR", help="What `train hmm` wrote.")],
-    epochs: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="By default, from the size of the corpus.")
-    ] = None,
+    epochs: EpochsOption = None,
     device: DeviceOption = None,
     encoding: EncodingOption = "utf-8",
     overwrite: ReplaceOption = False,
@@ -71,10 +73,69 @@ def hybrid(
     trained = train_hybrid(
         corpus, output, source, epochs=epochs, device=device, encoding=encoding, overwrite=overwrite
     )
-    conclude(trained.report, output)
+    _conclude(trained.report, output)
 
 
-def conclude(report: "Report", output: str) -> None:
+def _positive(value: float | None) -> float | None:
+    if value is not None and not value > 0:
+        raise typer.BadParameter("it must be above 0")
+    return value
+
+
+def _share(value: float) -> float:
+    if not 0 <= value < 1:
+        raise typer.BadParameter("it must be at least 0 and below 1")
+    return value
+
+
+@train.command(no_args_is_help=True)
+def ctc(
+    corpus: CorpusArgument,
+    output: FolderOption,
+    init: Annotated[
+        str | None, typer.Option(metavar="ID|DIR", help="A Hugging Face CTC model to fine-tune.")
+    ] = None,
+    attention_weight: Annotated[
+        float,
+        typer.Option(metavar="W", callback=_share, help="Train a decoder too, with this share of the loss."),
+    ] = 0.0,
+    epochs: EpochsOption = None,
+    learning_rate: Annotated[
+        float | None, typer.Option(metavar="R", callback=_positive, help="At its peak. By default, by model.")
+    ] = None,
+    batch_seconds: Annotated[
+        float | None, typer.Option(metavar="S", callback=_positive, help=f"Audio in one step. {_BY_SIZE}")
+    ] = None,
+    held_out: Annotated[
+        str | None, typer.Option(metavar="CORPUS", help="To measure errors on. By default, a few utterances.")
+    ] = None,
+    device: DeviceOption = None,
+    encoding: EncodingOption = "utf-8",
+    overwrite: ReplaceOption = False,
+) -> None:
+    """Train a Conformer, or fine-tune a pretrained model. If it is killed, the same command resumes."""
+    if init is not None and attention_weight:
+        raise typer.BadParameter("--init and --attention-weight cannot be used together")
+    from latticework.train.ctc import train_ctc
+
+    trained = train_ctc(
+        corpus,
+        output,
+        init,
+        attention_weight=attention_weight,
+        epochs=epochs,
+        learning_rate=learning_rate,
+        batch_seconds=batch_seconds,
+        held_out=held_out,
+        device=device,
+        encoding=encoding,
+        overwrite=overwrite,
+    )
+    if os.environ.get("RANK", "0") == "0":  # under torchrun, one process speaks for all
+        _conclude(trained.report, output)
+
+
+def _conclude(report: "Report", output: str) -> None:
     for line in report.lines():
         log.warning("%s", line)
     log.info("Wrote %s", output)

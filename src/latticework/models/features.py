@@ -89,7 +89,7 @@ def _log_bands(samples: np.ndarray, count: int, analysis: _Analysis) -> np.ndarr
 
 @functools.cache
 def _cosines() -> np.ndarray:
-    """[BANDS, CEPSTRA]: the orthonormal DCT, and the lifter."""
+    """[BANDS, CEPSTRA]: the orthonormal DCT (Davis and Mermelstein, 1980), and the lifter."""
     orders = np.arange(CEPSTRA)
     cosines = np.cos(np.pi / BANDS * np.outer(np.arange(BANDS) + 0.5, orders))
     lifter = 1 + _LIFTER / 2 * np.sin(np.pi * orders / _LIFTER)

@@ -1,4 +1,4 @@
-"""A Transformer decoder, which predicts each token from those before it and the encoder's memory.
+"""A Transformer decoder (arXiv:1706.03762): each token from those before it and the encoder's memory.
 
 It has the CTC model's tokens. It never needs the blank, so that index stands for the start of a text
 among its inputs, and for the end among its outputs.

@@ -1,4 +1,4 @@
-"""A compact Conformer (Gulati et al., 2020) with a CTC output and, if wanted, an attention decoder.
+"""A compact Conformer (arXiv:2005.08100) with a CTC output and, if wanted, an attention decoder.
 
 An item's result does not depend on its batch: padding is masked throughout, and there is no batch norm.
 """
@@ -62,7 +62,7 @@ class Conformer(nn.Module):
 
 
 def _distance_bias(frames: int, device: torch.device) -> Tensor:
-    """[HEADS, T, T]. Each head discounts distance at a rate of its own, as in ALiBi (Press et al., 2022).
+    """[HEADS, T, T]. Each head discounts distance at a rate of its own, as in ALiBi (arXiv:2108.12409).
 
     Unlike learned positions, this holds for clips far longer than those of training.
     """

@@ -1,4 +1,4 @@
-"""A small time-delay network that tells HMM states from features."""
+"""A small time-delay neural network (TDNN; Waibel et al., 1989) that tells pdfs from features."""
 
 import torch
 from torch import Tensor, nn
@@ -37,7 +37,8 @@ class Tdnn(nn.Module):
     def forward(self, features: Tensor, step: int = 1) -> Tensor:
         """Logits for every `step`-th frame of features [B, reach + T + reach, dims]. `step` is 1 or STEP.
 
-        Neighbouring frames teach much the same, so training takes every third, at a third of the cost.
+        Neighbouring frames teach much the same, so training takes every third, at a third of the cost
+        (Peddinti, Povey and Khudanpur, 2015).
         """
         stacked = ((features - self.shift) * self.scale).unfold(1, 2 * _INPUT_REACH + 1, step).flatten(2)
         hidden, gap = self._drop(self.first(stacked)), STEP // step

@@ -1,6 +1,5 @@
 """A corpus as training sees it: cepstra and texts in memory, and a list of what went wrong."""
 
-import hashlib
 import itertools
 import logging
 import time
@@ -12,6 +11,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from latticework._runtime.digests import digest_bytes
 from latticework._runtime.files import StrPath
 from latticework._runtime.threads import core_count, parallel_map
 from latticework.errors import FileError, LatticeworkError
@@ -29,7 +29,7 @@ log = logging.getLogger("latticework")
 
 MISMATCH = "its transcript does not seem to match it"
 
-_NARROW_SHARE = 0.2  # with this share of files below 16 kHz, all are heard at 8 kHz
+_NARROW_SHARE = 0.2  # with this share of files below 16 kHz, all are read at 8 kHz
 _REPORT_SECONDS = 10
 _MISSING_SHOWN = 20
 
@@ -38,7 +38,7 @@ class Usable(NamedTuple, Generic[Result]):
     name: str
     utterance: Utterance
     text: str
-    heard: Result
+    loaded: Result
 
 
 class Clip(NamedTuple):
@@ -63,7 +63,7 @@ class Report:
         unmatched: the stretches of long recordings, in seconds, that were left out since the text differs.
         doubtful: for each recording that was kept but sounds more like another transcript, that one.
         resampled: the sample rate of each recording that has another than most.
-        missing_words: how often each word with no pronunciation occurs. Such words are trained as noise.
+        missing_words: how often each OOV word occurs. Such words are trained as noise.
     """
 
     skipped: dict[str, str] = field(default_factory=dict)
@@ -117,22 +117,22 @@ class Report:
 def read_clips(
     corpus: StrPath, encoding: str, report: Report, sample_rate: int | None = None
 ) -> tuple[list[Clip], int]:
-    """The usable utterances, and the rate that they were heard at: by default the one that suits them."""
-    usable, heard_at = read_usable(corpus, encoding, report, mfcc, sample_rate)
+    """The usable utterances, and the rate that they were read at: by default the one that suits them."""
+    usable, rate = read_usable(corpus, encoding, report, mfcc, sample_rate)
     clips = [Clip(name, utterance.speaker, text, cepstra) for name, utterance, text, cepstra in usable]
     speakers, minutes = len({clip.speaker for clip in clips}), count_frames(clips) / FRAME_RATE / 60
-    log.info("%.1f minutes at %d Hz; recordings: %d, speakers: %d", minutes, heard_at, len(clips), speakers)
-    return clips, heard_at
+    log.info("%.1f minutes at %d Hz; recordings: %d, speakers: %d", minutes, rate, len(clips), speakers)
+    return clips, rate
 
 
 def read_usable(
     corpus: StrPath,
     encoding: str,
     report: Report,
-    hear: Callable[[Recording, int], Result],
+    load: Callable[[Recording, int], Result],
     sample_rate: int | None,
 ) -> tuple[list[Usable[Result]], int]:
-    """`read_clips` with any way to `hear` a recording at a rate. A FileError leaves the recording out."""
+    """`read_clips` with any way to `load` a recording at a rate. A FileError leaves the recording out."""
     utterances = [
         part for whole in read_corpus(corpus, encoding=encoding) for part in split_by_textgrid(whole)
     ]
@@ -151,13 +151,21 @@ def read_usable(
 
     texts = each("Reading transcripts", lambda item: _text(item, encoding))
     rates = each("Opening audio", lambda item: item.audio.stated_rate())
-    narrow = np.mean([rate < max(SAMPLE_RATES) for rate in rates.values()]) >= _NARROW_SHARE
-    heard_at = sample_rate or (min if narrow else max)(SAMPLE_RATES)
-    heard = each("Reading audio", lambda item: hear(item.audio, heard_at))
+    narrow = np.mean([stated < max(SAMPLE_RATES) for stated in rates.values()]) >= _NARROW_SHARE
+    rate = sample_rate or (min if narrow else max)(SAMPLE_RATES)
+    loaded = each("Reading audio", lambda item: load(item.audio, rate))
 
     usual = Counter(rates.values()).most_common(1)[0][0]
     report.resampled = {_name(item): rates[item] for item in utterances if rates[item] != usual}
-    return [Usable(_name(item), item, texts[item], heard[item]) for item in utterances], heard_at
+    return [Usable(_name(item), item, texts[item], loaded[item]) for item in utterances], rate
+
+
+def corpus_files(encoding: str, *corpora: StrPath | None) -> Iterator[StrPath]:
+    """The files that training reads from these corpora. They are listed only if they are asked for."""
+    for corpus in filter(None, corpora):
+        yield corpus
+        for utterance in read_corpus(corpus, encoding=encoding):
+            yield from filter(None, (utterance.audio.path, utterance.text_file))
 
 
 def _name(utterance: Utterance) -> str:
@@ -218,7 +226,10 @@ def count_frames(clips: Sequence[Clip]) -> int:
     return sum(len(clip.cepstra) for clip in clips)
 
 
-def digest(clips: Sequence[Clip], *settings: object) -> str:
-    """Tells one training job from another, wherever the corpus lies."""
-    described = [(clip.speaker, clip.text, len(clip.cepstra)) for clip in clips]
-    return hashlib.sha256(ascii([described, settings]).encode()).hexdigest()
+def describe(clips: Sequence[Clip]) -> list[tuple]:
+    return [(clip.speaker, clip.text, len(clip.cepstra)) for clip in clips]
+
+
+def job_digest(corpus: list[tuple], *settings: object) -> str:
+    """Tells one training job from another by a description of its corpus, wherever that lies."""
+    return digest_bytes(ascii([corpus, settings]).encode(), 64)

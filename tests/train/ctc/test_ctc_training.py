@@ -12,7 +12,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import latticework as lw
 from latticework.io.audio import read_audio
 from latticework.nn.tensor_file import load_tensors
-from latticework.train.ctc import corpus, loop, train_ctc
+from latticework.train import loop
+from latticework.train.ctc import corpus, train_ctc
 from latticework.train.ctc.scratch import ConformerLearner
 
 pytestmark = pytest.mark.usefixtures("tiny")
@@ -65,7 +66,7 @@ def test_the_folder_transcribes_aligns_and_makes_a_graph(trained, speak, tmp_pat
 
 def test_the_decoder_prefers_what_was_said(trained, speak, tmp_path):
     model = lw.load_model(trained.folder)
-    _, memory = model.hear(read_audio(speak(tmp_path / "new.wav", "ac"), 8000))
+    _, memory = model.encode(read_audio(speak(tmp_path / "new.wav", "ac"), 8000))
     texts = ["ab", "ac", "ba", "bc", "好"]
     scores = model.decoder.score(memory, [[*map(model.vocabulary.tokens.index, text)] for text in texts])
     assert texts[scores.argmax()] == "ac"

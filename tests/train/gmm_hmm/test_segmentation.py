@@ -12,26 +12,25 @@ from latticework.io.lexicon import Lexicon
 from latticework.models.features import mfcc
 from latticework.phones.phone_set import PhoneSet
 from latticework.phones.pronouncer import Pronouncer
-from latticework.train.gmm_hmm.pauses import cut_points
-from latticework.train.gmm_hmm.segmentation import find_phones
-from latticework.train.gmm_hmm.text_posteriors import PAUSE, Chain
+from latticework.train.gmm_hmm.segmentation import cut_points, find_phones
+from latticework.train.gmm_hmm.text_hmm import PAUSE, TextHmm
 from latticework.trellis.dense.forward_backward import forward_backward
 
 
-def test_the_chain_agrees_with_the_same_hmm_as_a_matrix():
+def test_the_text_hmm_agrees_with_the_same_hmm_as_a_matrix():
     random = np.random.default_rng(0)
-    chain = Chain.of_words([random.integers(1, 7, 2 * size) for size in (1, 3, 2, 2)], 0.4, 0.3)
-    matrix = np.diag(chain.stay) + np.diag(chain.step[1:], 1) + np.diag(chain.skip[2:], 2)
+    hmm = TextHmm.of_words([random.integers(1, 7, 2 * size) for size in (1, 3, 2, 2)], 0.4, 0.3)
+    matrix = np.diag(hmm.stay) + np.diag(hmm.step[1:], 1) + np.diag(hmm.skip[2:], 2)
     scores, start = random.normal(size=(25, 7)), random.dirichlet(np.ones(len(matrix)))
-    emissions = np.vstack([np.zeros(len(matrix)), scores[:, chain.pdfs]])
+    emissions = np.vstack([np.zeros(len(matrix)), scores[:, hmm.pdfs]])
     with np.errstate(divide="ignore"):
         last = forward_backward(np.log(start), np.log(matrix), emissions).posteriors[-1]
-        emissions[-1] += np.log(np.where(chain.pdfs == PAUSE, 1, 0.01))
+        emissions[-1] += np.log(np.where(hmm.pdfs == PAUSE, 1, 0.01))
         posteriors = forward_backward(np.log(start), np.log(matrix), emissions).posteriors
-    placed = chain.place(scores, start)
+    placed = hmm.posteriors(scores, start)
     assert_allclose(placed.first, posteriors[0], atol=1e-3)
     assert_allclose(placed.last, last, atol=1e-4)
-    assert_allclose(placed.occupancy, posteriors[1:] @ np.eye(7)[chain.pdfs], atol=1e-3)
+    assert_allclose(placed.occupancy, posteriors[1:] @ np.eye(7)[hmm.pdfs], atol=1e-3)
 
 
 def test_cuts_fall_in_pauses_and_leave_no_scrap():

@@ -2,7 +2,7 @@
 
 The forward pass keeps the band of units that are within the beam, and scores a pdf only when a live
 state asks for it, a tile of frames at a time. It stores the band's scores and no pointers: from them, the
-backward passes can work out where each state's score came from.
+backward passes can work out where each state's score came from. So Viterbi and Baum-Welch share it.
 """
 
 import math
@@ -197,7 +197,7 @@ def _past_first_units(units: _Units) -> int:
 
 @inline(_nrt=False)
 def _incoming(units: _Units, now: np.ndarray, unit: int, state: int, opening: bool, summing: bool) -> float:
-    """The score of being in a state at the next frame, before that frame is heard."""
+    """The score of being in a state at the next frame, before that frame is scored."""
     if state:
         arriving = now[unit, state - 1] + units.leave[unit, state - 1]
     else:

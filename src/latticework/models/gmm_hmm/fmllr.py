@@ -40,7 +40,10 @@ class MapStatistics:
 
     @classmethod
     def of_residuals(cls, gmm: Gmm, features: np.ndarray, gaussians: np.ndarray) -> "MapStatistics":
-        """For MLLT, which maps the means too. So x is the frame less its mean, with no 1 and no pull."""
+        """For MLLT (Gales, "Semi-tied covariance matrices for hidden Markov models", 1999).
+
+        It maps the means too. So x is the frame less its mean, with no 1 and no pull.
+        """
         scatter = weighted_scatter(features - gmm.means[gaussians], 1 / gmm.variances[gaussians])
         return cls(len(features), scatter, np.zeros((DIMS, DIMS)))
 
@@ -71,15 +74,15 @@ def _extended(points: np.ndarray) -> np.ndarray:
 
 
 def weighted_scatter(points: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """float64 [K, N, N]: for each pdf of weights [T, K], the weighted sum of x xᵀ over points [T, N]."""
+    """float64 [K, N, N]: for each column of weights [T, K], the weighted sum of x xᵀ over points [T, N]."""
     size = points.shape[1]
-    rows, pdfs = np.triu_indices(size)
+    rows, columns = np.triu_indices(size)
     sums = np.zeros((len(rows), weights.shape[1]))
     for start in range(0, len(points), _BLOCK):
         block = points[start : start + _BLOCK].T.copy()
-        sums += (block[rows] * block[pdfs]) @ weights[start : start + _BLOCK]
+        sums += (block[rows] * block[columns]) @ weights[start : start + _BLOCK]
     scatter = np.empty((weights.shape[1], size, size))
-    scatter[:, rows, pdfs] = scatter[:, pdfs, rows] = sums.T
+    scatter[:, rows, columns] = scatter[:, columns, rows] = sums.T
     return scatter
 
 

@@ -6,14 +6,14 @@ adds its network as `network.bin`.
 """
 
 import functools
-import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from latticework._runtime.files import StrPath, blame
+from latticework._runtime.digests import digest_file
+from latticework._runtime.files import StrPath
 from latticework._runtime.store import load_arrays, save_arrays
 from latticework.errors import FileError, needs_extra
 from latticework.io.lexicon import Lexicon
@@ -32,10 +32,11 @@ SAMPLE_RATES = (8000, 16000)
 
 _KIND, _VERSION = "HMM system", 1
 _GMM_FIELDS = ("first", "weights", "means", "variances")
+_digest = functools.partial(digest_file, length=16)
 
 
 def save_hmm(model: HmmModel, folder: Path) -> None:
-    """Write the GMM system. Its main file comes last, and marks the folder as a whole model."""
+    """Write the GMM system and its lexicon."""
     model.pronouncer.lexicon.save(folder / LEXICON)
     arrays, meta = pack(model)
     meta |= {"spells": model.pronouncer.spells, "lexicon": _digest(folder / LEXICON)}
@@ -60,11 +61,6 @@ def load_gmm_system(folder: Path) -> HmmModel:
     model.default_lm = folder / LM if (folder / LM).exists() else None
     model.fingerprint = _digest(folder / SYSTEM) + lexicon_digest
     return model
-
-
-def _digest(path: Path) -> str:
-    with blame(path):
-        return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
 
 
 def _read_pronouncer(path: Path, phones: PhoneSet, meta: Mapping[str, Any]) -> Pronouncer:

@@ -1,6 +1,6 @@
-"""The DNN-HMM hybrid: an HMM system whose final scores come from a network."""
+"""The DNN-HMM hybrid: an HMM system whose final scores come from a network (Bourlard and Morgan, 1994)."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 
@@ -32,7 +32,7 @@ class HybridModel(HmmModel):
         try:
             with torch.device("meta"):  # so that damaged sizes allocate nothing
                 network = Tdnn(DIMS, system.gmm.num_pdfs, meta["width"], min(meta["depth"], _MOST_LAYERS))
-            network.load_state_dict(as_tensors(arrays), assign=True)
+            network.load_state_dict({name: torch.tensor(each) for name, each in arrays.items()}, assign=True)
         except (KeyError, TypeError, RuntimeError) as error:
             raise FileError(path, "the network is damaged, or belongs to another HMM system") from error
         parts = {each.name: getattr(system, each.name) for each in fields(system)}
@@ -47,7 +47,7 @@ class HybridModel(HmmModel):
         return super().reach + self.network.reach
 
     def unadapted_speaker(self, recordings: Sequence[np.ndarray]) -> SpeakerTransform:
-        """Though it learned from adapted features, the network hears plain ones better than the GMMs do."""
+        """Though it learned from adapted features, the network scores plain ones better than the GMMs do."""
         return self.speaker(recordings)._replace(transform=np.eye(DIMS, DIMS + 1))
 
     def scores(
@@ -69,13 +69,5 @@ class HybridModel(HmmModel):
 
 
 def save_network(network: Tdnn, path: Path) -> None:
-    meta = {"width": network.width, "depth": network.depth}
-    save_arrays(path, _KIND, _VERSION, as_arrays(network.state_dict()), meta)
-
-
-def as_arrays(tensors: Mapping[str, torch.Tensor]) -> dict[str, np.ndarray]:
-    return {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
-
-
-def as_tensors(arrays: Mapping[str, np.ndarray]) -> dict[str, torch.Tensor]:
-    return {name: torch.tensor(array) for name, array in arrays.items()}
+    arrays = {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
+    save_arrays(path, _KIND, _VERSION, arrays, {"width": network.width, "depth": network.depth})

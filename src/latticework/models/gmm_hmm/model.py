@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 FIRST_SPEECH_PDF = (NOISE + 1) * STATES
 """In every tree, the pdfs before this one are those of silence and noise."""
 
-_PRIOR_FRAMES = 100  # of the model's own statistics, which keep a transform sane on little speech
+_PRIOR_FRAMES = 100  # of the model's own statistics, so that one short file is a safe speaker
 _ENOUGH_FRAMES = 20_000  # for one transform; more speech is sampled
 _SPEECH_PER_PAUSE = 2  # frames, at the least
 
@@ -141,11 +141,11 @@ class HmmModel(AcousticModel):
         return mfcc_of_blocks(blocks, self.sample_rate)
 
     def speaker(self, recordings: Sequence[np.ndarray]) -> SpeakerTransform:
-        """An unadapted voice, from the cepstra of its recordings."""
+        """A speaker's CMVN, from the cepstra of their recordings. It has no fMLLR transform yet."""
         return self.front_end.speaker([*map(_checked, recordings)])
 
     def unadapted_speaker(self, recordings: Sequence[np.ndarray]) -> SpeakerTransform:
-        """The voice that gives this model's best scores without a first pass."""
+        """The transform that gives this model's best scores without a first pass."""
         return self.speaker(recordings)
 
     def features(

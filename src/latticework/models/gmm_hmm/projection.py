@@ -1,7 +1,7 @@
 """From cepstra to the features that a model scores: one affine map of a window of frames.
 
-Removing the speaker's mean, deltas, LDA, MLLT and fMLLR are all such maps, so they multiply into one matrix.
-It is so cheap to apply that features are never stored.
+Cepstral mean normalisation (CMVN without the variance), deltas, LDA, MLLT and fMLLR are all such maps, so
+they multiply into one matrix. It is so cheap to apply that features are never stored.
 """
 
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ _MIDDLE, _LAST = WIDTH, DIMS - WIDTH
 
 
 class SpeakerTransform(NamedTuple):
-    """What is known of a voice: its mean cepstrum [13] and, once adapted, a transform [DIMS, DIMS + 1]."""
+    """A speaker's mean cepstrum [13] for CMVN and, once adapted, an fMLLR transform [DIMS, DIMS + 1]."""
 
     mean: np.ndarray
     transform: np.ndarray | None = None
@@ -40,7 +40,7 @@ class FrontEnd(NamedTuple):
     mean: np.ndarray
 
     def speaker(self, recordings: Sequence[np.ndarray]) -> SpeakerTransform:
-        """A voice, from the cepstra of its recordings."""
+        """The CMVN of one speaker's recordings."""
         total, frames = speech_sum(recordings)
         return SpeakerTransform((total + _PRIOR_FRAMES * self.mean) / (frames + _PRIOR_FRAMES))
 

@@ -17,7 +17,7 @@ _CHANNEL_TERMS, _CHANNEL_SIZE = 4, 0.1
 
 
 class Take(NamedTuple):
-    """An example as one epoch hears it: stretched to `spoken` samples, and between two pauses."""
+    """An example as one epoch plays it: stretched to `spoken` samples, and between two pauses."""
 
     example: Example
     spoken: int
@@ -30,7 +30,7 @@ class Take(NamedTuple):
 
 
 def random_takes(examples: Sequence[Example], sample_rate: int, rng: np.random.Generator) -> list[Take]:
-    """A take of each example, in a random order. Most pauses are empty."""
+    """A take of each example, in a random order and at a random speed (Ko et al., 2015). Few have pauses."""
     shuffled = [examples[index] for index in rng.permutation(len(examples))]
     spoken = [example.length for example in shuffled] / rng.uniform(*_SPEEDS, len(shuffled))
     pauses = rng.uniform(-2, 1, (2, len(shuffled))).clip(0) * _PAUSE_SECONDS * sample_rate
@@ -58,7 +58,7 @@ def recoloured(features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def spec_augment(inputs: np.ndarray, seconds: float, rng: np.random.Generator) -> np.ndarray:
-    """Hide stretches of time in features [T, bands] or samples [T], and of frequency in features."""
+    """SpecAugment (arXiv:1904.08779), for features [T, bands] or, with masks in time alone, samples [T]."""
     masked, mean = inputs.copy(), inputs.mean(axis=0)
     for _ in range(rng.poisson(_TIME_MASKS_A_SECOND * seconds)):
         masked[_stretch(len(inputs), min(_TIME_MASK_SECONDS / seconds, 0.2), rng)] = mean

@@ -14,7 +14,7 @@ import numpy as np
 from latticework.train.ctc.augment import Take, random_takes
 from latticework.train.ctc.corpus import Example
 
-# A network that only ever heard single words would not learn to part them.
+# A network that only ever learned from single words would not learn to part them.
 _SHORT_SECONDS = 1.5
 _JOINED = (1, 1, 1, 2, 2, 3, 5)
 # Parts come in few shapes, because torch compiles kernels for each, at more cost than a small part's work.

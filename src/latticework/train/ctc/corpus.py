@@ -1,6 +1,8 @@
-"""A corpus as a network learns from it. Only so much audio stays in memory, and the rest is read again."""
+"""A corpus as a network learns from it. Only so much audio stays in memory, and the rest is read again.
 
-import hashlib
+Samples are kept and not features, which cost a few percent of a step, so that speed and noise can change.
+"""
+
 import re
 import threading
 from collections.abc import Sequence
@@ -11,7 +13,7 @@ import numpy as np
 from latticework._runtime.files import StrPath
 from latticework.errors import FileError
 from latticework.io.audio import Recording, read_audio
-from latticework.text import plain_words
+from latticework.text import case_language, lower_case, plain_words, upper_case
 from latticework.train.data import Report, read_usable
 
 LONGEST_SECONDS = 60  # attention needs memory in the square of the length
@@ -40,18 +42,19 @@ def read_examples(
     """The usable utterances, all in one case, and their rate: by default the one that suits them."""
     room, lock = _KEPT_BYTES, threading.Lock()
 
-    def hear(recording: Recording, rate: int) -> tuple[int, Recording | np.ndarray]:
+    def load(recording: Recording, rate: int) -> tuple[int, Recording | np.ndarray]:
         nonlocal room
         samples = _read_checked(recording, rate)
         with lock:
             room -= samples.nbytes
             return len(samples), samples if room >= 0 else recording
 
-    usable, sample_rate = read_usable(corpus, encoding, report, hear, sample_rate)
+    usable, sample_rate = read_usable(corpus, encoding, report, load, sample_rate)
     texts = [_UNSPOKEN.sub(" ", each.text) for each in usable]
-    in_case = str.upper if all(text == text.upper() for text in texts) else str.lower
+    in_case = upper_case if all(text == text.upper() for text in texts) else lower_case
+    language = case_language("".join(texts))
     examples = [
-        Example(each.name, [*map(in_case, plain_words(text))], *each.heard)
+        Example(each.name, [in_case(word, language) for word in plain_words(text)], *each.loaded)
         for each, text in zip(usable, texts, strict=True)
     ]
     return examples, sample_rate
@@ -73,9 +76,3 @@ def hold_out(examples: Sequence[Example]) -> tuple[list[Example], list[Example]]
     count = min(len(examples) // _HELD_OUT_EVERY, _MOST_HELD_OUT)
     order = np.random.default_rng(0).permutation(len(examples))
     return [examples[i] for i in sorted(order[count:])], [examples[i] for i in order[:count]]
-
-
-def digest(examples: Sequence[Example], *settings: object) -> str:
-    """Tells one training job from another, wherever the corpus lies."""
-    described = [(example.words, example.length) for example in examples]
-    return hashlib.sha256(ascii([described, settings]).encode()).hexdigest()

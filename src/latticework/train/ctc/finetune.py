@@ -12,10 +12,10 @@ from torch import Tensor, nn
 
 from latticework.models.hf.ctc import measure_stride, read_vocabulary
 from latticework.models.hf.loading import load_parts, no_reports
+from latticework.nn.tensor_file import add_checksum
 from latticework.train.ctc.augment import spec_augment
 from latticework.train.ctc.corpus import Example
-from latticework.train.ctc.learner import Batch, Learner, Recipe
-from latticework.train.ctc.tokens import BLANK, SPACE, character_vocabulary
+from latticework.train.ctc.learner import BLANK, SPACE, Batch, Learner, Recipe, character_vocabulary
 from latticework.vocabulary import Vocabulary
 
 _SHORTEST_SECONDS = 0.25
@@ -107,7 +107,7 @@ class PretrainedLearner(Learner):
         length: int,
         rng: np.random.Generator | None,
     ) -> Batch:
-        """Many of these networks cannot mask padding. So they hear it, and learn that it is blank."""
+        """Many of these networks cannot mask padding. So they take it in, and learn that it is blank."""
         shortest = round(_SHORTEST_SECONDS * self.sample_rate)
         clips = [np.pad(clip, (0, max(shortest - len(clip), 0))) for clip in clips]
         rows = [self._inputs(clip, rng) for clip in clips]
@@ -134,6 +134,8 @@ class PretrainedLearner(Learner):
         with no_reports():
             for part in (self._features, self._tokenizer, self.network):
                 part.save_pretrained(folder)
+        for weights in folder.glob("*.safetensors"):
+            add_checksum(weights)
 
 
 def _character_tokenizer(vocabulary: Vocabulary) -> "transformers.Wav2Vec2CTCTokenizer":

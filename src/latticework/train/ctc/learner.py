@@ -1,7 +1,7 @@
-"""What the training loop needs of a network, whether it is new or pretrained."""
+"""What CTC training needs of a network, whether it is new or pretrained."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -11,8 +11,11 @@ import torch
 from torch import Tensor, nn
 
 from latticework.nn import ctc_loss
-from latticework.train.ctc.tokens import spell
+from latticework.text import join_words
+from latticework.train.ctc.corpus import Example
 from latticework.vocabulary import Vocabulary
+
+BLANK, SPACE = "<pad>", "|"  # as transformers names them
 
 _SMOOTHING = 0.01  # of each frame: far less than suits a decoder, since there are many frames to a token
 
@@ -103,3 +106,13 @@ class Learner(nn.Module, ABC):
             from_logits=True,
             label_smoothing=_SMOOTHING,
         )
+
+
+def character_vocabulary(examples: Iterable[Example]) -> Vocabulary:
+    characters = {character for example in examples for word in example.words for character in word}
+    return Vocabulary([BLANK, SPACE, *sorted(characters)])
+
+
+def spell(words: Sequence[str]) -> str:
+    """One character for each token. Two Chinese characters need no mark between them."""
+    return join_words(words).replace(" ", SPACE)

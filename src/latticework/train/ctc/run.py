@@ -1,26 +1,49 @@
 """Setting training up: the corpus, the network, the recipe and the folder."""
 
+import itertools
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-import torch
-
-from latticework._runtime.files import StrPath, blame
+from latticework._runtime.files import StrPath
 from latticework.errors import LatticeworkError
+from latticework.models.conformer import WEIGHTS
+from latticework.models.gmm_hmm.folder import SYSTEM
+from latticework.nn.tensor_file import load_tensors, save_tensors
 from latticework.train.ctc.batches import Batches
-from latticework.train.ctc.corpus import Example, digest, hold_out, read_examples
-from latticework.train.ctc.folder import Folder
+from latticework.train.ctc.corpus import Example, hold_out, read_examples
+from latticework.train.ctc.course import CtcCourse
 from latticework.train.ctc.learner import Learner, Recipe
-from latticework.train.ctc.loop import History, Training
-from latticework.train.ctc.process_group import Team, join_team
 from latticework.train.ctc.scratch import ConformerLearner
-from latticework.train.data import Report, log
+from latticework.train.data import Report, corpus_files, job_digest, log
+from latticework.train.loop import History, Training
+from latticework.train.output import Output
+from latticework.train.process_group import ProcessGroup, join_group
 from latticework.trellis.targets import frames_needed
 
 _PART_SECONDS = 60  # of audio in the network at once, which bounds the memory that training takes
+_KERNEL_CACHE = "ONEDNN_PRIMITIVE_CACHE_CAPACITY"
+_HUGGING_FACE_FILES = (
+    "config.json",
+    "model.safetensors",
+    "preprocessor_config.json",
+    "processor_config.json",
+    "tokenizer_config.json",
+    "tokenizer.json",
+    "vocab.json",
+    "added_tokens.json",
+    "special_tokens_map.json",
+)
+
+
+class _Folder(Output):
+    # Whatever an earlier model of any kind left must go, or it would be loaded with the new one or for it.
+    files = (SYSTEM, WEIGHTS, *_HUGGING_FACE_FILES)
+    checkpoint_name = "checkpoint.safetensors"
+    _save, _load = staticmethod(save_tensors), staticmethod(load_tensors)  # type: ignore[assignment]
 
 
 class TrainedNetwork(NamedTuple):
@@ -63,30 +86,38 @@ def train_ctc(
         raise LatticeworkError(f"the attention weight must be at least 0 and below 1, not {attention_weight}")
     if init is not None and attention_weight:
         raise LatticeworkError("a Hugging Face CTC model has no place for an attention decoder")
-    # torch keeps 1,024 compiled CPU kernels, which is too few for the shapes of a run's parts.
-    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "8192")
-    inputs = [] if init is None else [Path(init, "config.json")]
-    with join_team(device) as team, torch.random.fork_rng([team.device] * (team.device.type == "cuda")):
-        folder, report = team.from_leader(lambda: Folder(output, overwrite, inputs)), Report()
-        torch.manual_seed(0)
+    inputs = itertools.chain(corpus_files(encoding, corpus, held_out), Path(init).glob("*") if init else ())
+    with _room_for_kernels(), join_group(device) as group:
+        folder, report = group.from_leader(lambda: _Folder(output, overwrite, inputs)), Report()
         learner, examples = _new_learner(corpus, init, attention_weight, encoding, report)
         if held_out is None:
             examples, tests = hold_out(examples)
         else:
             tests, _ = read_examples(held_out, encoding, report, learner.sample_rate)
-        recipe, batches = _plan(learner, examples, chosen, team)
-        if team.leads:
+        recipe, batches = _plan(learner, examples, chosen, group)
+        if group.leads:
             _introduce(learner, batches, tests, report)
         # The rate is left out, so that a run that diverged can go on with a lower one.
-        job = digest(
-            examples, learner.origin, attention_weight, recipe.epochs, batches.seconds, batches.parts
-        )
-        if team.sum([job != team.from_leader(lambda: job)]) != [0]:
+        settings = learner.origin, attention_weight, recipe.epochs, batches.seconds, batches.parts
+        job = job_digest([(example.words, example.length) for example in examples], *settings)
+        if group.sum([job != group.from_leader(lambda: job)]) != [0]:
             raise LatticeworkError("the processes were given different corpora or options")
-        training = Training(learner, batches, recipe, team, folder if team.leads else None, job)
-        training.run(tests or examples)
-        team.from_leader(lambda: _write(learner, folder))
-    return TrainedNetwork(Path(output), training.history, report)
+        course = CtcCourse(learner, batches, tests or examples, recipe, group, folder.folder)
+        history = Training(course, group, folder, job).run()
+        group.from_leader(lambda: _write(learner, folder))
+    return TrainedNetwork(Path(output), history, report)
+
+
+@contextmanager
+def _room_for_kernels() -> Iterator[None]:
+    """torch keeps 1,024 compiled CPU kernels, too few for the shapes of a run's parts, and has no setter."""
+    if is_mine := _KERNEL_CACHE not in os.environ:
+        os.environ[_KERNEL_CACHE] = "8192"
+    try:
+        yield
+    finally:
+        if is_mine:
+            os.environ.pop(_KERNEL_CACHE, None)
 
 
 def _checked(**settings: float | None) -> dict[str, float]:
@@ -124,12 +155,12 @@ def _new_learner(
 
 
 def _plan(
-    learner: Learner, examples: Sequence[Example], chosen: dict[str, float], team: Team
+    learner: Learner, examples: Sequence[Example], chosen: dict[str, float], group: ProcessGroup
 ) -> tuple[Recipe, Batches]:
     hours = sum(example.length for example in examples) / learner.sample_rate / 3600
     recipe = learner.recipe(hours)._replace(**chosen)  # type: ignore[arg-type]
     # The parts come in pairs, so that one process and two take the very same steps.
-    unit = math.lcm(2, team.size)
+    unit = math.lcm(2, group.size)
     parts = unit * math.ceil(min(recipe.batch_seconds, hours * 3600) / _PART_SECONDS / unit)
     return recipe, Batches(examples, learner.sample_rate, min(recipe.batch_seconds, hours * 3600), parts)
 
@@ -149,9 +180,6 @@ def _introduce(learner: Learner, batches: Batches, tests: Sequence[Example], rep
     )
 
 
-def _write(learner: Learner, folder: Folder) -> None:
-    """`load_model` takes no half-written model, since the checkpoint stays until this one is whole."""
-    folder.clear_model()
-    with blame(folder.folder):
-        learner.save(folder.folder)
-    folder.close()
+def _write(learner: Learner, folder: Output) -> None:
+    with folder.new_model() as staging:
+        learner.save(staging)

@@ -13,8 +13,7 @@ from latticework.nn.attention_decoder import teacher_forcing
 from latticework.nn.conformer import Conformer, Shape
 from latticework.train.ctc.augment import recoloured, spec_augment
 from latticework.train.ctc.corpus import Example
-from latticework.train.ctc.learner import Batch, Learner, Recipe
-from latticework.train.ctc.tokens import character_vocabulary, spell
+from latticework.train.ctc.learner import Batch, Learner, Recipe, character_vocabulary, spell
 from latticework.trellis.targets import frames_needed
 
 # Up to so many hours: the width, the encoder's depth and the decoder's.
@@ -80,7 +79,7 @@ class ConformerLearner(Learner):
         attention_loss = torch.nn.functional.cross_entropy(
             predicted.flatten(0, 1), targets.flatten(), reduction="sum", label_smoothing=_DECODER_SMOOTHING
         )
-        return loss.lerp(attention_loss, self._attention_weight)
+        return loss.lerp(attention_loss, self._attention_weight)  # joint CTC and attention, arXiv:1609.06773
 
     def save(self, folder: Path) -> None:
         save_conformer(self.network, self.vocabulary, self.sample_rate, folder, self._longest_seconds)

@@ -1,7 +1,10 @@
 """`train_hmm`: from a corpus to the folder of a GMM-HMM system."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,18 +12,18 @@ from latticework._runtime.files import StrPath
 from latticework._runtime.workers import open_workers
 from latticework.errors import LatticeworkError
 from latticework.io.lexicon import Lexicon
-from latticework.lm.ngram import NGramLM
 from latticework.models.gmm_hmm.folder import LM, load_gmm_system, pack, save_hmm, unpack
 from latticework.models.gmm_hmm.gmm import Gmm
 from latticework.models.gmm_hmm.model import HmmModel
 from latticework.models.gmm_hmm.projection import FrontEnd, SpeakerTransform, delta_projection, speech_sum
-from latticework.phones.phone_set import Transitions
+from latticework.phones.phone_set import PhoneSet, Transitions
 from latticework.phones.pronouncer import Pronouncer
 from latticework.phones.tree import ContextTree
-from latticework.train.data import Report, count_frames, digest, log, read_clips
+from latticework.train.data import Report, corpus_files, count_frames, describe, job_digest, log, read_clips
 from latticework.train.gmm_hmm.examples import make_examples, new_pronouncer
 from latticework.train.gmm_hmm.recipe import STAGES, Stage, Step, finish, plan
 from latticework.train.gmm_hmm.trainer import Example, Trainer
+from latticework.train.gmm_hmm.transcripts import transcript_lm
 from latticework.train.output import Output
 
 
@@ -53,25 +56,26 @@ def train_hmm(
     """
     if stage not in STAGES:
         raise LatticeworkError(f"the stage must be one of {', '.join(STAGES)}, not {stage!r}")
-    if lexicon is None or isinstance(lexicon, Lexicon):
-        target = Output(output, overwrite)
-    else:
-        target, lexicon = Output(output, overwrite, [lexicon]), Lexicon.load(lexicon, encoding)
-    report = Report()
+    inputs: Iterable[StrPath] = corpus_files(encoding, corpus)
+    if lexicon is not None and not isinstance(lexicon, Lexicon):
+        inputs, lexicon = itertools.chain([lexicon], inputs), Lexicon.load(lexicon, encoding)
+    target, report = Output(output, overwrite, inputs), Report()
     with open_workers(scheduler) as workers:
         clips, sample_rate = read_clips(corpus, encoding, report)
         pronouncer = new_pronouncer(lexicon, clips)
+        names = tuple(sorted({*pronouncer.phones.bases, *pronouncer.lexicon.phones}))
+        job = job_digest(describe(clips), stage, baum_welch, names)
+        if saved := target.resume(job):  # the first release numbered sil and spn as it did any other phone
+            pronouncer = replace(pronouncer, phones=PhoneSet(saved[1]["phones"]))
         examples = make_examples(clips, pronouncer, report)
         model = _flat_model(pronouncer, sample_rate, examples)
         trainer = Trainer(model, examples, report, baum_welch, workers)
         steps = plan(stage, count_frames([example.clip for example in examples]))
-        _run(steps, trainer, target, digest(clips, stage, baum_welch, pronouncer.phones.bases))
+        _run(steps, _restore(trainer, *saved, target.checkpoint) if saved else 0, trainer, target, job)
         finish(trainer, steps[-1].stage)
-    lm = NGramLM.train([" ".join(example.words) for example in trainer.examples])
-    target.clear_model()
-    lm.save(target.folder / LM)
-    save_hmm(trainer.model, target.folder)
-    target.close()
+    with target.new_model() as staging:
+        transcript_lm(trainer.examples, pronouncer).save(staging / LM)
+        save_hmm(trainer.model, staging)
     return Trained(load_gmm_system(target.folder), report)
 
 
@@ -85,8 +89,7 @@ def _flat_model(pronouncer: Pronouncer, sample_rate: int, examples: Sequence[Exa
     )
 
 
-def _run(steps: Sequence[Step], trainer: Trainer, target: Output, job: str) -> None:
-    first = _restore(trainer, target, job)
+def _run(steps: Sequence[Step], first: int, trainer: Trainer, target: Output, job: str) -> None:
     for done, step in enumerate(steps[first:], first + 1):
         step.run(trainer)
         _save(trainer, target, job, done)
@@ -104,12 +107,9 @@ def _save(trainer: Trainer, target: Output, job: str, done: int) -> None:
     target.save(job, arrays | {"transforms": np.array(transforms)}, meta | progress)
 
 
-def _restore(trainer: Trainer, target: Output, job: str) -> int:
+def _restore(trainer: Trainer, arrays: dict[str, np.ndarray], meta: dict[str, Any], path: Path) -> int:
     """Returns how many steps are done."""
-    if (saved := target.resume(job)) is None:
-        return 0
-    arrays, meta = saved
-    model = unpack(arrays, meta, target.checkpoint)
+    model = unpack(arrays, meta, path)
     model.make_pronouncer = trainer.model.make_pronouncer
     trainer.model = model
     for name, transform in zip(list(trainer.speakers), arrays["transforms"], strict=False):

@@ -8,8 +8,7 @@ from latticework.models.features import FRAME_RATE
 from latticework.models.gmm_hmm.model import HmmModel
 from latticework.phones.phone_set import SILENCE, STATES
 from latticework.phones.pronouncer import UNKNOWN
-from latticework.train.gmm_hmm.pauses import find_pauses
-from latticework.train.gmm_hmm.segmentation import find_phones
+from latticework.train.gmm_hmm.segmentation import find_pauses, find_phones
 from latticework.train.gmm_hmm.trainer import Example, Trainer
 
 SENTENCE_FRAMES = 20 * FRAME_RATE

@@ -1,4 +1,4 @@
-"""Linear discriminant analysis: the projection of a window of cepstra that best tells the pdfs apart."""
+"""LDA: the projection of a window of cepstra that best tells the pdfs apart (Haeb-Umbach and Ney, 1992)."""
 
 from dataclasses import dataclass
 

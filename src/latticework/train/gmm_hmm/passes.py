@@ -64,8 +64,8 @@ def best_paths(
 def _matrices(
     front_end: FrontEnd, clips: list[Clip], speakers: list[SpeakerTransform]
 ) -> dict[str, np.ndarray]:
-    voices = {clip.speaker: speaker for clip, speaker in zip(clips, speakers, strict=True)}
-    return {name: front_end.matrix(speaker) for name, speaker in voices.items()}
+    by_name = {clip.speaker: speaker for clip, speaker in zip(clips, speakers, strict=True)}
+    return {name: front_end.matrix(speaker) for name, speaker in by_name.items()}
 
 
 def moments(

@@ -1,10 +1,10 @@
 """The operations that a recipe is made of. Each reads the aligned corpus, and improves the model."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain
 from operator import attrgetter
 from typing import NoReturn
 
@@ -112,7 +112,11 @@ class Trainer:
         found = self._workers.each(find, self._arguments(shards, "graph", attrgetter("graph")))
         members = [example for shard in shards.values() for example in shard]
         paths = dict(
-            zip(members, reporting("Aligning", chain.from_iterable(found), len(members)), strict=True)
+            zip(
+                members,
+                reporting("Aligning", itertools.chain.from_iterable(found), len(members)),
+                strict=True,
+            )
         )
         self.aligned = [example for example in examples if example.follow(paths[example])]
         failed = {example: _NO_PATH for example in examples if paths[example] is None}
@@ -122,8 +126,8 @@ class Trainer:
         return failed
 
     def find_path(self, example: Example, beams: Sequence[float] = BEAMS) -> bool:
-        heard = [example.clip], [self.speakers[example.clip.speaker]], [example.graph]
-        return example.follow(*passes.best_paths(self.model, self.baum_welch, *heard, beams))
+        shard = [example.clip], [self.speakers[example.clip.speaker]], [example.graph]
+        return example.follow(*passes.best_paths(self.model, self.baum_welch, *shard, beams))
 
     def reestimate(self, gaussians: int = 0) -> None:
         """One step of EM. Then Gaussians are split, if there are fewer than `gaussians`."""
@@ -172,7 +176,7 @@ class Trainer:
         self.model = replace(self.model, front_end=self.model.front_end._replace(projection=projection))
 
     def estimate_mllt(self) -> None:
-        """Turn the features and the means so that diagonal Gaussians fit better."""
+        """MLLT: turn the features and the means so that diagonal Gaussians fit better."""
         model = self.model
         sample = self.aligned[:: 1 + sum(len(each.pdfs) for each in self.aligned) // _MLLT_FRAMES]
 
@@ -194,7 +198,7 @@ class Trainer:
         self.model = replace(model, gmm=gmm, unadapted=gmm, front_end=front_end)
 
     def adapt_speakers(self) -> None:
-        """Estimate each speaker's fMLLR transform."""
+        """Each speaker's fMLLR transform, for speaker-adaptive training (Anastasakos et al., 1996)."""
         spoken = _by_speaker(self.aligned)
 
         def adapt(name: str) -> SpeakerTransform:

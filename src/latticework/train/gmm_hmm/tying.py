@@ -1,4 +1,8 @@
-"""Growing the context tree. A set of frames is judged by the likelihood of one Gaussian fitted to it."""
+"""Growing the context tree. A set of frames is judged by the likelihood of one Gaussian fitted to it.
+
+See Young, Odell and Woodland, "Tree-based state tying for high accuracy acoustic modelling" (1994). Here the
+questions come from clustering the phones, so no phonetician is needed.
+"""
 
 import heapq
 import itertools

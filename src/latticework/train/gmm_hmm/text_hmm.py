@@ -1,4 +1,4 @@
-"""Forward-backward over a text as one chain of states, for audio that may begin and end anywhere in it.
+"""Forward-backward over a text as one left-to-right HMM, for audio that may begin and end anywhere in it.
 
 The aligner weighs every pronunciation in context, in logarithms. This knows one pronunciation and no context,
 and only multiplies, so it can afford to try thousands of places at once.
@@ -22,7 +22,7 @@ _LEAST_FORWARD, _LEAST_POSTERIOR = np.float32(1e-24), np.float32(1e-6)
 _PAD = 2  # states that no path reaches come first, so that every other state has two before it
 
 
-class Placement(NamedTuple):
+class Posteriors(NamedTuple):
     """Probabilities: of each state [S] before the first frame and at the last, and of each pdf [T, C].
 
     `last` looks only at the frames, so that it can be the start of those that follow.
@@ -33,7 +33,7 @@ class Placement(NamedTuple):
     occupancy: np.ndarray
 
 
-class Chain(NamedTuple):
+class TextHmm(NamedTuple):
     """[S] each: a state's pdf, and the probability of reaching it from itself and from 1 and 2 before."""
 
     pdfs: np.ndarray
@@ -42,7 +42,7 @@ class Chain(NamedTuple):
     skip: np.ndarray
 
     @classmethod
-    def of_words(cls, words: Sequence[Sequence[int]], advancing: float, pausing: float) -> "Chain":
+    def of_words(cls, words: Sequence[Sequence[int]], advancing: float, pausing: float) -> "TextHmm":
         """From each word's pdfs, and the probabilities of leaving a state and of a pause after a word."""
         pdfs = np.array([PAUSE, *(pdf for word in words for pdf in (*word, PAUSE))], np.uint32)
         is_pause = pdfs == PAUSE
@@ -52,10 +52,10 @@ class Chain(NamedTuple):
         skip = advancing * np.select([is_pause | is_second, is_first], [0, 1 - pausing], _HASTE)
         return cls(pdfs, *np.array([stay, step, skip], np.float32))
 
-    def part(self, states: slice) -> "Chain":
-        return Chain(*(array[states] for array in self))
+    def part(self, states: slice) -> "TextHmm":
+        return TextHmm(*(array[states] for array in self))
 
-    def place(self, scores: np.ndarray, start: np.ndarray) -> Placement:
+    def posteriors(self, scores: np.ndarray, start: np.ndarray) -> Posteriors:
         """For log-likelihoods [T, C], and the probability of each state before the first frame."""
         likelihoods = np.exp(
             (scores - scores.max(axis=1, keepdims=True)).clip(_LEAST_SCORE), dtype=np.float32
@@ -67,16 +67,16 @@ class Chain(NamedTuple):
         posteriors = np.pad(last * np.where(self.pdfs == PAUSE, 1, _END_IN_WORD), (_PAD, 0))
         posteriors, occupancy = (posteriors / posteriors.sum()).astype(np.float32), np.zeros_like(likelihoods)
         _backward(self, forward, posteriors, occupancy)
-        return Placement(posteriors[_PAD:], last, occupancy)
+        return Posteriors(posteriors[_PAD:], last, occupancy)
 
 
 @inline
-def _inflows(chain: Chain, before: np.ndarray, state: int) -> tuple[float, float, float]:
+def _inflows(hmm: TextHmm, before: np.ndarray, state: int) -> tuple[float, float, float]:
     """What a state gets from each of its three sources. `before` is padded, and `state` is unsigned."""
     return (
-        before[state] * chain.skip[state],
-        before[state + np.uint64(1)] * chain.step[state],
-        before[state + np.uint64(2)] * chain.stay[state],
+        before[state] * hmm.skip[state],
+        before[state + np.uint64(1)] * hmm.step[state],
+        before[state + np.uint64(2)] * hmm.stay[state],
     )
 
 
@@ -91,15 +91,15 @@ def _narrowed(padded: np.ndarray, low: int, high: int, least: float) -> tuple[in
 
 
 @kernel(fastmath=SAFE_FASTMATH, _nrt=False)
-def _forward(chain: Chain, likelihoods: np.ndarray, forward: np.ndarray) -> None:
+def _forward(hmm: TextHmm, likelihoods: np.ndarray, forward: np.ndarray) -> None:
     """Fill the rows after the first. Each has a scale of its own, and what would underflow is 0."""
-    low, high, total = 0, len(chain.pdfs), np.float32(1)
+    low, high, total = 0, len(hmm.pdfs), np.float32(1)
     for t in range(len(likelihoods)):
-        heard, before, now = likelihoods[t], forward[t], forward[t + 1, _PAD:]
+        emitted, before, now = likelihoods[t], forward[t], forward[t + 1, _PAD:]
         scale, total = np.float32(1) / total, np.float32(0)
         for state in range(np.uint64(low), np.uint64(high)):
-            skipping, stepping, staying = _inflows(chain, before, state)
-            value = (skipping + stepping + staying) * scale * heard[chain.pdfs[state]]
+            skipping, stepping, staying = _inflows(hmm, before, state)
+            value = (skipping + stepping + staying) * scale * emitted[hmm.pdfs[state]]
             now[state] = value if value >= _LEAST_FORWARD else np.float32(0)
             total += value
         low, high = _narrowed(forward[t + 1], low, high, _LEAST_FORWARD)
@@ -107,15 +107,15 @@ def _forward(chain: Chain, likelihoods: np.ndarray, forward: np.ndarray) -> None
 
 
 @kernel(_nrt=False)
-def _backward(chain: Chain, forward: np.ndarray, posteriors: np.ndarray, occupancy: np.ndarray) -> None:
+def _backward(hmm: TextHmm, forward: np.ndarray, posteriors: np.ndarray, occupancy: np.ndarray) -> None:
     """Take the padded `posteriors` back from the last frame. Each state pays its sources in their shares."""
-    low, high = 0, len(chain.pdfs)
+    low, high = 0, len(hmm.pdfs)
     for t in range(len(occupancy) - 1, -1, -1):
         for state in range(low, high):
             posterior, posteriors[_PAD + state] = posteriors[_PAD + state], 0
             if posterior >= _LEAST_POSTERIOR:
-                occupancy[t, chain.pdfs[state]] += posterior
-                skipping, stepping, staying = _inflows(chain, forward[t], np.uint64(state))
+                occupancy[t, hmm.pdfs[state]] += posterior
+                skipping, stepping, staying = _inflows(hmm, forward[t], np.uint64(state))
                 share = posterior / (skipping + stepping + staying)
                 posteriors[state] += share * skipping
                 posteriors[state + 1] += share * stepping
