@@ -23,8 +23,9 @@ from latticework import fst
 from latticework.graph.grammar import ngram_grammar
 from latticework.graph.hmm import phone_lexicon
 from latticework.io.corpus import read_corpus
+from latticework.pipeline.batch.jobs import TranscriptionJob
 from latticework.pipeline.batch.runner import run_corpus
-from latticework.pipeline.transcription.transcriber import TranscriptionJob
+from latticework.pipeline.transcription.options import TranscriptionOptions
 
 CLEAN = DATA / "librispeech" / "clean"
 # The steps of Kaldi's utils/mkgraph.sh.
@@ -166,10 +167,10 @@ def decode(model, options):
 def errors(model, _):
     """All of `clean` as the command runs it, with every default. Building the graph is not timed."""
     target = 18.5 if hasattr(model, "network") else 21.0 if model.is_adapted else 27.0
-    job, corpus = TranscriptionJob(model=model, lm=NOVELS_ARPA), read_corpus(CLEAN)
+    job, corpus = TranscriptionJob(TranscriptionOptions(model=model, lm=NOVELS_ARPA), "txt"), read_corpus(CLEAN)
     job.load()
     start, cpu = time.perf_counter(), time.process_time()
-    results = {outcome.id: outcome.content.decode() for outcome in run_corpus(job, corpus, "txt")}
+    results = {outcome.id: outcome.content.decode() for outcome in run_corpus(job, corpus)}
     wer = 100 * lw.count_errors([item.text for item in corpus], [results[item.id] for item in corpus]).wer
     figure = f"{wer:.2f}, in {time.perf_counter() - start:.1f} s and {time.process_time() - cpu:.1f} CPU-s"
     report("WER", figure, target, wer <= target)

@@ -3,13 +3,15 @@
 from importlib import import_module
 from typing import Any
 
+__version__ = "0.1.0"
+
 # Names load on first use, so that importing the package loads neither torch nor Numba.
 _EXPORTS = {
     "errors": ["LatticeworkError", "FileError"],
     "vocabulary": ["Vocabulary"],
     "transcript": ["Emissions", "FrameWord", "Gap", "Hypothesis", "Phone", "Transcript", "Word"],
     "metrics": ["count_errors"],
-    "io.formats": ["render", "save"],
+    "io.formats": ["load", "render", "save"],
     "lm.ngram": ["NGramLM"],
     "trellis.forced": ["Alignment", "forced_align"],
     "trellis.ctc": ["ctc_forward_backward", "ctc_trellis"],
@@ -17,7 +19,7 @@ _EXPORTS = {
     "trellis.dense.forward_backward": ["forward_backward"],
     "trellis.dense.baum_welch": ["baum_welch", "Categorical", "Gaussian"],
     "search.hotwords": ["read_hotwords"],
-    "search.greedy": ["greedy_decode"],
+    "search.greedy": ["greedy_decode", "GreedyDecoder"],
     "search.beam": ["BeamDecoder"],
     "trellis.prefix_scores": ["CTCPrefixScorer"],
     "search.attention": ["joint_decode"],

@@ -4,6 +4,16 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+# How torch, ONNX Runtime, C++, FFmpeg and the system say it, in exceptions of general classes.
+_NO_MEMORY = (
+    "out of memory",
+    "allocate memory",
+    "bad_alloc",
+    "bad allocation",
+    "failed to map segment",
+    "can't start new thread",
+)
+
 
 class LatticeworkError(Exception):
     """The input is at fault. The message names the cause in one line."""
@@ -23,6 +33,13 @@ class FileError(LatticeworkError):
     def __str__(self) -> str:
         place = f"{self.path}, line {self.line}" if self.line else str(self.path)
         return f"{place}: {self.cause}"
+
+
+def lack_of_memory(error: Exception) -> str | None:
+    """What to tell the user, if this error means that the memory ran out."""
+    if isinstance(error, MemoryError) or any(sign in str(error).lower() for sign in _NO_MEMORY):
+        return "out of memory; allow this process more, or give it a smaller input or model"
+    return None
 
 
 @contextmanager

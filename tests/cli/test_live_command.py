@@ -29,7 +29,8 @@ def transcribe(cli, monkeypatch, tmp_path):
         (tmp_path / "piped").write_bytes(content)
         with (tmp_path / "piped").open() as piped:
             monkeypatch.setattr(sys, "stdin", piped)
-            return cli("transcribe", source, *arguments)
+            is_raw = content.startswith(RAW)
+            return cli("transcribe", source, *arguments, *["--sample-rate", 16000] * is_raw)
 
     return run
 
@@ -39,8 +40,8 @@ def start():
     """Runs the command in a process of its own, on a pipe that stays open."""
     started = []
 
-    def run(*arguments, stdout=subprocess.PIPE):
-        command = [sys.executable, tone_model.__file__, "transcribe", "-", "--stream", *arguments]
+    def run(stdout=subprocess.PIPE):
+        command = [sys.executable, tone_model.__file__, "transcribe", "-", "--stream", "--sample-rate=16000"]
         pipes = {"stdin": subprocess.PIPE, "stdout": stdout, "stderr": subprocess.PIPE}
         started.append(subprocess.Popen(command, bufsize=0, env=os.environ | {"TERM": "xterm"}, **pipes))
         return started[-1]
@@ -84,7 +85,7 @@ def test_standard_input_without_stream_is_as_a_file(transcribe, tmp_path, format
     assert "keeper" in expected and transcribe(path.read_bytes(), "--format", format).out == expected
 
 
-@pytest.mark.parametrize("format", ["srt", "vtt", "ctm", "textgrid"])
+@pytest.mark.parametrize("format", ["srt", "vtt", "ass", "sbv", "lrc", "ctm", "textgrid"])
 def test_what_is_printed_piece_by_piece_is_the_file(transcribe, tmp_path, format):
     path = tmp_path / f"out.{format}"
     assert transcribe(RAW, "--stream", "-o", path).out == ""
@@ -106,10 +107,18 @@ def test_no_file_of_the_users_is_lost(transcribe, tmp_path):
     audio, notes = write_audio(tmp_path / "talk.wav", SAMPLES), tmp_path / "talk.txt"
     notes.write_text("mine")
     assert "--overwrite" in transcribe(b"", "--stream", "-o", notes, source=audio).err
-    assert "is an input" in transcribe(b"", "--stream", "-o", audio, source=audio).err
-    assert "before any audio" in transcribe(b"", "--stream", "-o", notes).err
+    assert "never overwritten" in transcribe(b"", "--stream", "-o", audio, source=audio).err
+    assert "before any audio" in transcribe(b"", "--stream", "-o", notes, "--overwrite").err
     assert notes.read_text() == "mine"
     assert transcribe(RAW, "--stream", audio).status == 2
+    assert "is an input" in transcribe(RAW, "-o", tmp_path / "piped", "--overwrite").err
+    assert [transcribe(RAW, "--stream", "-o", tmp_path / "live.txt").status for _ in range(2)] == [0, 1]
+
+
+@pytest.mark.parametrize("options", [[], ["--stream"], ["--channels", 2]])
+def test_raw_samples_need_their_rate(transcribe, options):
+    result = transcribe(pcm(say("lamp")).tobytes(), *options)
+    assert result.status and not result.out and "--sample-rate" in result.err
 
 
 @pytest.mark.parametrize("options", [["--stream", "--format", "txt"], []])
@@ -120,6 +129,7 @@ def test_a_stream_that_ends_mid_sample_keeps_its_words(transcribe, options):
 
 
 @needs_posix
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_flushes_the_last_words(start, number):
     process = start()
@@ -131,6 +141,7 @@ def test_a_signal_flushes_the_last_words(start, number):
 
 
 @needs_posix
+@pytest.mark.slow
 def test_a_closed_output_ends_the_run_even_in_silence(start):
     process = start()
     process.stdin.write(pcm(say("lamp", 2.0)).tobytes())
@@ -149,6 +160,7 @@ def test_a_full_disk(transcribe):
 
 
 @needs_posix
+@pytest.mark.slow
 def test_a_terminal_shows_the_partial_result_dimmed_and_then_erases_it(start):
     screen, terminal = os.openpty()
     process, shown = start(stdout=terminal), b""

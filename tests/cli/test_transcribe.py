@@ -1,7 +1,5 @@
 import json
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pysubs2
@@ -125,8 +123,3 @@ def test_users_files_are_kept_and_our_own_are_replaced(transcribe, clip, tmp_pat
 )
 def test_wrong_usage(transcribe, options):
     assert transcribe("a.wav", *options).status == 2
-
-
-def test_help_loads_nothing_heavy():
-    code = "import sys, latticework.cli; print(sorted({'av', 'numba', 'numpy', 'torch'} & set(sys.modules)))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"

@@ -8,17 +8,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from latticework.cli.common import (
-    DeviceOption,
-    EncodingOption,
     FormatOption,
-    ModelOption,
     OutputOption,
     OverwriteOption,
     SchedulerOption,
     log,
+    with_options,
 )
-from latticework.errors import LatticeworkError
-from latticework.pipeline import ALIGNMENT_MODEL
+from latticework.errors import LatticeworkError, OptionsError
+from latticework.io.formats import CueLimits
+from latticework.pipeline.options import AlignmentOptions
 
 if TYPE_CHECKING:
     from latticework.io.corpus import Utterance
@@ -26,67 +25,63 @@ if TYPE_CHECKING:
 _LISTED = 10
 
 
+@with_options
 def align(
     source: Annotated[
         Path, typer.Argument(metavar="AUDIO|CORPUS", help="An audio or video file, or a corpus with texts.")
     ],
     text_file: Annotated[
-        Path | None, typer.Argument(metavar="[TEXT_FILE]", help="Plain text, or SRT or VTT to re-time.")
+        Path | None, typer.Argument(metavar="[TEXT_FILE]", help="Plain text, or subtitles to re-time.")
     ] = None,
-    model: ModelOption = ALIGNMENT_MODEL,
-    format: FormatOption = None,
+    *,
     output: OutputOption = None,
+    format: FormatOption = None,
     overwrite: OverwriteOption = False,
-    encoding: EncodingOption = "utf-8",
-    device: DeviceOption = None,
+    options: AlignmentOptions,
+    cues: CueLimits,
     scheduler: SchedulerOption = None,
 ) -> None:
     """Time each word of a text, and find where text and recording differ."""
     from latticework.cli.batch import Batch
     from latticework.io.corpus import files_of
+    from latticework.io.outputs import resolve_output
     from latticework.pipeline.batch.jobs import AlignmentJob
 
-    utterances = _utterances(source, text_file, encoding)
-    with Batch(
-        utterances,
-        many=text_file is None,
-        output=output,
-        format=format,
-        default_format="json",
-        inputs=[source, text_file or source, *files_of(utterances, texts=True)],
-        overwrite=overwrite,
-    ) as batch:
-        outcomes = batch.run(AlignmentJob(model=model, encoding=encoding, device=device), scheduler)
-        rows = (
-            (each.findings.get("trust", 0.0), each.findings.get("differences", "failed"), each.id)
-            for each in outcomes
-        )
-        least = heapq.nsmallest(_LISTED, rows)
-        if text_file is None:
+    utterances, many = _utterances(source, text_file, options.encoding), text_file is None
+    read = [source, text_file, *files_of(utterances, texts=True), *options.files()]
+    models = options.paths("model").values()
+    chosen, outputs = resolve_output(
+        output, format, "json", many=many, inputs=read, models=models, overwrite=overwrite
+    )
+    with Batch(utterances, many) as batch:
+        outcomes = batch.run(AlignmentJob(options, chosen, cues), outputs, scheduler)
+        least = heapq.nsmallest(_LISTED, outcomes, lambda each: (each.findings.get("trust", 0.0), each.id))
+        if many:
             log.info("The least trustworthy recordings, from 0 to 1:")
-            for score, differences, name in least:
-                log.info("  %.2f  %s", score, f"{name}  {differences}".rstrip())
-        else:
-            [(_, differences, name)] = least
-            if differences not in ("", "failed"):
-                log.info("%s: %s", name, differences)
+        for each in least:
+            differences = each.findings.get("differences", "")
+            if many:
+                row = f"{each.id}  {'failed' if each.error else differences}".rstrip()
+                log.info("  %.2f  %s", each.findings.get("trust", 0.0), row)
+            elif differences:
+                log.info("%s: %s", each.id, differences)
 
 
 def _utterances(source: Path, text_file: Path | None, encoding: str) -> "list[Utterance]":
-    from latticework._runtime.files import blame, read_text
+    from latticework._runtime.files import blame
     from latticework.io.corpus import is_corpus, read_corpus
-    from latticework.pipeline.alignment.checks import check_arguments
+    from latticework.pipeline.alignment.checks import check_arguments, read_alignment_text
 
     if text_file is None:
         with blame(source):
             source.stat()
         if not is_corpus(source):
-            raise typer.BadParameter("one recording needs its text, as in: align AUDIO TEXT_FILE")
+            raise OptionsError("one recording needs its text, as in: align AUDIO TEXT_FILE")
         return read_corpus(source, encoding=encoding)
     if is_corpus(source):
-        raise typer.BadParameter("a corpus holds its own texts, so it takes no TEXT_FILE")
+        raise OptionsError("a corpus holds its own texts, so it takes no TEXT_FILE")
     try:
         check_arguments(source, text_file)
     except LatticeworkError as error:
-        raise typer.BadParameter(str(error)) from None
-    return [replace(read_corpus(source)[0], text=read_text(text_file, encoding))]
+        raise OptionsError(str(error)) from None
+    return [replace(read_corpus(source)[0], text=read_alignment_text(text_file, encoding))]

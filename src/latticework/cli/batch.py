@@ -1,30 +1,30 @@
-"""What `transcribe` and `align` do alike: choose outputs, show progress, report failures."""
+"""What `transcribe` and `align` do alike: show progress, print results, report failures."""
 
 import functools
 import math
 import sys
+import threading
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import typer
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from latticework._runtime.files import write_stdout
 from latticework.cli.common import log
+from latticework.cli.terminal import printable, show
 from latticework.io.audio import Recording
 from latticework.io.corpus import Utterance
-from latticework.io.formats import FORMATS
 from latticework.io.outputs import Outputs
+from latticework.pipeline.batch import Job
 from latticework.pipeline.batch.corpora import RunSummary
-from latticework.pipeline.batch.jobs import Job
 from latticework.pipeline.batch.runner import Outcome, run_corpus
-from latticework.pipeline.batch.tasks import ID_AND_TEXT
 
-_LINE_FORMATS = ("txt", "json", "ctm")
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_QUIET_SECONDS = 1  # before a bar shows, so that a short clip does not wait for its import
 _REPORT_SECONDS = 60  # between two lines of progress, where there is no terminal for a bar
 
 
@@ -33,37 +33,13 @@ class Batch:
 
     Args:
         many: whether the user gave a corpus or several inputs, even if they hold one utterance.
-        inputs: the files that the command reads, so that none is overwritten.
     """
 
-    def __init__(
-        self,
-        utterances: Sequence[Utterance],
-        *,
-        many: bool,
-        output: str | None,
-        format: str | None,
-        default_format: str,
-        inputs: Iterable[Path],
-        overwrite: bool,
-    ) -> None:
-        path = None if output in (None, "-") else Path(str(output))
-        in_folder = path is not None and (many or str(output).endswith(("/", "\\")) or path.is_dir())
-        suffix = path.suffix[1:].lower() if path and not path.is_dir() else ""
-        if path and many and (path.is_file() or suffix in FORMATS):
-            raise typer.BadParameter("several recordings need a folder, and --format", param_hint="-o")
-        format = str(format or (suffix if suffix in FORMATS else default_format))
-        if many and path is None and format not in _LINE_FORMATS:
-            raise typer.BadParameter(f"several recordings as {format} need a folder", param_hint="-o")
-        self._format = ID_AND_TEXT if many and path is None and format == "txt" else format
-        self._outputs = None
-        if path:
-            self._outputs = Outputs(path, format, in_folder=in_folder, inputs=inputs, overwrite=overwrite)
+    def __init__(self, utterances: Sequence[Utterance], many: bool) -> None:
         self._utterances, self._summary = utterances, RunSummary()
         if many:
-            log.info(
-                "%d recordings, %d speakers", len(utterances), len({each.speaker for each in utterances})
-            )
+            speakers = {each.speaker for each in utterances}
+            log.info("%d recordings, %d speakers", len(utterances), len(speakers))
 
     def __enter__(self) -> "Batch":
         return self
@@ -84,16 +60,16 @@ class Batch:
         if summary.failed and kind is None:
             raise typer.Exit(1)
 
-    def run(self, job: Job, scheduler: str | None) -> Iterator[Outcome]:
+    def run(self, job: Job, outputs: Outputs | None, scheduler: str | None) -> Iterator[Outcome]:
         """Files are written as soon as they are done. Standard output keeps the order of the input."""
         unprinted, ready = deque(item.id for item in self._utterances), {}
         meter = _Meter(len(self._utterances), self._summary)
-        outcomes = run_corpus(job, self._utterances, self._format, self._outputs, scheduler, meter.watch)
-        with meter.bar, closing(outcomes):
+        outcomes = run_corpus(job, self._utterances, outputs, scheduler, meter.watch)
+        with closing(meter), closing(outcomes):
             for outcome in outcomes:
                 self._summary.add(outcome)
                 meter.finished(outcome.id)
-                if self._outputs is None:
+                if outputs is None:
                     ready[outcome.id] = outcome.content
                     while unprinted and unprinted[0] in ready:
                         meter.print(ready.pop(unprinted.popleft()))
@@ -101,49 +77,64 @@ class Batch:
 
 
 class _Meter:
-    """A bar in a terminal, and else a line now and then."""
+    """A bar in a terminal, and else a line now and then. The pool's threads call `watch`."""
 
     def __init__(self, total: int, summary: RunSummary) -> None:
-        console = Console(stderr=True)
-        self.bar = Progress(
-            *(TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()),
-            TimeRemainingColumn(),
-            console=console,
-            transient=True,
-            redirect_stdout=False,
-            disable=not console.is_terminal,
-        )
-        self._task, self._total, self._summary = self.bar.add_task("", total=total), total, summary
+        self._total, self._summary, self._has_terminal = total, summary, sys.stderr.isatty()
         self._finished, self._reported = 0, time.monotonic()
         self._shares: dict[str, float] = {}  # of the utterances that are under way
+        self._bar: Progress | None = None
+        self._lock = threading.Lock()
 
     def watch(self, utterance: Utterance, seconds: float) -> None:
-        if not self.bar.disable:
+        if self._is_due():
             self._shares[utterance.id] = min(seconds / _expected_seconds(utterance.audio), 1)
             self._draw(utterance.id)
 
     def finished(self, name: str) -> None:
         self._finished += 1
         self._shares.pop(name, None)
-        if not self.bar.disable:
+        if self._is_due():
             self._draw(name)
         elif time.monotonic() > self._reported + _REPORT_SECONDS and self._finished < self._total:
             log.info("%d of %d recordings, %d failed", self._finished, self._total, len(self._summary.failed))
             self._reported = time.monotonic()
 
     def print(self, content: bytes) -> None:
-        """The bar would draw over a result in the same terminal."""
-        shares_terminal = not self.bar.disable and sys.stdout.isatty()
-        if shares_terminal:
-            self.bar.stop()
-        write_stdout(content)
-        if shares_terminal and self._finished < self._total:
-            self.bar.start()
+        """The bar would draw over a result in the same terminal. It comes back when it is next drawn."""
+        with self._lock:
+            if self._bar and sys.stdout.isatty():
+                self._bar.stop()
+            show(content)
+
+    def close(self) -> None:
+        with self._lock:
+            self._has_terminal = False
+            if self._bar:
+                self._bar.stop()
+
+    def _is_due(self) -> bool:
+        return self._has_terminal and time.monotonic() > self._reported + _QUIET_SECONDS
 
     def _draw(self, name: str) -> None:
         failed = f"{len(self._summary.failed)} failed  " if self._summary.failed else ""
         completed = self._finished + sum(self._shares.copy().values())
-        self.bar.update(self._task, description=failed + name, completed=completed)
+        with self._lock:
+            if self._has_terminal:
+                self._bar = bar = self._bar or _new_bar(self._total)
+                bar.update(bar.task_ids[0], description=failed + printable(name), completed=completed)
+                bar.start()
+
+
+def _new_bar(total: int) -> "Progress":
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
+    console = Console(stderr=True)
+    bar = Progress(*columns, TimeRemainingColumn(), console=console, transient=True, redirect_stdout=False)
+    bar.add_task("", total=total)
+    return bar
 
 
 @functools.lru_cache(maxsize=1024)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from latticework.cli.common import EncodingOption, ModelOption, OverwriteOption, check_output, log
+from latticework.cli.common import EncodingOption, ModelOption, OverwriteOption, log
 from latticework.pipeline import TRANSCRIPTION_MODEL
 
 
@@ -40,16 +40,17 @@ def graph(
         raise typer.BadParameter("give either --lm FILE or --phrases FILE")
     if symbols is not None and lm is None:
         raise typer.BadParameter("--symbols goes with an FST in --lm")
-    inputs = [name for name in (lm, phrases, symbols, lexicon) if name is not None]
-    check_output(output, inputs, overwrite, "a decoding graph", _is_graph)
 
     from rich.console import Console
 
     from latticework.graph.compile import compile_graph
     from latticework.graph.sources import load_source, read_phrases
     from latticework.io.lexicon import Lexicon
+    from latticework.io.outputs import Outputs
     from latticework.models.registry import load_model
 
+    outputs = Outputs(output, inputs=[lm, phrases, symbols, lexicon], models=[model], overwrite=overwrite)
+    outputs.check()
     console = Console(stderr=True)
     with console.status("") as spinner:
         progress = spinner.update if console.is_terminal else log.info
@@ -59,7 +60,8 @@ def graph(
         words = None if lexicon is None else Lexicon.load(lexicon, encoding)
         progress("Loading the model")
         compiled = compile_graph(load_model(model), source, words, closed=closed, progress=progress)
-        compiled.save(output)
+        with outputs.replacing():
+            compiled.save(output)
     megabytes = Path(output).stat().st_size / 1e6
     log.info(
         "Wrote %s: %s states, %s arcs, %.1f MB",
@@ -68,7 +70,3 @@ def graph(
         f"{compiled.num_arcs:,}",
         megabytes,
     )
-
-
-def _is_graph(head: bytes) -> bool:
-    return b'{"kind": "decoding graph"' in head

@@ -1,114 +1,74 @@
 """`latticework transcribe`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from latticework.cli.common import (
-    DeviceOption,
-    EncodingOption,
-    FormatOption,
-    ModelOption,
-    OutputOption,
-    OverwriteOption,
-    SchedulerOption,
-)
-from latticework.pipeline import TRANSCRIPTION_MODEL, Decoding
+from latticework.cli.common import FormatOption, OutputOption, OverwriteOption, SchedulerOption, with_options
+from latticework.errors import OptionsError
+from latticework.io.formats import CueLimits
+from latticework.pipeline.transcription.options import TranscriptionOptions
 
 
-def _file(help: str) -> Any:
-    return typer.Option(metavar="FILE", help=help)
-
-
+@with_options
 def transcribe(
     inputs: Annotated[
         list[Path], typer.Argument(metavar="INPUT...", help="Audio or video files, or corpora.")
     ],
-    model: ModelOption = TRANSCRIPTION_MODEL,
-    lm: Annotated[Path | None, _file("An n-gram model: ARPA or ARPA.gz.")] = None,
-    lm_text: Annotated[Path | None, _file("A text to train an n-gram model on.")] = None,
-    graph: Annotated[Path | None, _file("A graph that `latticework graph` made for this model.")] = None,
-    hotwords: Annotated[Path | None, _file("Phrases to favour: one a line, with an optional weight.")] = None,
-    rescore: Annotated[
-        str | None, typer.Option(metavar="ID|DIR", help="A Whisper model, to choose among the best texts.")
-    ] = None,
-    decoding: Annotated[
-        Decoding | None, typer.Option(help="For a model with an attention decoder. By default, joint.")
-    ] = None,
-    nbest: Annotated[int, typer.Option(min=1, metavar="N", help="Give the N best texts (txt and json).")] = 1,
+    *,
+    output: OutputOption = None,
+    format: FormatOption = None,
+    overwrite: OverwriteOption = False,
+    options: TranscriptionOptions,
+    cues: CueLimits,
     stream: Annotated[
         bool, typer.Option("--stream", help="Give words while the audio arrives. INPUT - is standard input.")
     ] = False,
     sample_rate: Annotated[
         int | None,
-        typer.Option(min=1000, max=768_000, metavar="HZ", help="Of 16-bit samples with no header: 16000."),
+        typer.Option(min=1000, max=768_000, metavar="HZ", help="Needed for 16-bit samples with no header."),
     ] = None,
     channels: Annotated[
         int | None, typer.Option(min=1, max=64, metavar="N", help="Of 16-bit samples with no header: 1.")
     ] = None,
-    format: FormatOption = None,
-    output: OutputOption = None,
-    overwrite: OverwriteOption = False,
-    encoding: EncodingOption = "utf-8",
-    device: DeviceOption = None,
     scheduler: SchedulerOption = None,
-    beam: Annotated[float | None, typer.Option(min=1, help="Wider is slower and more exact.")] = None,
-    lm_weight: Annotated[float | None, typer.Option(min=0, help="How much the n-gram model counts.")] = None,
-    word_bonus: Annotated[float | None, typer.Option(help="Added to the score for each word.")] = None,
-    rescore_weight: Annotated[float | None, typer.Option(min=0, help="How much --rescore counts.")] = None,
 ) -> None:
     """Turn speech into words with times."""
-    if sum(map(bool, (lm, lm_text, graph))) > 1:
-        raise typer.BadParameter("give only one of --lm, --lm-text and --graph")
+    if channels and not sample_rate:
+        raise OptionsError("samples with no header need --sample-rate as well as --channels")
 
-    from latticework.cli.batch import Batch
-    from latticework.cli.live import transcribe_live, transcribe_whole
-    from latticework.cli.live.views import choose_view
-    from latticework.errors import OptionsError
-    from latticework.io.audio.pcm import Pcm
     from latticework.io.audio.pipes import STANDARD_INPUT
     from latticework.io.corpus import files_of, is_corpus, read_corpus
-    from latticework.pipeline.transcription.transcriber import TranscriptionJob
-    from latticework.search.hotwords import read_hotwords
+    from latticework.io.outputs import resolve_output
 
-    raw = Pcm(sample_rate or Pcm().sample_rate, channels or 1) if sample_rate or channels else None
-    is_live = stream or raw or STANDARD_INPUT in inputs
-    if is_live and (len(inputs) > 1 or is_corpus(inputs[0]) or scheduler):
-        raise typer.BadParameter("--stream, - and raw samples take one recording, and no --scheduler")
-    job = TranscriptionJob(
-        model=model,
-        lm=lm,
-        lm_text=lm_text,
-        hotwords=read_hotwords(hotwords, encoding) if hotwords else None,
-        graph=graph,
-        rescore=rescore,
-        decoding=decoding,
-        nbest=nbest,
-        beam=beam,
-        lm_weight=lm_weight,
-        word_bonus=word_bonus,
-        rescore_weight=rescore_weight,
-        encoding=encoding,
-        device=device,
-    )
-    read = [path for path in (*inputs, lm, lm_text, graph, hotwords) if path]
-    try:
-        if is_live:
-            view = choose_view(inputs[0], stream, format, output, read, overwrite)
-            (transcribe_live if stream else transcribe_whole)(job, inputs[0], raw, view)
-            return
-        utterances = read_corpus(*inputs, encoding=encoding)
-        with Batch(
-            utterances,
-            many=len(inputs) > 1 or is_corpus(inputs[0]),
-            output=output,
-            format=format,
-            default_format="txt",
-            inputs=read + files_of(utterances, texts=False),
-            overwrite=overwrite,
-        ) as batch:
-            for _ in batch.run(job, scheduler):
-                pass
-    except OptionsError as error:
-        raise typer.BadParameter(str(error)) from None
+    many = len(inputs) > 1 or is_corpus(inputs[0])
+    read = [*inputs, *options.files()]
+    rules: dict[str, Any] = {"models": options.paths("model").values(), "overwrite": overwrite}
+    if stream or sample_rate or STANDARD_INPUT in inputs:
+        if many or scheduler or options.split_channels:
+            raise OptionsError(
+                "--stream, - and raw samples take one recording, and no --scheduler or --split-channels"
+            )
+        from latticework.cli.live import transcribe_live, transcribe_whole
+        from latticework.cli.live.views import choose_view
+        from latticework.io.audio.pcm import Pcm
+
+        if inputs[0] == STANDARD_INPUT:  # which may be a file
+            read.append(f"/dev/fd/{sys.stdin.fileno()}" if sys.stdin else "")
+        view = choose_view(inputs[0], stream, output, format, cues, inputs=read, **rules)
+        raw = Pcm(sample_rate, channels or 1) if sample_rate else None
+        (transcribe_live if stream else transcribe_whole)(options, inputs[0], raw, view)
+        return
+
+    from latticework.cli.batch import Batch
+    from latticework.pipeline.batch.jobs import ID_AND_TEXT, TranscriptionJob
+
+    utterances = read_corpus(*inputs, encoding=options.encoding)
+    read += files_of(utterances, texts=False)
+    chosen, outputs = resolve_output(output, format, "txt", many=many, inputs=read, **rules)
+    job = TranscriptionJob(options, ID_AND_TEXT if many and not outputs and chosen == "txt" else chosen, cues)
+    with Batch(utterances, many) as batch:
+        for _ in batch.run(job, outputs, scheduler):
+            pass

@@ -1,101 +1,200 @@
-"""Where results go, which files they may replace, and the receipts that let a rerun skip them."""
+"""Where results go, which files they may replace, and the receipts that let a rerun skip them.
 
-import contextlib
+The rule, for every command: a file is replaced only if it is empty, or still exactly what we wrote from
+the same recording, or `overwrite` is given. Inputs and recordings never are.
+"""
+
 import json
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from latticework._runtime.cache import cache_dir
 from latticework._runtime.digests import digest_bytes, digest_file, digest_values
-from latticework._runtime.files import atomic_write, blame, cache_dir
-from latticework.errors import FileError
-from latticework.io.corpus import Utterance
+from latticework._runtime.files import StrPath, atomic_write, blame
+from latticework.errors import FileError, OptionsError
+from latticework.io.formats import FORMATS, checked_format, format_of
 
 RECEIPTS = ".latticework"
 _VERSION = 1
+_RAW_SUFFIXES = (".pcm", ".raw")
 
 
 class Receipt(NamedTuple):
-    """`source` is the digest of all that a result was made from. `findings` are for a run's summary."""
+    """What is known of a result. Receipts are stored with these field names.
 
-    source: str
-    findings: dict[str, Any]
+    Attributes:
+        source: the digest of all that it was made from. Empty if no rerun should skip it.
+        findings: for a run's summary. They hold none of the user's words.
+        recording: the digest of its audio file. A path would not do: recorders use the same names every day.
+            Empty if the command had no recording, and in the receipts of release 0.1.
+    """
+
+    source: str = ""
+    findings: dict[str, Any] = {}  # noqa: RUF012 (never changed)
+    recording: str = ""
+
+
+_BARE = Receipt()
 
 
 class Outputs:
-    """Writes results to one file, or to `<id>.<suffix>` in a folder.
-
-    An input is never replaced. Nor is a file that lies in the output folder or beside its audio, unless
-    it still holds what an earlier run wrote, or `overwrite` is set.
+    """One file or, given a `suffix`, the files `<name><suffix>` in a folder.
 
     Each result has a receipt of its own, so runs can share a folder with no lock. Those of a folder lie
     hidden in it and move with it. That of a lone file lies in the cache, and not among the user's files.
+
+    Args:
+        inputs: the files that the command reads.
+        models: those that it loads. What a model's folder holds is an input, unless it is a result of ours.
     """
 
     def __init__(
-        self, path: Path, format: str, *, in_folder: bool, inputs: Iterable[Path], overwrite: bool = False
+        self,
+        path: StrPath,
+        suffix: str | None = None,
+        *,
+        inputs: Iterable[StrPath | None] = (),
+        models: Iterable[StrPath] = (),
+        overwrite: bool = False,
     ) -> None:
-        self._path, self._in_folder, self._inputs, self._overwrite = path, in_folder, inputs, overwrite
-        self._suffix = format.replace("textgrid", "TextGrid")
-        folder = path if in_folder else path.parent
-        with blame(folder):
+        self._path, self._suffix, self._overwrite = Path(path), suffix, overwrite
+        self._inputs, self._models = inputs, models
+        folder = self._path if suffix else self._path.parent
+        with blame(path):
+            if not suffix and self._path.is_dir():
+                raise FileError(path, "it is a folder; -o takes the name of a file")
             folder.mkdir(parents=True, exist_ok=True)
-            if in_folder:
+            if suffix:
                 (folder / RECEIPTS).mkdir(exist_ok=True)
-            self._was_empty = in_folder and all(file.name == RECEIPTS for file in folder.iterdir())
-        self._cached_receipts = cache_dir() / "results" / digest_bytes(bytes(folder.resolve()))
+        self._cached_receipts = cache_dir("results") / digest_bytes(bytes(folder.resolve()))
         self._receipts = folder / RECEIPTS if (folder / RECEIPTS).is_dir() else self._cached_receipts
+        self._latest: tuple[str, Receipt] | None = None  # so that a stream can go on with no cache
 
-    def earlier(self, utterance: Utterance) -> Receipt | None:
-        """The receipt of a whole result that is there. Raises if a file that must be kept is in the way."""
-        return None if self._was_empty else self._check(utterance, self._target(utterance))
+    def target(self, name: str = "") -> Path:
+        return self._path / (name + self._suffix) if self._suffix else self._path
 
-    def write(self, utterance: Utterance, content: bytes, receipt: Receipt) -> None:
-        """A kill at any moment leaves the old result, none or the new one, and a true receipt for it."""
-        target = self._target(utterance)
-        self._check(utterance, target)  # the run may have begun days ago
-        record = {"version": _VERSION, "file": target.name, "content": digest_bytes(content)}
+    def check(self, name: str = "", recording: str = "") -> Receipt | None:
+        """Raise if a file that must be kept is in the way. Returns the receipt of a whole result there."""
+        target = self.target(name)
+        if (identity := _identity(target)) is None:
+            return None
+        is_input = identity in self._input_identities
+        receipt = None if is_input else self._receipt_of(target)
+        if is_input or (not receipt and identity in self._model_identities):
+            raise FileError(target, "it is an input, and inputs are never overwritten; choose another -o")
+        if receipt:
+            self.check_recording(name, receipt, recording)
+        elif target.stat().st_size:
+            _refuse_recording(target)
+            self._refuse(target, "it exists, and is not as latticework wrote it")
+        return receipt
+
+    def check_recording(self, name: str, earlier: Receipt, recording: str) -> None:
+        """The part of `check` that needs the recording's digest."""
+        if recording and earlier.recording not in ("", recording) and self.target(name).stat().st_size:
+            self._refuse(self.target(name), "it holds the result of another recording")
+
+    def write(self, name: str, content: bytes, receipt: Receipt = _BARE) -> None:
+        target = self.target(name)
+        if not (self._suffix and receipt.source):
+            with self.replacing(name, receipt), atomic_write(target, sole_writer=True) as file:
+                file.write(content)
+            return
+        # A corpus run must resume after a kill, so no result may ever stand without its true receipt:
+        # the old result goes, then the receipt is renamed, and then the new result.
+        self.check(name, receipt.recording)  # the run may have begun days ago
         with atomic_write(target, sole_writer=True) as file:
             file.write(content)
             file.flush()  # a full disk shows here, before the old result is given up
-            try:
-                with atomic_write(self._receipts / _receipt_name(target), sole_writer=True) as slip:
-                    slip.write(json.dumps(record | receipt._asdict()).encode() + b"\n")
-                    slip.flush()
-                    if target.is_file() and self._is_protected(utterance, target):
-                        target.resolve().unlink()
-            except FileError:
-                if self._in_folder:  # a lone file can do without, as when there is no cache
-                    raise
+            with self._new_receipt(target, digest_bytes(content), receipt):
+                if target.is_file():
+                    target.resolve().unlink()
 
-    def _target(self, utterance: Utterance) -> Path:
-        return self._path / f"{utterance.id}.{self._suffix}" if self._in_folder else self._path
+    @contextmanager
+    def replacing(self, name: str = "", receipt: Receipt = _BARE) -> Iterator[None]:
+        """Around a writer that replaces the file whole. A kill may lose the receipt, but not the file."""
+        self.check(name, receipt.recording)
+        yield
+        if (target := self.target(name)).is_file():
+            self._latest = digest_file(target), receipt
+            with suppress(FileError), self._new_receipt(target, *self._latest):
+                pass
 
-    def _check(self, utterance: Utterance, target: Path) -> Receipt | None:
-        if (identity := _identity(target)) is None:
-            return None
-        if identity in self._input_identities:
-            raise FileError(target, "it is an input, and inputs are never overwritten; choose another -o")
+    def _refuse(self, target: Path, cause: str) -> None:
+        if not self._overwrite:
+            raise FileError(target, f"{cause}; choose another -o, or pass --overwrite")
+
+    def _receipt_of(self, target: Path) -> Receipt | None:
         content = digest_file(target)
-        for folder in (self._receipts, self._cached_receipts):
-            if receipt := _read_receipt(folder / _receipt_name(target), content):
-                return receipt
-        if content != digest_bytes(b"") and not self._overwrite and self._is_protected(utterance, target):
-            raise FileError(
-                target,
-                "it exists, and is not as latticework wrote it; choose another -o, or pass --overwrite",
-            )
-        return None
+        if self._latest and self._latest[0] == content:
+            return self._latest[1]
+        name = _receipt_name(target)
+        return _read_receipt(self._receipts / name, content) or _read_receipt(
+            self._cached_receipts / name, content
+        )
 
-    def _is_protected(self, utterance: Utterance, target: Path) -> bool:
-        audio = utterance.audio.path
-        return self._in_folder or target.resolve().with_suffix("") == audio.resolve().with_suffix("")
+    @contextmanager
+    def _new_receipt(self, target: Path, content: str, receipt: Receipt) -> Iterator[None]:
+        """It is on the disk on entry, and takes its name on exit."""
+        record = {"version": _VERSION, "file": target.name, "content": content} | receipt._asdict()
+        with atomic_write(self._receipts / _receipt_name(target), sole_writer=True) as file:
+            file.write(json.dumps(record).encode() + b"\n")
+            file.flush()
+            yield
 
     @cached_property
     def _input_identities(self) -> set[tuple[int, int] | None]:
-        return {_identity(file) for file in self._inputs}
+        return {_identity(Path(file)) for file in self._inputs if file}
+
+    @cached_property
+    def _model_identities(self) -> set[tuple[int, int] | None]:
+        return {_identity(file) for model in self._models for file in Path(model).glob("*")}
+
+
+def resolve_output(
+    output: str | None, format: str | None, default_format: str, *, many: bool = False, **rules: Any
+) -> tuple[str, Outputs | None]:
+    """The format and the files that `-o` and `--format` mean. None stands for standard output.
+
+    Args:
+        many: whether the user gave a corpus or several inputs, even if they hold one utterance.
+        rules: as for `Outputs`.
+    """
+    if output is None or output in ("-", "/dev/stdout"):
+        format = checked_format(format or default_format)
+        if many and not FORMATS[format].concatenates:
+            raise OptionsError(f"several recordings as {format} need a folder: give -o")
+        return format, None
+    path = Path(output)
+    with blame(path):
+        is_folder = output.endswith(("/", "\\")) or path.is_dir()
+    named = None if is_folder else format_of(path)
+    if many and (named or path.is_file()):
+        raise OptionsError(f"-o {output}: several recordings need a folder, and --format")
+    if path.suffix and not (is_folder or many or named or format):
+        _refuse_recording(path)  # the likely cause: `-o *.flac`
+        raise OptionsError(f"-o {output}: {path.suffix} names no format; give --format {'|'.join(FORMATS)}")
+    format = checked_format(format or named or default_format)
+    return format, Outputs(path, FORMATS[format].suffix if many or is_folder else None, **rules)
+
+
+def _refuse_recording(path: Path) -> None:
+    """Known by its suffix, since it may be damaged or have no header, or else by its sound."""
+    if not (path.is_file() and path.stat().st_size):
+        return
+    from latticework.io.audio import Recording
+    from latticework.io.corpus import audio_files
+
+    if not (audio_files([path.resolve()]) or path.suffix.lower() in _RAW_SUFFIXES):
+        try:
+            next(Recording(path).blocks(16_000))
+        except FileError:
+            return
+    raise FileError(path, "it is a recording, and recordings are never overwritten; choose another -o")
 
 
 def _receipt_name(target: Path) -> str:
@@ -105,18 +204,18 @@ def _receipt_name(target: Path) -> str:
 
 def _read_receipt(path: Path, content: str) -> Receipt | None:
     """None if it is missing, damaged or for other content."""
-    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+    with suppress(OSError, ValueError, KeyError, TypeError):
         record = json.loads(path.read_bytes())
         if record["version"] > _VERSION:
             raise FileError(path, "this receipt is from a newer version of latticework; upgrade to use it")
         if record["content"] == content:
-            return Receipt(str(record["source"]), dict(record["findings"]))
+            return Receipt(str(record["source"]), dict(record["findings"]), str(record.get("recording", "")))
     return None
 
 
 def _identity(path: Path) -> tuple[int, int] | None:
     """The same for every name of one regular file; None if there is no such file."""
-    with contextlib.suppress(OSError, ValueError):
+    with suppress(OSError, ValueError):
         if stat.S_ISREG((status := path.stat()).st_mode):
             return status.st_dev, status.st_ino
     return None

@@ -16,8 +16,11 @@ from latticework._runtime.workers.processes import Processes
 from latticework.io.corpus import read_corpus
 from latticework.io.outputs import Outputs
 from latticework.pipeline.batch.corpora import align_corpus, transcribe_corpus
+from latticework.pipeline.batch.jobs import TranscriptionJob
 from latticework.pipeline.batch.runner import run_corpus
-from latticework.pipeline.transcription.transcriber import TranscriptionJob
+from latticework.pipeline.transcription.options import TranscriptionOptions
+
+pytestmark = pytest.mark.slow
 
 SETTINGS = {
     "PYTHONPATH": str(Path(__file__).parent),
@@ -95,8 +98,10 @@ def test_a_worker_of_one_thread_uses_one(address):
 
 def test_a_killed_workers_tasks_are_redone(toy_root, tmp_path, cluster, address):
     corpus, model = toy_root / "train", toy_root / "model"
-    outputs = Outputs(tmp_path / "out", "json", in_folder=True, inputs=[])
-    outcomes = run_corpus(TranscriptionJob(model=model), read_corpus(corpus), "json", outputs, address)
+    outputs = Outputs(tmp_path / "out", ".json")
+    outcomes = run_corpus(
+        TranscriptionJob(TranscriptionOptions(model=model)), read_corpus(corpus), outputs, address
+    )
     first = next(outcomes)
     os.kill(cluster.worker_ids()[0], signal.SIGKILL)
     assert [each.status for each in (first, *outcomes)] == ["done"] * 78

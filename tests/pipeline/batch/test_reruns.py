@@ -22,9 +22,10 @@ from latticework.io.outputs import RECEIPTS
 from latticework.models.hf.ctc import PretrainedModel
 from latticework.pipeline.batch import runner as runs
 from latticework.pipeline.batch.corpora import align_corpus, transcribe_corpus
-from latticework.pipeline.transcription.transcriber import TranscriptionJob
+from latticework.pipeline.batch.jobs import TranscriptionJob
+from latticework.pipeline.transcription.options import TranscriptionOptions
 
-pytestmark = pytest.mark.usefixtures("toy")
+pytestmark = [pytest.mark.usefixtures("toy"), pytest.mark.slow]
 
 FIRST, SECOND = ([f"s{speaker}-{number}" for number in range(3)] for speaker in range(2))
 COMMAND = [sys.executable, "-m", "latticework", "transcribe", "corpus", "--model", "model"]
@@ -58,13 +59,15 @@ def test_a_result_that_was_deleted_or_emptied_is_made_again_just_as_it_was():
     assert contents(Path("out")) == unbroken
 
 
-def test_other_audio_of_the_same_size_and_time_is_redone_with_all_that_shares_its_voice():
+def test_other_audio_of_the_same_size_and_time_is_noticed_and_its_speakers_others_are_redone():
     redone()
     path = Path("corpus/s1/s1-0.wav")
     before, content = path.stat(), path.read_bytes()
     path.write_bytes(content[:-2] + bytes([content[-2] ^ 1]) + content[-1:])
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert redone() == SECOND
+    summary = transcribe_corpus("corpus", "out", model="model")
+    assert (sorted(summary.done), list(summary.failed)) == (SECOND[1:], ["s1-0"])
+    assert redone(overwrite=True) == ["s1-0"]
     Path("corpus/s0/s0-2.wav").unlink()
     assert redone() == FIRST[:2]
 
@@ -87,7 +90,7 @@ def test_other_settings_are_redone(monkeypatch):
     with Path("model/lexicon.txt").open("a") as lexicon:
         lexicon.write("ode\t1\to d e\n")
     assert redone(beam=9) == FIRST + SECOND
-    monkeypatch.setattr("latticework.pipeline.batch.jobs.version", lambda _: "99")
+    monkeypatch.setattr("latticework.pipeline.batch.jobs.__version__", "99")
     assert redone(beam=9) == FIRST + SECOND
     assert redone(beam=9) == []
 
@@ -187,9 +190,9 @@ def test_a_closed_pipe_ends_the_run_with_one_line():
 def own_pool(monkeypatch):
     """Of two threads, whatever this machine has."""
     monkeypatch.setattr(_threads, "_limit", 2)
-    _threads.pool.cache_clear()
+    _threads._pool.cache_clear()
     yield _threads.pool()
-    _threads.pool.cache_clear()
+    _threads._pool.cache_clear()
 
 
 def test_leaving_a_run_stops_its_threads(own_pool):
@@ -202,8 +205,11 @@ def test_leaving_a_run_stops_its_threads(own_pool):
             begun.set()
         assert (left if utterance.id == "long" else begun).wait(60)
 
-    job, utterances = TranscriptionJob(model="model"), read_corpus("long.wav", "corpus/s0/s0-0.wav")
-    run = runs.run_corpus(job, utterances, "txt", watch=watch)
+    job, utterances = (
+        TranscriptionJob(TranscriptionOptions(model="model"), "txt"),
+        read_corpus("long.wav", "corpus/s0/s0-0.wav"),
+    )
+    run = runs.run_corpus(job, utterances, watch=watch)
     assert next(run).id == "s0-0"
     run.close()
     left.set()
@@ -225,7 +231,7 @@ def test_processes_give_the_files_that_threads_give(monkeypatch):
     transcribe_corpus("corpus", "threads", model="model")
     monkeypatch.setattr(runs, "core_count", lambda: 8)
     monkeypatch.setattr(runs, "_BYTES_PER_CORE", 0)
-    monkeypatch.delattr("latticework.pipeline.batch.tasks.render")  # so that this process cannot do the work
+    monkeypatch.delattr("latticework.pipeline.batch.jobs.render")  # so that this process cannot do the work
     assert redone() == FIRST + SECOND
     assert contents(Path("out")) == contents(Path("threads"))
 

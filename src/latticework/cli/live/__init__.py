@@ -14,15 +14,16 @@ from latticework.errors import FileError
 from latticework.io.audio import Recording, Samples, resampled
 from latticework.io.audio.feed import Feed
 from latticework.io.audio.pcm import Pcm
-from latticework.io.audio.pipes import MisreadError, arriving_audio, is_file
+from latticework.io.audio.pipes import arriving_audio, is_file
+from latticework.pipeline.transcription.options import TranscriptionOptions
 from latticework.pipeline.transcription.streaming import LiveStream
-from latticework.pipeline.transcription.transcriber import Transcriber, TranscriptionJob
+from latticework.pipeline.transcription.transcriber import Transcriber
 
 _BACKLOG = 30.0  # seconds of a pipe's audio that are still transcribed after Ctrl-C
 _PIECES_PER_PARTIAL = 10  # while more audio is waiting
 
 
-def transcribe_live(job: TranscriptionJob, source: Path, raw: Pcm | None, view: View) -> None:
+def transcribe_live(options: TranscriptionOptions, source: Path, raw: Pcm | None, view: View) -> None:
     """Give words while the audio arrives. For a pipe, Ctrl-C is the usual way to end."""
     audio, transcriber = _Input(source, raw, view), None
 
@@ -32,7 +33,7 @@ def transcribe_live(job: TranscriptionJob, source: Path, raw: Pcm | None, view: 
             log.info("The words so far will come once the model has loaded. Ctrl-C again gives them up.")
 
     with _on_first_signal(stop), closing(view):
-        transcriber = _warmed_up(job.load())
+        transcriber = _warmed_up(Transcriber.load(options))
         if not is_file(source) and sys.stderr.isatty():
             log.info("Listening. Ctrl-C ends it.")
         rate = transcriber.model.sample_rate
@@ -50,11 +51,11 @@ def transcribe_live(job: TranscriptionJob, source: Path, raw: Pcm | None, view: 
         raise KeyboardInterrupt
 
 
-def transcribe_whole(job: TranscriptionJob, source: Path, raw: Pcm | None, view: View) -> None:
+def transcribe_whole(options: TranscriptionOptions, source: Path, raw: Pcm | None, view: View) -> None:
     """Give one result, as for a file."""
     audio = _Input(source, raw, view)
     with closing(view):
-        transcriber = job.load()
+        transcriber = Transcriber.load(options)
         view.final(transcriber.transcript(view.name, transcriber.model.emission_chunks(audio)))
         audio.end()
 
@@ -83,7 +84,7 @@ class _Input:
                 self._seconds += piece.expected_duration()
                 yield piece
         except FileError as error:
-            if not self._seconds or isinstance(error, MisreadError):
+            if not self._seconds:
                 raise
             self._fault = error
 

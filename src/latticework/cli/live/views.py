@@ -7,28 +7,35 @@ import select
 import sys
 import tempfile
 import time
+import uuid
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from latticework._runtime.files import blame, write_stdout
+from latticework._runtime.digests import digest_file
+from latticework._runtime.files import blame
+from latticework.cli.terminal import printable, show
 from latticework.errors import FileError
-from latticework.io.audio import Recording, Samples
-from latticework.io.audio.pipes import STANDARD_INPUT
-from latticework.io.corpus import Utterance
-from latticework.io.formats import FORMATS, encode, render
-from latticework.io.outputs import Outputs, Receipt
+from latticework.io.audio import Samples
+from latticework.io.audio.pipes import STANDARD_INPUT, is_file
+from latticework.io.formats import FORMATS, CueLimits, encode, render
+from latticework.io.outputs import Outputs, Receipt, resolve_output
 from latticework.text import join_words
 from latticework.transcript import Transcript
 
-_JSON_LINES = "jsonl"
+Render = Callable[[Transcript], str]
+
 _CUE_NUMBER = re.compile(r"^\d+(?=\n[\d:,.]+ --> )", re.MULTILINE)
+_LINGER = 1.0  # seconds after its utterance for which a cue may stay
+_LAG = 1.0  # seconds after its start by which a word is in the partial result
 _REST = 50  # a file is written again only after this many times as long as writing it took
 
 
@@ -57,32 +64,40 @@ class View:
 
 
 def choose_view(
-    source: Path, stream: bool, format: str | None, output: str | None, inputs: list[Path], overwrite: bool
+    source: Path, stream: bool, output: str | None, format: str | None, cues: CueLimits, **rules: Any
 ) -> View:
-    """The view that the options ask for. Raises if a file that must be kept is in the way."""
+    """The view that the options ask for. Raises if a file that must be kept is in the way.
+
+    `rules` are those of `Outputs`.
+    """
     name = "stdin" if source == STANDARD_INPUT else source.stem
     is_watched = stream and sys.stdout.isatty()
-    if output is not None and output != "-":
-        path, item = Path(output), Utterance(name, Recording(source), name)
-        suffix = "" if path.is_dir() else path.suffix[1:].lower()
-        if stream and suffix == _JSON_LINES and format in (None, "json"):
-            format = _JSON_LINES
-        format = format or (suffix if suffix in FORMATS else "txt")
-        in_folder = output.endswith(("/", "\\")) or path.is_dir()
-        outputs = Outputs(path, format, in_folder=in_folder, inputs=inputs, overwrite=overwrite)
-        outputs.earlier(item)
-        return Document(
-            Terminal(name) if is_watched else View(name),
-            format,
-            # No digest of the source, so no later run takes this result for its own.
-            lambda content: outputs.write(item, content, Receipt("", {})),
-            rewrites=stream and format != "html" and (in_folder or path.is_file() or not path.exists()),
-        )
-    if not stream or format in ("textgrid", "html"):
-        return Document(View(name), format or "txt", write_stdout, rewrites=False)
-    if is_watched and format in (None, "txt"):
+    is_jsonl = stream and format in (None, "json") and (output or "").lower().endswith(".jsonl")
+    default = "json" if stream and not is_watched and output in (None, "-") else "txt"
+    format, outputs = resolve_output(output, "json" if is_jsonl else format, default, **rules)
+    as_text = partial(render, format=format, **asdict(cues))
+    has_sound = FORMATS[format].needs_audio
+
+    if outputs:
+        target = outputs.target(name)
+        # A page takes too long to be written again and again, and a pipe cannot be.
+        rewrites = stream and not has_sound and (target.is_file() or not target.exists())
+        beside, write = Terminal(name) if is_watched else View(name), _claim(outputs, name, source)
+        return Document(beside, None if is_jsonl else as_text, write, rewrites, has_sound)
+    if is_watched and format == "txt":
         return Terminal(name)
-    return JsonLines(name) if format in (None, "json") else Lines(name, format)
+    if stream and format == "json":
+        return JsonLines(name)
+    if stream and FORMATS[format].grows:
+        return Lines(name, as_text)
+    return Document(View(name), as_text, show, rewrites=False, has_sound=has_sound)
+
+
+def _claim(outputs: Outputs, name: str, source: Path) -> Callable[[bytes], None]:
+    """What writes the result. No later run skips it, and audio from a pipe is never that of a later run."""
+    receipt = Receipt(recording=digest_file(source) if is_file(source) else uuid.uuid4().hex)
+    outputs.check(name, receipt.recording)
+    return partial(outputs.write, name, receipt=receipt)
 
 
 class Terminal(View):
@@ -98,12 +113,12 @@ class Terminal(View):
         if guess.text != self._shown:
             self._shown = guess.text
             self._live.start()
-            self._live.update(Text(guess.text, "dim"), refresh=True)
+            self._live.update(Text(printable(guess.text), "dim"), refresh=True)
 
     def final(self, utterance: Transcript) -> None:
         self._shown = ""
         self._live.update(Text())
-        self._live.console.print(Text(utterance.text))
+        self._live.console.print(Text(printable(utterance.text)))
 
     def close(self) -> None:
         self._live.stop()
@@ -122,46 +137,71 @@ class JsonLines(View):
         _check_reader()
         if guess.text != self._shown:
             self._shown = guess.text
-            write_stdout(encode(_json_line(guess, is_final=False)))
+            show(encode(_json_line(guess, is_final=False)))
 
     def final(self, utterance: Transcript) -> None:
         self._shown = ""
-        write_stdout(encode(_json_line(utterance, is_final=True)))
+        show(encode(_json_line(utterance, is_final=True)))
 
 
 class Lines(View):
-    """The finals in a format that can grow at its end: txt, ctm, srt or vtt."""
+    """The finals in a format that can grow at its end.
 
-    def __init__(self, name: str, format: str) -> None:
+    A short cue stays on into the silence after it. Such a final is held until that silence has been heard.
+    """
+
+    def __init__(self, name: str, as_text: Render) -> None:
         super().__init__(name)
-        self._format, self._numbers = format, itertools.count(1)
-        self._header = self._unwritten = render(Transcript(name, 0, "", ()), format).lstrip()
+        self._as_text, self._numbers = as_text, itertools.count(1)
+        self._header = self._unwritten = as_text(Transcript(name, 0, "", ())).lstrip()
+        self._held: Transcript | None = None
 
     def partial(self, guess: Transcript) -> None:
         _check_reader()
+        if self._held and guess.duration >= self._held.duration + _LINGER + _LAG:
+            self._release(guess)
 
     def final(self, utterance: Transcript) -> None:
-        text = render(replace(utterance, alternatives=()), self._format).removeprefix(self._header)
-        write_stdout(encode(self._unwritten + _CUE_NUMBER.sub(lambda _: str(next(self._numbers)), text)))
-        self._unwritten = ""
+        self._release(utterance)
+        self._held = held = replace(utterance, alternatives=())
+        if self._as_text(held) == self._as_text(replace(held, duration=held.duration + _LINGER)):
+            self._release(held)
 
     def end(self, duration: float) -> None:
-        write_stdout(encode(self._unwritten))
+        self._release(Transcript(self.name, duration, "", ()))
+        show(encode(self._unwritten))
+
+    def _release(self, following: Transcript) -> None:
+        held, self._held = self._held, None
+        if held:
+            starts = (word.start for word in following.words if word.start is not None)
+            silent_until = min(next(starts, following.duration), held.duration + _LINGER)
+            text = self._as_text(replace(held, duration=max(held.duration, silent_until)))
+            text = _CUE_NUMBER.sub(lambda _: str(next(self._numbers)), text.removeprefix(self._header))
+            show(encode(self._unwritten + text))
+            self._unwritten = ""
 
 
 class Document(View):
-    """All finals as one transcript, while `beside` shows them too.
+    """All finals as one transcript or, with no `as_text`, as JSON Lines, while `beside` shows them too.
 
     With `rewrites` it is written whole again as they come, so that even a kill leaves a sound file.
     """
 
-    def __init__(self, beside: View, format: str, write: Callable[[bytes], None], rewrites: bool) -> None:
+    def __init__(
+        self,
+        beside: View,
+        as_text: Render | None,
+        write: Callable[[bytes], None],
+        rewrites: bool,
+        has_sound: bool,
+    ) -> None:
         super().__init__(beside.name)
         self._beside, self.shows_partials = beside, beside.shows_partials
-        self._format, self._write = format, write
+        self._as_text, self._write = as_text, write
         self._finals: list[Transcript] = []
         self._is_stale, self._due = False, 0.0 if rewrites else np.inf
-        self._sound, self._rate = tempfile.TemporaryFile() if format == "html" else None, 0  # noqa: SIM115
+        self._sound, self._rate = tempfile.TemporaryFile() if has_sound else None, 0  # noqa: SIM115
 
     def hear(self, block: Samples) -> None:
         if self._sound:
@@ -196,10 +236,10 @@ class Document(View):
 
     def _save(self, duration: float) -> None:
         self._is_stale = False
-        if self._format == _JSON_LINES:
-            self._write(encode("".join(_json_line(each, is_final=True) for each in self._finals)))
+        if self._as_text:
+            self._write(encode(self._as_text(self._transcript(duration))))
         else:
-            self._write(encode(render(self._transcript(duration), self._format)))
+            self._write(encode("".join(_json_line(each, is_final=True) for each in self._finals)))
 
     def _transcript(self, duration: float) -> Transcript:
         words = tuple(word for each in self._finals for word in each.words)

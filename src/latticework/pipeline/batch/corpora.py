@@ -1,20 +1,17 @@
 """The `transcribe` and `align` commands on a corpus, as functions."""
 
-import os
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from latticework._runtime.files import StrPath
 from latticework.errors import FileError
 from latticework.io.corpus import files_of, read_corpus
-from latticework.io.formats import checked_format
+from latticework.io.formats import FORMATS, CueLimits, checked_format
 from latticework.io.outputs import Outputs
-from latticework.pipeline.batch.jobs import AlignmentJob, Job
+from latticework.pipeline.batch.jobs import AlignmentJob, ModelJob, TranscriptionJob
 from latticework.pipeline.batch.runner import Outcome, run_corpus
-from latticework.pipeline.transcription.transcriber import TranscriptionJob
-from latticework.search.hotwords import read_hotwords
+from latticework.pipeline.options import AlignmentOptions
+from latticework.pipeline.transcription.options import TranscriptionOptions
 
 
 @dataclass
@@ -48,15 +45,12 @@ def transcribe_corpus(
 
     Args:
         scheduler: the address of a Dask scheduler. By default the work runs on this machine's cores.
-        overwrite: replace files that latticework did not write, or that were changed since.
-        options: those of `transcribe`, with names and paths for models, and `lm_text`, `encoding`, `device`.
+        overwrite: replace files that were changed since, or that latticework did not make of this recording.
+        options: those of `transcribe`, with names and paths for models, and the limits of cues of `save`.
     """
-    job = TranscriptionJob(**options)
-    if isinstance(hotwords := job.hotwords, str | os.PathLike):
-        job = replace(job, hotwords=read_hotwords(hotwords, job.encoding))
-    elif hotwords is not None:
-        job = replace(job, hotwords=list(hotwords.items() if isinstance(hotwords, Mapping) else hotwords))
-    return _run(job, corpus, output, format, scheduler, overwrite)
+    cues = _take_cue_limits(options)
+    job = TranscriptionJob(TranscriptionOptions(**options), checked_format(format), cues)
+    return _run(job, corpus, output, scheduler, overwrite, reads_texts=False)
 
 
 def align_corpus(
@@ -68,17 +62,23 @@ def align_corpus(
     overwrite: bool = False,
     **options: Any,
 ) -> RunSummary:
-    """As `transcribe_corpus`, to time the corpus's own texts. The options: `model`, `encoding`, `device`."""
-    return _run(AlignmentJob(**options), corpus, output, format, scheduler, overwrite)
+    """As `transcribe_corpus`, to time the corpus's own texts with the options of `align`."""
+    cues = _take_cue_limits(options)
+    job = AlignmentJob(AlignmentOptions(**options), checked_format(format), cues)
+    return _run(job, corpus, output, scheduler, overwrite, reads_texts=True)
+
+
+def _take_cue_limits(options: dict[str, Any]) -> CueLimits:
+    return CueLimits(**{each.name: options.pop(each.name, each.default) for each in fields(CueLimits)})
 
 
 def _run(
-    job: Job, corpus: StrPath, output: StrPath, format: str, scheduler: str | None, overwrite: bool
+    job: ModelJob, corpus: StrPath, output: StrPath, scheduler: str | None, overwrite: bool, reads_texts: bool
 ) -> RunSummary:
-    format = checked_format(format.lower())
-    utterances, summary = read_corpus(corpus, encoding=job.encoding), RunSummary()
-    inputs = [Path(corpus), *files_of(utterances, texts=isinstance(job, AlignmentJob))]
-    outputs = Outputs(Path(output), format, in_folder=True, inputs=inputs, overwrite=overwrite)
-    for outcome in run_corpus(job, utterances, format, outputs, scheduler):
+    utterances, summary = read_corpus(corpus, encoding=job.options.encoding), RunSummary()
+    inputs = [corpus, *files_of(utterances, texts=reads_texts), *job.options.files()]
+    suffix, models = FORMATS[job.format].suffix, job.options.paths("model").values()
+    outputs = Outputs(output, suffix, inputs=inputs, models=models, overwrite=overwrite)
+    for outcome in run_corpus(job, utterances, outputs, scheduler):
         summary.add(outcome)
     return summary

@@ -2,131 +2,102 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 from latticework._runtime.files import StrPath
-from latticework.errors import OptionsError
-from latticework.graph.decoding import DecodingGraph
-from latticework.io.audio import Audio, Recording, as_source
-from latticework.lm.ngram import NGramLM
-from latticework.models.protocol import AcousticModel, Decoder, Rescorer, join_emissions
+from latticework.io.audio import Audio, Recording, as_channels, as_source
+from latticework.models.protocol import AcousticModel, Decoder, join_emissions
 from latticework.models.registry import load_model
 from latticework.models.rescorer import load_judge
-from latticework.pipeline import TRANSCRIPTION_MODEL, Decoding
 from latticework.pipeline.transcription.decoders import has_grammar, prepare_search
-from latticework.pipeline.transcription.rescoring import SegmentSearch, prepare_attention
+from latticework.pipeline.transcription.options import TranscriptionOptions
 from latticework.pipeline.word_timing import timed_words
-from latticework.search.hotwords import Hotwords
-from latticework.transcript import Emissions, Hypothesis, Transcript
+from latticework.transcript import Emissions, Hypothesis, Sound, Transcript
 
+# What an option needs is imported when that option is given: a short clip takes less time than the imports.
+if TYPE_CHECKING:
+    from latticework.lm.ngram import NGramLM
+    from latticework.pipeline.transcription.rescoring import SegmentSearch
+    from latticework.search.hotwords import Hotwords
 
-@dataclass(frozen=True, kw_only=True)
-class TranscriptionJob:
-    """All that decides a transcript, besides the audio. The fields are the arguments of `transcribe`.
-
-    With names and paths in place of loaded objects it is small, and can be sent to another machine.
-
-    Attributes:
-        lm_text: a text to train `lm` on.
-        encoding: of `lm` and `lm_text`.
-        device: as for `load_model`.
-    """
-
-    model: StrPath | AcousticModel = TRANSCRIPTION_MODEL
-    lm: StrPath | NGramLM | None = None
-    lm_text: StrPath | None = None
-    hotwords: Hotwords | None = None
-    graph: StrPath | DecodingGraph | None = None
-    rescore: StrPath | Rescorer | None = None
-    decoding: Decoding | None = None
-    nbest: int = 1
-    beam: float | None = None
-    lm_weight: float | None = None
-    word_bonus: float | None = None
-    rescore_weight: float | None = None
-    encoding: str = "utf-8"
-    device: str | None = None
-
-    def __post_init__(self) -> None:
-        if sum(each is not None for each in (self.lm, self.lm_text, self.graph)) > 1:
-            raise OptionsError("give only one of lm, lm_text and graph; a graph holds its own language model")
-
-    def load(self) -> "Transcriber":
-        """Read the models and prepare the search. This is the slow step, to be taken once."""
-        lm = self._ngrams()  # first, so that a fault in it shows before the acoustic model has loaded
-        model = load_model(self.model, device=self.device)
-        judge = None if self.rescore is None else load_judge(self.rescore, device=self.device)
-        model, decoder = prepare_search(
-            model, lm, self.hotwords, self.graph, self.beam, self.lm_weight, self.word_bonus
-        )
-        is_guided = lm is not None or self.graph is not None or bool(self.hotwords)
-        attention = prepare_attention(
-            model, decoder, is_guided, self.decoding, judge, self.rescore_weight, self.beam
-        )
-        return Transcriber(model, decoder, attention, self.nbest)
-
-    def _ngrams(self) -> NGramLM | None:
-        if self.lm_text is not None:
-            return NGramLM.train_on_files(self.lm_text, encoding=self.encoding)
-        if isinstance(self.lm, str | os.PathLike):
-            return NGramLM.load(self.lm, encoding=self.encoding)
-        return self.lm
+Listen = Callable[[Sound], Iterable[Emissions]]
 
 
 @dataclass(frozen=True)
 class Transcriber:
-    """A loaded job, which threads may share. Of an HMM model, `model` is the `AdaptingModel` around it."""
+    """Loaded options, which threads may share. Of an HMM model, `model` is the `AdaptingModel` around it."""
 
     model: AcousticModel
     decoder: Decoder
-    attention: SegmentSearch | None
+    attention: "SegmentSearch | None"
     nbest: int
+
+    @classmethod
+    def load(cls, options: TranscriptionOptions) -> "Transcriber":
+        """Read the models and prepare the search. This is the slow step, to be taken once."""
+        lm, hotwords = _ngrams(options), options.phrases  # first, so that a fault in them shows at once
+        machine: dict[str, Any] = {"device": options.device, "precision": options.precision}
+        model = load_model(options.model, **machine)
+        rescorer = None if options.rescore is None else load_judge(options.rescore, **machine)
+        model, decoder = prepare_search(
+            model, lm, hotwords, options.graph, options.beam, options.lm_weight, options.word_bonus
+        )
+        second_pass, attention = (options.decoding, rescorer, options.rescore_weight), None
+        if model.attention_decoder or any(each is not None for each in second_pass):
+            from latticework.pipeline.transcription.rescoring import prepare_attention
+
+            is_guided = lm is not None or options.graph is not None or bool(hotwords)
+            attention = prepare_attention(model, decoder, is_guided, *second_pass, options.beam)
+        return cls(model, decoder, attention, options.nbest)
 
     def transcript(self, name: str, chunks: Iterable[Emissions]) -> Transcript:
         return decode_chunks(name, chunks, self.decoder, self.nbest, self.attention)
+
+    def by_channel(self, name: str, channels: Iterable[Any], listen: Listen) -> Transcript:
+        """With each channel as a speaker."""
+        from latticework.pipeline.transcription.channels import transcribe_channels
+
+        return transcribe_channels(channels, lambda channel: self.transcript(name, listen(channel)))
+
+
+def _ngrams(options: TranscriptionOptions) -> "NGramLM | None":
+    if options.lm is None and options.lm_text is None:
+        return None
+    from latticework.lm.ngram import NGramLM
+
+    if options.lm_text is not None:
+        return NGramLM.train_on_files(options.lm_text, encoding=options.encoding)
+    if isinstance(options.lm, str | os.PathLike):
+        return NGramLM.load(options.lm, encoding=options.encoding)
+    return options.lm
 
 
 def transcribe(
     audio: Audio,
     model: StrPath | AcousticModel | None = None,
-    lm: StrPath | NGramLM | None = None,
-    hotwords: Hotwords | None = None,
+    lm: "StrPath | NGramLM | None" = None,
+    hotwords: "Hotwords | None" = None,
     *,
-    graph: StrPath | DecodingGraph | None = None,
-    rescore: StrPath | Rescorer | None = None,
-    decoding: Decoding | None = None,
     sample_rate: int | None = None,
-    nbest: int = 1,
-    beam: float | None = None,
-    lm_weight: float | None = None,
-    word_bonus: float | None = None,
-    rescore_weight: float | None = None,
+    **options: Any,
 ) -> Transcript:
     """Transcribe an audio or video file of any length, or an array of samples at `sample_rate`.
 
-    `model` is as for `load_model`. The search's arguments are those of `BeamDecoder` or, with a `graph` or an
-    HMM model, of `GraphDecoder`. With `nbest` above 1, the result's `alternatives` hold up to that many.
-
-    `rescore` is an attention model, as for `load_judge`, that chooses among the search's best texts.
-    `decoding` says how a model that has an attention decoder of its own uses it.
+    `options` are those of the command, by the same names: the fields of `TranscriptionOptions`. Models and
+    graphs may be loaded ones. With `nbest` above 1, the result's `alternatives` hold up to that many.
     """
     source = as_source(audio, sample_rate)
-    transcriber = TranscriptionJob(
-        model=model or TRANSCRIPTION_MODEL,
-        lm=lm,
-        hotwords=hotwords,
-        graph=graph,
-        rescore=rescore,
-        decoding=decoding,
-        nbest=nbest,
-        beam=beam,
-        lm_weight=lm_weight,
-        word_bonus=word_bonus,
-        rescore_weight=rescore_weight,
-    ).load()
     name = source.path.stem if isinstance(source, Recording) else "audio"
-    return replace(transcriber.transcript(name, transcriber.model.emission_chunks(source)), audio=source)
+    chosen = TranscriptionOptions(model=model, lm=lm, hotwords=hotwords, **options)
+    transcriber = Transcriber.load(chosen)
+    listen = transcriber.model.emission_chunks
+    if chosen.split_channels:
+        transcript = transcriber.by_channel(name, as_channels(audio, sample_rate), listen)
+    else:
+        transcript = transcriber.transcript(name, listen(source))
+    return replace(transcript, audio=source)
 
 
 def decode_chunks(
@@ -134,7 +105,7 @@ def decode_chunks(
     chunks: Iterable[Emissions],
     decoder: Decoder,
     nbest: int = 1,
-    attention: SegmentSearch | None = None,
+    attention: "SegmentSearch | None" = None,
 ) -> Transcript:
     """Search the emissions as they arrive. Only the loudness of past chunks is kept."""
     past = []

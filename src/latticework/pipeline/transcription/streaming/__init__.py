@@ -11,18 +11,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from latticework._runtime.files import StrPath
-from latticework.errors import LatticeworkError
-from latticework.io.audio import Resampler, checked_rate, loudness, mono_samples
+from latticework.errors import LatticeworkError, OptionsError
+from latticework.io.audio import Resampler, checked_rate, float_samples, loudness
 from latticework.lm.ngram import NGramLM
 from latticework.models.protocol import AcousticModel
-from latticework.pipeline import TRANSCRIPTION_MODEL
 from latticework.pipeline.transcription.decoders import has_grammar
+from latticework.pipeline.transcription.options import TranscriptionOptions
 from latticework.pipeline.transcription.streaming.endpoints import Endpoints
 from latticework.pipeline.transcription.streaming.framewise import FramewiseListener
 from latticework.pipeline.transcription.streaming.listener import MEMORY, Listener
 from latticework.pipeline.transcription.streaming.ring_buffer import RingBuffer
 from latticework.pipeline.transcription.streaming.sliding import SlidingListener
-from latticework.pipeline.transcription.transcriber import Transcriber, TranscriptionJob
+from latticework.pipeline.transcription.transcriber import Transcriber
 from latticework.pipeline.word_timing import timed_words
 from latticework.search.hotwords import Hotwords
 from latticework.transcript import Emissions, Hypothesis, Transcript
@@ -45,8 +45,10 @@ def stream(
     depend on the speed of the machine.
     """
     checked_rate(sample_rate)
-    job = TranscriptionJob(model=model or TRANSCRIPTION_MODEL, lm=lm, hotwords=hotwords, **options)
-    return LiveStream(job.load(), sample_rate, keep_up=keep_up)
+    chosen = TranscriptionOptions(model=model, lm=lm, hotwords=hotwords, **options)
+    if chosen.split_channels:
+        raise OptionsError("split_channels needs a whole recording; give each channel a stream of its own")
+    return LiveStream(Transcriber.load(chosen), sample_rate, keep_up=keep_up)
 
 
 class LiveStream:
@@ -82,7 +84,7 @@ class LiveStream:
             raise LatticeworkError(
                 f"a stream takes an array [N] or [N, channels], not {given.dtype} {given.shape}"
             )
-        return self._hear(self._resampler.convert(mono_samples(given, channel_axis=1)))
+        return self._hear(self._resampler.convert(float_samples(given)))
 
     def partial(self, preview: bool = True) -> Transcript:
         """The best guess at the words after the last final. Any of them may change.
