@@ -123,6 +123,7 @@ def test_autocast_computes_in_float32():
 
 
 @pytest.mark.parametrize("form", [torch.tensor, tuple])
+@pytest.mark.slow
 def test_compiles_whole_and_follows_changing_shapes(form):
     def train(logits, *arguments):
         return ctc_loss(logits.transpose(0, 1), *arguments, from_logits=True, label_smoothing=0.1)
@@ -231,10 +232,12 @@ for _ in ("before the import", "after a call"):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="torch is not safe to fork elsewhere")
+@pytest.mark.slow
 def test_a_forked_child_can_compute_the_loss():
     subprocess.run([sys.executable, "-c", FORK], check=True)
 
 
+@pytest.mark.slow
 def test_without_torch_arrays_work_and_the_import_names_the_extra():
     script = (
         "import sys; sys.modules['torch'] = None; from latticework.trellis.ctc import ctc_forward_backward;"

@@ -10,11 +10,15 @@ import pytest
 import torch
 from ctc_oracle import problem
 
+from latticework import LatticeworkError
+from latticework.nn import ctc_loss, ctc_op
+
 triton = pytest.importorskip("triton")
 
 KERNELS = ["forward", "backward", "index_labels", "summarize_frames", "gradient"]
 
 
+@pytest.mark.slow
 def test_every_case_passes_in_the_interpreter():
     command = [sys.executable, "-m", "pytest", "-q", str(Path(__file__).with_name("test_backends.py"))]
     run = subprocess.run(command, env=os.environ | {"TRITON_INTERPRET": "1"}, capture_output=True, text=True)
@@ -45,6 +49,7 @@ class Recorder:
         return triton.compile(self.source, target, self.options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("capability", "dtype", "classes", "labels", "extras"),
     [
@@ -72,3 +77,39 @@ def test_the_kernels_compile_as_they_are_launched(monkeypatch, capability, dtype
         assert not re.search(r"\b(atom|red)\.\S*f(32|64)", compiled.asm["ptx"]), name
         # A 32-bit product in an address would overflow on large batches.
         assert not re.search(r"arith\.muli .*i32>? loc", compiled.asm["ttir"]), name
+
+
+@pytest.mark.parametrize("failing", ["index_labels", "gradient"])
+def test_if_triton_cannot_compile_the_other_path_is_taken_and_named_once(monkeypatch, caplog, failing):
+    from latticework.nn.gpu import job as launcher
+
+    class NoCompiler:
+        def __getitem__(self, grid):
+            raise RuntimeError("Failed to find C compiler.\nPlease specify via CC")
+
+    for name in KERNELS:
+        monkeypatch.setattr(launcher, name, Recorder(getattr(launcher, name)))
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (9, 0))
+    device, choose = torch.device("cpu"), ctc_op._cuda_job.__wrapped__
+    assert choose(device) is launcher.TritonJob
+
+    monkeypatch.setattr(launcher, failing, NoCompiler())
+    assert [ctc_op._cuda_job(device) for _ in range(2)] == [ctc_op.HostJob] * 2
+    ctc_op._cuda_job.cache_clear()
+    assert caplog.messages == [
+        "Triton cannot compile, so the CTC loss is computed on the CPU: Failed to find C compiler."
+    ]
+
+
+@pytest.mark.parametrize("step", ["loss", "gradient"])
+def test_a_full_gpu_is_one_line_that_training_loops_still_catch(monkeypatch, step):
+    def run_out(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2 GiB.\nSee the documentation")
+
+    monkeypatch.setattr(ctc_op.HostJob, step, run_out)
+    scores, targets = problem(6, 2, 5, 3)
+    with pytest.raises(
+        LatticeworkError, match=r"^CUDA out of memory\. .* 2 items of 6 frames.*batches$"
+    ) as caught:
+        ctc_loss(scores.requires_grad_(), targets, [6, 6], [3, 3]).backward()
+    assert isinstance(caught.value, torch.OutOfMemoryError)

@@ -68,7 +68,7 @@ class Job(abc.ABC):
 
     @abc.abstractmethod
     def loss(self, scores: Tensor, biases: Tensor | None, for_gradient: bool) -> tuple[Tensor, Tensor]:
-        """The reduced loss, and the state that `ctc_state` describes. `biases` [V] add to each frame."""
+        """The reduced loss, and the state that `ctc.batch` describes. `biases` [V] add to each frame."""
 
     @abc.abstractmethod
     def gradient(self, upstream: Tensor, scores: Tensor, state: Tensor) -> Tensor:

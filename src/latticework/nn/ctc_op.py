@@ -6,15 +6,18 @@ ways run the same job. It computes in float32 or float64 whatever it is given, s
 
 import functools
 import importlib.util
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
+from latticework.errors import LatticeworkError
 from latticework.nn.ctc_job import HostJob, Job, Settings, empty_gradient, working_dtype
-from latticework.trellis.ctc.state import state_size
+from latticework.trellis.ctc.batch import state_size
 
 
 def differentiable_loss(
@@ -27,17 +30,35 @@ def differentiable_loss(
         in_func = torch._C._are_functorch_transforms_active()
         op = _TracedLoss.apply if in_func else torch.ops.latticework.ctc_loss
         return op(scores, targets, *lengths, biases, for_gradient, *settings)[0]
-    job = _job(scores, targets, frames, labels, settings)
-    return _apply_eager_loss(scores, job, biases) if for_gradient else job.loss(scores, biases, False)[0]
+    with _memory_advice(scores):
+        job = _job(scores, targets, frames, labels, settings)
+        return _EagerLoss.apply(scores, job, biases) if for_gradient else job.loss(scores, biases, False)[0]
+
+
+class GpuMemoryError(LatticeworkError, torch.OutOfMemoryError):
+    """Training loops that catch torch's error, or look for its first words, catch this one too."""
+
+
+@contextmanager
+def _memory_advice(scores: Tensor) -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        frames, count, classes = scores.shape
+        raise GpuMemoryError(
+            f"CUDA out of memory. The CTC loss of {count:,} items of {frames:,} frames and {classes:,} "
+            f"classes does not fit on {scores.device}; use smaller batches"
+        ) from error
 
 
 def _is_traced(scores: Tensor) -> bool:
+    """Two of these tests have no public form. Always taking the op would triple the time of a small loss."""
     return (
         torch.compiler.is_compiling()
         or type(scores) not in (Tensor, torch.nn.Parameter)
         or scores.is_meta
         or is_in_torch_dispatch_mode()
-        or torch._C._is_tracing()
+        or torch.jit.is_tracing()
         or torch._C._are_functorch_transforms_active()
     )
 
@@ -49,14 +70,28 @@ def _job(scores: Tensor, targets: Tensor, frames: Any, labels: Any, settings: Se
 
 @functools.cache
 def _cuda_job(device: torch.device) -> type[Job]:
-    if importlib.util.find_spec("triton") and torch.cuda.get_device_capability(device) >= (7, 0):
-        import triton.language
+    """Triton compiles at first use, with the system's C compiler, so only a trial shows that it works.
 
-        if hasattr(triton.language, "gather"):
-            from latticework.nn.gpu.job import TritonJob
+    The choice is final: the two kinds of job cannot read each other's state.
+    """
+    if not importlib.util.find_spec("triton") or torch.cuda.get_device_capability(device) < (7, 0):
+        return HostJob
+    try:
+        from latticework.nn.gpu.job import TritonJob
 
-            return TritonJob
-    return HostJob
+        scores, target = torch.zeros(2, 1, 2, device=device), torch.ones(1, dtype=torch.int64, device="cpu")
+        trial = TritonJob(scores, target, [2], [1], (0, "sum", False, False, 0.0, False))
+        loss, state = trial.loss(scores, None, True)
+        trial.gradient(loss, scores, state)
+    except torch.OutOfMemoryError:
+        raise
+    except Exception as error:  # Triton raises anything from ImportError to CalledProcessError
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        logging.getLogger("latticework").warning(
+            f"Triton cannot compile, so the CTC loss is computed on the CPU: {cause}"
+        )
+        return HostJob
+    return TritonJob
 
 
 class _EagerLoss(torch.autograd.Function):
@@ -69,11 +104,9 @@ class _EagerLoss(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
-        return _last_derivative(ctx.job.gradient, upstream, *ctx.saved_tensors), None, None
-
-
-# `Function.apply` adds only what `torch.func` needs, and a tenth to the time of a small loss.
-_apply_eager_loss = super(torch.autograd.Function, _EagerLoss).apply
+        scores, state = ctx.saved_tensors
+        with _memory_advice(scores):
+            return _last_derivative(ctx.job.gradient, upstream, scores, state), None, None
 
 
 def _last_derivative(compute: Callable[..., Tensor], *arguments: Any) -> Tensor:
@@ -122,15 +155,17 @@ def _loss(
     for_gradient: bool,
     *settings: Any,
 ) -> tuple[Tensor, Tensor]:
-    return _job(scores, targets, frames, labels, settings).loss(scores, biases, for_gradient)
+    with _memory_advice(scores):
+        return _job(scores, targets, frames, labels, settings).loss(scores, biases, for_gradient)
 
 
 @torch.library.impl("latticework::ctc_gradient", "default")
 def _gradient(upstream: Tensor, state: Tensor, scores: Tensor, *arguments: Any) -> Tensor:
     targets, frames, labels, biases, for_gradient, *settings = arguments
-    job = _job(scores, targets, frames, labels, tuple(settings))
-    # A graph that was traced for inference has kept no occupancies.
-    return job.gradient(upstream, scores, state if for_gradient else job.loss(scores, biases, True)[1])
+    with _memory_advice(scores):
+        job = _job(scores, targets, frames, labels, tuple(settings))
+        # A graph that was traced for inference has kept no occupancies.
+        return job.gradient(upstream, scores, state if for_gradient else job.loss(scores, biases, True)[1])
 
 
 @torch.library.register_fake("latticework::ctc_loss")

@@ -1,7 +1,7 @@
 """Running kernels on torch's own threads.
 
 After each of its operations torch's OpenMP threads spin for some milliseconds. Threads of ours would have to
-share the cores with them, just when the loss is called.
+share the cores with them, just when the loss is called, which made it up to 1.8 times slower.
 """
 
 import ctypes
@@ -34,6 +34,6 @@ def _parallel_region(process: int) -> int:
 
 
 def from_torch(threads: int) -> tuple[int, int]:
-    """A `Staffing` within torch's thread count. OpenMP's team runs whole, or its spare threads would end."""
+    """A `ThreadingLayer` within torch's count. OpenMP's team runs whole, or its spare threads would end."""
     size, entry = torch.get_num_threads(), _parallel_region(os.getpid())
     return entry, size if entry else min(threads, size)

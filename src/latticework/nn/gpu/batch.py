@@ -31,7 +31,7 @@ def read_labels(target, pair, last, classes, blank):
 
 @triton.jit
 def occupancy_place(item, last, start, frames, classes, BY_CLASS: tl.constexpr):
-    """Where the item's occupancies start, and how many slots a frame has; see `trellis.ctc_state`."""
+    """Where the item's occupancies start, and how many slots a frame has; see `trellis.ctc.batch`."""
     if BY_CLASS:
         before, slots = item * classes, classes.to(tl.int64)
     else:

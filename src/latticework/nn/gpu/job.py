@@ -8,8 +8,16 @@ from latticework.nn.ctc_job import Job, empty_gradient, flat_labels, working_dty
 from latticework.nn.gpu.batch import index_labels
 from latticework.nn.gpu.frames import gradient, summarize_frames
 from latticework.nn.gpu.passes import backward, forward
-from latticework.trellis.ctc.batch import LABELS, MEAN, NONE, check_labels
-from latticework.trellis.ctc.state import LOG_TOTAL, occupancy_start, slots_are_classes, state_size
+from latticework.trellis.ctc.batch import (
+    LABELS,
+    LOG_TOTAL,
+    MEAN,
+    NONE,
+    check_labels,
+    occupancy_start,
+    slots_are_classes,
+    state_size,
+)
 
 _WARP = 32
 # A tile has one thread for each pair. Longer targets take several, and so a bounded table of shares.

@@ -1,4 +1,4 @@
-"""The forward and backward passes that `trellis.ctc_passes` describes.
+"""The forward and backward passes that `trellis.ctc.passes` describes.
 
 A program takes one tile of an item's pairs through all of its frames, in registers. Probability flows only
 from lower pairs to higher, so tiles run one launch after another and meet in `edges`.
@@ -19,7 +19,7 @@ LN2_HIGH, LN2_LOW = tl.constexpr(wide.LN2_HIGH), tl.constexpr(wide.LN2_LOW)
 
 @triton.jit
 def _exp(x):
-    """eˣ as a mantissa and an exponent; see `trellis.wide`."""
+    """eˣ as a mantissa and an exponent; see `trellis.ctc.wide`."""
     x = tl.where(x < ZERO_EXPONENT, ZERO_EXPONENT, x)
     exponent = tl.floor(x * (1 / LN2) + 0.5)
     rest = x - exponent * LN2_HIGH - exponent * LN2_LOW

@@ -8,11 +8,16 @@ from numpy.typing import ArrayLike
 
 from latticework._kernels.jit import kernel
 from latticework.errors import LatticeworkError
-from latticework.trellis.ctc.batch import as_lengths, check_items, check_labels, check_options
+from latticework.trellis.ctc.batch import (
+    as_lengths,
+    check_items,
+    check_labels,
+    check_options,
+    occupancy_start,
+)
 from latticework.trellis.ctc.cpu import CpuLoss
 from latticework.trellis.ctc.item import make_pairs
 from latticework.trellis.ctc.passes import BLANK, LABEL, Steps, forward, log_alpha, start_alpha
-from latticework.trellis.ctc.state import occupancy_start
 from latticework.trellis.ctc.threads import from_pool
 from latticework.trellis.targets import as_integers, check_blank, check_target
 

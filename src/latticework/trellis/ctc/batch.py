@@ -1,12 +1,21 @@
-"""What every back end of the CTC loss is given: the options, and a batch's checked lengths and labels."""
+"""What every back end of the CTC loss is given, and the state that it leaves for the gradient.
+
+It is given the options, and a batch's checked lengths and labels. The state is one flat array of the scores'
+precision. In order: the loss of each item [B]; for logits, each frame's highest score and the log of its
+total below that [B, T, 2]; and each item's occupancies [T, slots]. The slots are the V classes or, where that
+is smaller, the positions of the target and then the blank. So with thousands of classes, the gradient is the
+only dense array.
+"""
 
 import functools
 import itertools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from latticework._kernels.jit import inline
 from latticework.errors import LatticeworkError
 from latticework.trellis.targets import as_integers, check_blank, check_target
 
@@ -14,6 +23,7 @@ NONE, SUM, MEAN = range(3)
 _REDUCTIONS = {"none": NONE, "sum": SUM, "mean": MEAN}
 # The rows of `items`, int64 [3, B]: each item's frames, its labels, and where they start in the flat targets.
 FRAMES, LABELS, START = range(3)
+PEAK, LOG_TOTAL = range(2)
 
 
 class Options(NamedTuple):
@@ -88,3 +98,26 @@ def check_labels(labels: np.ndarray, items: np.ndarray, classes: int, blank: int
     """Raise an error that names the first bad label in the flat `labels`. Padding may hold anything."""
     for item, (_, count, start) in enumerate(items.T.tolist()):
         check_target(labels[start : start + count], classes, blank, item)
+
+
+@inline
+def slots_are_classes(shape: tuple[int, ...], label_count: int) -> bool:
+    """For scores of `shape` [T, B, V], and flat targets with `label_count` entries, padding included."""
+    return shape[1] * shape[2] <= label_count + shape[1]
+
+
+@inline
+def occupancy_start(shape: tuple[int, ...], from_logits: bool) -> int:
+    return shape[1] * (1 + 2 * shape[0] * int(from_logits))
+
+
+def state_size(
+    shape: tuple[int, ...],
+    label_count: int,
+    from_logits: bool,
+    for_gradient: bool,
+    smaller: Callable[[int, int], int] = min,
+) -> int:
+    """Without `for_gradient` the state ends before the occupancies. Symbolic sizes need their own `min`."""
+    slots = smaller(shape[1] * shape[2], label_count + shape[1]) if for_gradient else 0
+    return occupancy_start(shape, from_logits) + shape[0] * slots

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from latticework.trellis.ctc import threads as team
-from latticework.trellis.ctc.batch import NONE, Options
+from latticework.trellis.ctc.batch import NONE, Options, state_size
 from latticework.trellis.ctc.kernels import fill_gradient, reduce_losses, score_items
-from latticework.trellis.ctc.state import state_size
+from latticework.trellis.ctc.threads import ThreadingLayer, launch
 from latticework.trellis.ctc.workspace import recycled_empty
 
 # An item whose table of shares would be larger is computed from checkpoints.
@@ -26,26 +25,26 @@ class CpuLoss:
     Attributes:
         shape: (T, B, V).
         labels: int64; the flat targets.
-        items: int64 [3, B]; see `ctc_batch`.
+        items: int64 [3, B]; see `batch.py`.
     """
 
     shape: tuple[int, ...]
     labels: np.ndarray
     items: np.ndarray
     options: Options
-    staffing: team.Staffing
+    threading: ThreadingLayer
 
     def forward(
         self, scores: np.ndarray, batch_first: bool, biases: np.ndarray | None, for_gradient: bool
     ) -> tuple[np.ndarray, np.ndarray, bool]:
-        """The reduced loss, the state that `ctc_state` describes, and whether some item's loss is NaN."""
+        """The reduced loss, the state that `batch.py` describes, and whether some item's loss is NaN."""
         shape, labels, options, dtype = self.shape, self.labels, self.options, scores.dtype
         state = recycled_empty((state_size(shape, len(labels), options.from_logits, for_gradient),), dtype)
         batch = shape, _contiguous(scores), batch_first, labels, self.items, state
         added = state[:0] if biases is None else biases.astype(dtype)
         cells = shape[0] * len(labels) + (scores.size if options.from_logits or options.smoothing else 0)
         threads = cells // _CELLS_PER_THREAD if shape[1] > 1 else 1
-        team.run(self.staffing, threads, score_items, (batch, tuple(options), added, TABLE_BYTES))
+        launch(self.threading, threads, score_items, (batch, tuple(options), added, TABLE_BYTES))
 
         loss = np.zeros(shape[1] if options.reduction == NONE else (), dtype)
         undefined, largest = reduce_losses(batch, tuple(options), loss.ravel())
@@ -69,7 +68,7 @@ class CpuLoss:
             state,
         )
         arguments = batch, tuple(self.options), np.array(upstream, np.float64, ndmin=1), out
-        team.run(self.staffing, out.size // (2 * _CELLS_PER_THREAD), fill_gradient, arguments)
+        launch(self.threading, out.size // (2 * _CELLS_PER_THREAD), fill_gradient, arguments)
         return out.swapaxes(0, 1) if batch_first else out
 
 

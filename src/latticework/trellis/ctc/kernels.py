@@ -10,15 +10,26 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from latticework._kernels.jit import inline, kernel
-from latticework.trellis.ctc.batch import FRAMES, LABELS, MEAN, NONE, START, Options
+from latticework.trellis.ctc.batch import (
+    FRAMES,
+    LABELS,
+    LOG_TOTAL,
+    MEAN,
+    NONE,
+    PEAK,
+    START,
+    Options,
+    occupancy_start,
+    slots_are_classes,
+)
 from latticework.trellis.ctc.item import Limits, forward_backward, make_pairs
 from latticework.trellis.ctc.passes import Steps
 from latticework.trellis.ctc.softmax import log_total_of, mean_of, peak_of, write_softmax
-from latticework.trellis.ctc.state import LOG_TOTAL, PEAK, occupancy_start, slots_are_classes
 from latticework.trellis.ctc.threads import for_each_task
 from latticework.trellis.ctc.workspace import fill
 
-# Sparse mode tries these in turn, and takes the first that vouches for its result.
+# Sparse mode tries these in turn, and takes the first that vouches for its result. Unchecked, key frames put
+# a loss up to 44% too high where the text has a word that was not spoken.
 KEY_FRAMES, LIKELY_STATES, EVERYTHING = range(3)
 # A frame is no key frame when all labels together are less likely than this. That is safe only if the
 # alignment found uses no score as low: if it does, the skipped frames might have served it better.
@@ -39,8 +50,8 @@ class Batch(NamedTuple):
         scores: contiguous [T × B, V]; Python passes it with three axes.
         batch_first: the rows are ordered by item and then by frame, not the other way round.
         labels: int64; the flat targets.
-        items: int64 [3, B]; see `ctc_batch`.
-        state: see `ctc_state`.
+        items: int64 [3, B]; see `batch.py`.
+        state: see `batch.py`.
     """
 
     shape: tuple[int, int, int]

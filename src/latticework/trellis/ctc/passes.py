@@ -1,4 +1,4 @@
-"""The forward and backward passes of CTC, for one item.
+"""The forward and backward passes of CTC, for one item (Graves et al., 2006).
 
 The 2U + 1 states form U + 1 pairs: pair u is the blank before label u, and label u. The last pair's label is
 a dummy that nothing reads. In one step, with p the probabilities of the frame:

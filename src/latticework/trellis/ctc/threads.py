@@ -16,8 +16,8 @@ from numba.extending import intrinsic
 from latticework._runtime.threads import core_count, parallel_map
 
 # Takes the threads that a job is worth. Returns the address of `GOMP_parallel` (0 for our pool) and a size.
-Staffing = Callable[[int], tuple[int, int]]
-# The fields of a team, which is int64 [3].
+ThreadingLayer = Callable[[int], tuple[int, int]]
+# A team, as OpenMP calls the threads of one parallel region, is int64 [3] with these fields.
 _NEXT_TASK, _OPENMP, _SIZE = range(3)
 
 
@@ -25,11 +25,11 @@ def from_pool(threads: int) -> tuple[int, int]:
     return 0, min(threads, core_count())
 
 
-def run(staffing: Staffing, threads: int, kernel: Callable[..., None], arguments: tuple[Any, ...]) -> None:
+def launch(layer: ThreadingLayer, threads: int, kernel: Callable[..., None], arguments: tuple) -> None:
     """Call `kernel(*arguments, team)`, which hands its tasks to `for_each_task`."""
     team = np.zeros(3, np.int64)
     if threads > 1:
-        team[_OPENMP], team[_SIZE] = openmp, size = staffing(threads)
+        team[_OPENMP], team[_SIZE] = openmp, size = layer(threads)
         if not openmp:
             parallel_map(lambda _: kernel(*arguments, team), range(size))
             return

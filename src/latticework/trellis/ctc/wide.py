@@ -1,6 +1,7 @@
 """Probabilities as mantissa × 2^exponent, in lanes: the range of logarithms at the price of plain sums.
 
 A float32 logarithm near -10,000 has three decimals left; a mantissa keeps all of its digits at any size.
+One scale for each frame would fail where the right path lies far below the frame's best state.
 """
 
 import math
