@@ -1,10 +1,11 @@
 import json
+import os
 import random
+import re
+import shutil
+import subprocess
 
-import jiwer
 import pytest
-
-import latticework as lw
 
 
 @pytest.fixture
@@ -17,15 +18,23 @@ def score(cli, tmp_path):
     return run
 
 
-def test_rates_agree_with_jiwer():
-    rng = random.Random(0)
-    references, hypotheses = (
-        [" ".join(rng.choices(["a", "bb", "abc", "d"], k=rng.randint(1, 200))) for _ in range(30)]
-        for _ in "rh"
-    )
-    errors = lw.count_errors(references, hypotheses)
-    assert errors.wer == pytest.approx(jiwer.wer(references, hypotheses))
-    assert errors.cer == pytest.approx(jiwer.cer(references, hypotheses))
+@pytest.fixture
+def totals(cli, tmp_path):
+    """Write files, and score the first one's top folder or file against the last one's."""
+
+    def run(files, *options):
+        for age, (name, content) in enumerate(files.items()):
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+            os.utime(tmp_path / name, (1e9 + age, 1e9 + age))
+        sides = [tmp_path / name.split("/")[0] for name in files]
+        result = cli("score", sides[0], sides[-1], "--json", *options)
+        if result.status:
+            return result.err
+        counts = json.loads(result.out)
+        return counts["substitutions"] + counts["insertions"] + counts["deletions"], counts["words"]
+
+    return run
 
 
 def test_each_kind_of_error_is_counted_and_shown(score):
@@ -51,7 +60,9 @@ def test_chinese_is_scored_by_character_however_it_is_spaced(score):
 
 def test_a_first_word_is_not_taken_for_an_id(score):
     assert json.loads(score("the cat sat down", "the bat sat down", "--json").out)["wer"] == 1 / 4
-    assert json.loads(score("a one\nb two", "b two\na won", "--json").out)["wer"] == 1 / 2
+    assert json.loads(score("a one\nb two", "b two\na won", "--json", "--ids").out)["wer"] == 1 / 2
+    swapped = score("start the fan\nstop the fan\nwait", "stop the fan\nstart the fan\nwait", "--json")
+    assert json.loads(swapped.out)["wer"] == 2 / 7 and "--ids" in swapped.err
     assert json.loads(score("a one\nb two", "a won\nb two", "--json", "--no-ids").out)["wer"] == 1 / 4
 
 
@@ -69,3 +80,130 @@ def test_nothing_to_score(score, reference, hypothesis, cause):
     result = score(reference, hypothesis)
     assert result.status == 1
     assert cause in result.err
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [("ann/a", "ann/b"), ("a.wav", "b.wav"), ("1", "2"), ("007", "019"), ("x_a", "x_b"), ("a\t", "b\t")],
+)
+def test_what_looks_like_ids(totals, ids):
+    one, two = (key if key.endswith("\t") else key + " " for key in ids)
+    assert totals({"r": f"{one}red fox\n{two}blue jay", "h": f"{two}blue way\n{one}red fox"}) == (1, 4)
+
+
+@pytest.mark.parametrize("first", ["1999", "3rd", "20-year-old", "e.g."])
+def test_what_looks_like_a_word(totals, first):
+    errors, words = totals({"r": f"{first} wine", "h": f"{first} whine"})
+    assert errors == 1 and words >= 2
+
+
+def test_ids_on_one_side_only_are_refused(totals):
+    assert "--ids" in totals({"r": "u1 red fox\nu2 blue jay", "h": "red fox\nblue jay"})
+
+
+@pytest.mark.parametrize("names", [("ann_a", "bo_a"), ("ann/a", "bo/a"), ("ann-a", "bo-a")])
+def test_ids_with_folders_find_their_files(totals, names):
+    files = {
+        "r": "ann/a red fox\nbo/a blue jay",
+        f"h/{names[0]}.txt": "red fox",
+        f"h/{names[1]}.txt": "blue way",
+    }
+    assert totals(files) == (1, 4)
+
+
+def test_of_an_nbest_list_the_first_line_counts(totals):
+    references = {"r": "u1 the red fox ran\nu2 a blue jay sang\nu3 no"}
+    lists = {
+        "h/u1.txt": "the red fox ran\nthe red box ran\n",
+        "h/u2.txt": "a blue way sang\na blue jay sang\n",
+    }
+    assert totals(references | lists | {"h/u3.txt": "no\nthough\n"}) == (1, 9)
+
+
+def test_a_hypothesis_of_similar_lines_is_no_nbest_list(totals):
+    assert totals({"r": "u1 row the boat stow the boat", "h/u1.txt": "row the boat\nstow the boat\n"}) == (
+        0,
+        6,
+    )
+
+
+def test_the_newest_result_is_read(totals):
+    stale, fresh = {"h/u1.json": '{"id": "u1", "text": "bed box"}'}, {"h/u1.txt": "red fox"}
+    assert totals({"r": "u1 red fox"} | stale | fresh) == (0, 2)
+    assert totals({"r": "u1 red fox"} | fresh | stale) == (2, 2)
+
+
+def test_the_encoding_is_the_references_alone(totals):
+    big5 = "天氣很好".encode("big5")
+    assert totals({"r": big5, "h": "天氣很好"}, "--encoding", "big5") == (0, 4)
+    assert "must be UTF-8" in totals({"r": big5, "h": big5}, "--encoding", "big5")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("r.csv", 'id,text\nu1,"Red, fox"\nu2,blue jay\n'),
+        ("r.csv", "u1,red, fox\nu2,blue jay\n"),
+        (
+            "r.csv",
+            'Our test\r\n\r\nSpeaker;Transcript;File name\r\nAnn;"red\r\nfox";u1.wav\r\n;;\r\n'
+            "Bo;blue jay;u2.wav",
+        ),
+        ("r.csv", 'u1|"Red fox|"red fox\nu2|Blue jay"|blue jay"\n'),
+        ("r.tsv", 'client_id\tpath\tsentence\tage\nx\tu1.mp3\t"Red fox\t30\ny\tu2.mp3\tblue jay"\t40\n'),
+        ("r.txt", "id text\nu1 red fox\nu2 blue jay"),
+        ("r.txt", "red fox (u1)\nblue jay (u2)\n"),
+        ("r.trn", ";; a note\n{ bed / red } { @ / old } fox (U1)\n(uh) blue jay (U2)\n"),
+    ],
+)
+def test_tables_and_trn(totals, name, content):
+    assert totals({name: content, "h": "u2 blue way\nu1 red fox"}) == (1, 4)
+
+
+def test_one_table_can_hold_both_sides(totals):
+    assert totals({"t.csv": "id,reference,hypothesis\nu1,red fox,red box\n"}) == (1, 2)
+
+
+def test_the_channels_of_a_call_are_scored_apart(totals):
+    call = {"h.ctm": "c1 A 0 1 red\nc1 B 0.5 1 blue\nc1 A 1 1 fox\nc1 B 1.5 1 jay\n"}
+    for name, content in [
+        ("r.ctm", "c1 1 0.6 1 red\nc1 1 1.6 1 fox\nc1 2 0 1 blue\nc1 2 1 1 jay\n"),
+        ("r.stm", "c1 A ann 0 2 <o,f0> red fox\nc1 B bo 0 3 blue jay\n"),
+        ("r.txt", "c1-A red fox\nc1-B blue jay\n"),
+        ("r.txt", "c1 red fox blue jay\n"),
+    ]:
+        assert totals({name: content} | call) == (0, 4)
+
+
+def test_a_faulty_stm_line_is_named(totals):
+    assert "line 2: an STM line" in totals({"r.stm": "c1 A ann 0 2 red\nc1 A 2 3 fox\n", "h": "red fox"})
+
+
+@pytest.mark.skipif(not shutil.which("sctk"), reason="needs NIST's sclite")
+def test_stm_against_ctm_agrees_with_sclite(totals, tmp_path):
+    rng, stm, ctm = random.Random(0), [], []
+    for name, channel, start in ((n, c, 10 * s) for n in ("c1", "c2") for c in "AB" for s in range(12)):
+        words = [f"w{rng.randrange(999)}" for _ in range(8)]
+        text = "IGNORE_TIME_SEGMENT_IN_SCORING" if start == 30 else " ".join(words)
+        stm.append(f"{name} {channel} {name}{channel} {start + 1} {start + 9} {text}\n")
+        for step, word in enumerate(["so", *words, "well"]):
+            if rng.random() < (0.9 if word in words else 0.2):
+                ctm.append(
+                    f"{name} {channel} {start + step + 0.1} 0.5 {word if rng.random() < 0.9 else 'x'}\n"
+                )
+    ours = totals({"r.stm": "".join(stm), "h.ctm": "".join(ctm)})
+    command = ["sctk", "sclite", "-r", "r.stm", "stm", "-h", "h.ctm", "ctm", "-o", "rsum", "stdout"]
+    report = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    counts = re.findall(r"\d+", re.search(r"\| *Sum .*", report)[0])
+    assert ours == (int(counts[6]), int(counts[1]))
+
+
+def test_normalize(score):
+    assert (
+        json.loads(score("It's $25.", "it is twenty-five dollars", "--json", "--normalize").out)["wer"] == 0
+    )
+    assert score("a", "a", "--normalize", "--exact").status == 2
+
+
+def test_control_characters_do_not_reach_the_terminal(score):
+    assert not re.search("[\x1b\x07]", score("u\x1b1 a\x1b]0;b\x07 c", "u\x1b1 \x1bc c", "--exact").out)

@@ -2,6 +2,8 @@ import textwrap
 
 import pytest
 
+from latticework._runtime import files, memory
+from latticework.errors import LatticeworkError
 from latticework.lm.corpus import file_texts, split_sentences, string_texts
 
 PROSE = (
@@ -80,3 +82,34 @@ def test_files_of_many_blocks_with_no_last_newline(tmp_path):
         *lines,
         "the end",
     ]
+
+
+def test_labels_and_tags_are_no_words_unless_the_model_has_them():
+    text = "HOST: A light-\nhouse [music] stood—there.\n>> ♪ Yes (laughs)"
+    assert split(text) == ["a lighthouse stood there", "yes"]
+    assert split("KA: to [noise]", known={"KA:", "to", "[noise]"}) == ["KA: to [noise]"]
+
+
+def test_turkish_keeps_its_dots():
+    assert split("Irmak İzmir'e akıyor") == ["ırmak izmir'e akıyor"]
+
+
+def test_a_word_that_is_broken_between_two_blocks(tmp_path):
+    (tmp_path / "a.txt").write_text("a " * (files.BLOCK_CHARACTERS // 2 - 2) + "\nlight-\nhouse\n")
+    assert spell(split_sentences(file_texts(tmp_path / "a.txt", "utf-8"), "words"))[1:] == ["lighthouse"]
+
+
+@pytest.mark.parametrize(("stop", "expected"), [(".", ["the boats came home", "late"]), ("", None)])
+@pytest.mark.parametrize("header", ["", "WEBVTT\n\nNOTE by us\n\n"])
+def test_subtitles_give_their_words_alone(tmp_path, header, stop, expected):
+    cues = ["ANN: <i>The boats</i>", f"came home{stop}", "[gulls]", f"Late{stop}"]
+    blocks = (f"{n + 1}\n00:00:0{n}.000 --> 00:00:0{n}.900\n{cue}\n\n" for n, cue in enumerate(cues))
+    (tmp_path / "a.txt").write_text(header + "".join(blocks))
+    sentences = spell(split_sentences(file_texts(tmp_path / "a.txt", "utf-8"), "words"))
+    assert sentences == (expected or ["the boats", "came home", "late"])
+
+
+def test_a_text_too_large_for_the_memory_is_refused_before_its_end(monkeypatch):
+    monkeypatch.setattr(memory, "free_memory", lambda: 1e6)
+    with pytest.raises(LatticeworkError, match="needs more memory"):
+        split_sentences(string_texts(iter(lambda: "a " * 50, None)), "words")

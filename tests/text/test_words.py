@@ -1,7 +1,18 @@
 import numpy as np
 import pytest
 
-from latticework.text import Break, breaks, is_han, join_words, plain_words, word_spans
+from latticework.text import (
+    Break,
+    breaks,
+    case_language,
+    fold_case,
+    is_han,
+    join_words,
+    lower_case,
+    plain_words,
+    upper_case,
+    word_spans,
+)
 
 
 def words(text):
@@ -18,6 +29,7 @@ def words(text):
         "……好",
         "用|Wi-Fi、|USB|和|cafe\u0301s。",
         "好——|真|的……|ＯＫ！",
+        "今|日|は|「コー|ヒー」|を|ちょっ|と。",
         "𠮷|野|〇|年",
     ],
 )
@@ -45,6 +57,9 @@ def test_only_white_space_is_left_out(seed):
         "It rained.| We left!| Why?|",
         "it rained.| we left|",
         "Mr. J. Smith met Dr. Jones at 9 a.m. in the U.S. embassy.|",
+        "Rep. Ó. Lee of Elm Blvd. paid approx. 9 on Jan. 5 at No. 3.| No.| Ask Jan.| Go.|",
+        "It is in the U.K.| They take plan B.| The misc. items stay.|",
+        "Am 3. Mai kam z.B. Herr Alt zum 2. Mal.| Es waren 3.| Gut.|",
         "So did I.| It cost $3.50.| Pay.|",
         '"Why?"/ he said,/ and sat.| "Go."| She went.../ slowly.|',
         "Chapter One|\n\nA line that is/\nwrapped.|",
@@ -72,3 +87,16 @@ def test_joining_leaves_chinese_unspaced():
 
 def test_plain_words_lose_punctuation_but_not_apostrophes():
     assert plain_words("“Don’t,” he said—'twice'. 好的。") == ["Don't", "he", "said", "twice", "好", "的"]
+
+
+def test_joining_leaves_japanese_unspaced():
+    assert join_words(["2020", "年", "に", "iPhone", "を", "とても"]) == "2020年にiPhoneをとても"
+
+
+def test_case():
+    assert {fold_case(word) for word in ("Fuß", "FUSS", "FUẞ")} == {"fuss"}
+    assert fold_case("ΛΌΓΟΣ") == fold_case("λόγος")
+    assert fold_case("İZMİR") == fold_case("I\u0307zmir") == "izmir"
+    assert fold_case("KIR", "tr") == "kır" != fold_case("KİR", "tr")
+    assert (lower_case("ILIK İÇ", "tr"), upper_case("ılık iç", "az-Latn")) == ("ılık iç", "ILIK İÇ")
+    assert [case_language(text) for text in ("ılık bir gün", "it is " * 9 + "İzmir")] == ["tr", ""]

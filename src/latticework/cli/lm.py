@@ -3,38 +3,37 @@
 from enum import StrEnum
 from typing import Annotated, Any
 
-import typer
-
-from latticework.cli.common import EncodingOption, OverwriteOption, check_output, log
-from latticework.errors import LatticeworkError
+from latticework.cli.common import EncodingOption, OverwriteOption, log
+from latticework.cli.signatures import Argument, Option, command
+from latticework.errors import LatticeworkError, OptionsError
 
 Units = StrEnum("Units", ["words", "characters", "verbatim"])
 
 
+@command
 def lm(
     texts: Annotated[
-        list[str], typer.Argument(metavar="TEXT...", help="Prose or a sentence a line; plain or gzipped.")
+        list[str],
+        Argument(metavar="TEXT...", help="Prose, a sentence a line, or subtitles; plain or gzipped."),
     ],
     output: Annotated[
-        str | None, typer.Option("--output", "-o", metavar="FILE", help="The ARPA or ARPA.gz file to write.")
+        str | None, Option("--output", "-o", metavar="FILE", help="The ARPA or ARPA.gz file to write.")
     ] = None,
-    order: Annotated[int, typer.Option(metavar="N", help="The length of the longest n-grams.")] = 3,
+    order: Annotated[int, Option(metavar="N", help="The length of the longest n-grams.")] = 3,
     prune: Annotated[
-        str, typer.Option(metavar="0,1,1", help="For each order, drop n-grams seen this often or less.")
+        str, Option(metavar="0,1,1", help="For each order, drop n-grams seen this often or less.")
     ] = "0",
-    vocab_size: Annotated[int | None, typer.Option(metavar="N", help="Keep the N commonest words.")] = None,
-    vocab: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Keep only the words in this file.")
-    ] = None,
+    vocab_size: Annotated[int | None, Option(metavar="N", help="Keep the N commonest words.")] = None,
+    vocab: Annotated[str | None, Option(metavar="FILE", help="Keep only the words in this file.")] = None,
     units: Annotated[
         Units,
-        typer.Option(
+        Option(
             help="Words in one case without punctuation (a Chinese character is a word), their characters, "
             "or the tokens between spaces as they are."
         ),
     ] = Units.words,
     perplexity: Annotated[
-        str | None, typer.Option(metavar="ARPA", help="Do not train: print this model's perplexity on TEXT.")
+        str | None, Option(metavar="ARPA", help="Do not train: print this model's perplexity on TEXT.")
     ] = None,
     encoding: EncodingOption = "utf-8",
     overwrite: OverwriteOption = False,
@@ -45,12 +44,16 @@ def lm(
         _print_perplexity(perplexity, texts, encoding, unit_name)
         return
     if perplexity is not None or output is None:
-        raise typer.BadParameter("give either -o FILE to train a model, or --perplexity ARPA to measure one")
+        raise OptionsError("give either -o FILE to train a model, or --perplexity ARPA to measure one")
     if vocab is not None and vocab_size is not None:
-        raise typer.BadParameter("give either --vocab or --vocab-size")
+        raise OptionsError("give either --vocab or --vocab-size")
     if not all(count.strip().isdecimal() for count in prune.split(",")):
-        raise typer.BadParameter("--prune takes whole numbers with commas between, such as 0,1,1")
-    check_output(output, [*texts, vocab] if vocab else texts, overwrite, "a language model", _is_arpa)
+        raise OptionsError("--prune takes whole numbers with commas between, such as 0,1,1")
+
+    from latticework.io.outputs import Outputs
+
+    outputs = Outputs(output, inputs=[*texts, vocab], overwrite=overwrite)
+    outputs.check()
 
     from latticework._runtime.files import read_text
     from latticework.lm.arpa_writer import write_arpa
@@ -61,15 +64,12 @@ def lm(
     try:
         training = Training(order, [int(count) for count in prune.split(",")], vocabulary, unit_name)
     except LatticeworkError as error:
-        raise typer.BadParameter(str(error)) from error
+        raise OptionsError(str(error)) from error
     words, levels = estimate(split_sentences(file_texts(texts, encoding), training.units), training)
-    write_arpa(output, words, levels)
+    with outputs.replacing():
+        write_arpa(output, words, levels)
     sizes = ", ".join(f"{len(level.word):,} {n}-grams" for n, level in enumerate(levels, 1))
     log.info("Wrote %s: %s", output, sizes)
-
-
-def _is_arpa(head: bytes) -> bool:
-    return head.lstrip().startswith(b"\\data\\")
 
 
 def _print_perplexity(model: str, texts: list[str], encoding: str, units: Any) -> None:

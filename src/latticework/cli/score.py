@@ -6,12 +6,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+import click
 
-from latticework._runtime.files import blame_stdout
-from latticework.cli.common import EncodingOption, log
-from latticework.errors import FileError
-from latticework.text import join_words
+from latticework.cli.common import log
+from latticework.cli.signatures import Argument, Option, command
+from latticework.cli.terminal import printable
+from latticework.errors import FileError, OptionsError
 
 if TYPE_CHECKING:
     from latticework.metrics import Difference
@@ -19,19 +19,28 @@ if TYPE_CHECKING:
 _CONTEXT_WORDS = 4
 
 
+@command
 def score(
-    reference: Annotated[Path, typer.Argument(help="A corpus, a folder of results, or a file of texts.")],
-    hypothesis: Annotated[Path, typer.Argument(help="The same kinds of input.")],
+    reference: Annotated[Path, Argument(help="A corpus, a folder of results, or a file of texts.")],
+    hypothesis: Annotated[Path, Argument(help="The same kinds of input.")],
     as_json: Annotated[
-        bool, typer.Option("--json", help="Print the totals as JSON, with rates as fractions.")
+        bool, Option("--json", help="Print the totals as JSON, with rates as fractions.")
     ] = False,
-    exact: Annotated[bool, typer.Option("--exact", help="Count case and punctuation too.")] = False,
+    exact: Annotated[bool, Option("--exact", help="Count case and punctuation too.")] = False,
+    normalize: Annotated[
+        bool, Option("--normalize", help='Score as the public leaderboards do: "$5" is "five dollars".')
+    ] = False,
+    language: Annotated[
+        str, Option(metavar="TAG", help="The texts' language, such as de. --normalize assumes en.")
+    ] = "",
     ids: Annotated[
-        bool | None, typer.Option("--ids/--no-ids", help="Whether a plain file's lines begin with ids.")
+        bool | None, Option("--ids/--no-ids", help="Whether a plain file's lines begin with ids.")
     ] = None,
-    encoding: EncodingOption = "utf-8",
+    encoding: Annotated[str, Option(metavar="NAME", help="The reference's encoding.")] = "utf-8",
 ) -> None:
     """Count word and character errors, and show where they are."""
+    if exact and normalize:
+        raise OptionsError("give either --exact or --normalize")
     from latticework.io.formats.references import read_pair
     from latticework.metrics import Errors, compare
 
@@ -52,10 +61,12 @@ def score(
 
     total = Errors()
     for key, text in references.items():
-        errors, differences = compare(text, hypotheses.get(key, ""), exact=exact)
+        errors, differences = compare(
+            text, hypotheses.get(key, ""), exact=exact, normalize=normalize, language=language
+        )
         total += errors
         if errors.wer and not as_json:
-            _print(f"{typer.style(key, bold=True)}: {_show(differences)}")
+            _print(f"{click.style(printable(key), bold=True)}: {_show(differences)}")
     if not total.words:
         raise FileError(reference, "it holds no words, so there is no error rate")
     if as_json:
@@ -70,19 +81,23 @@ def score(
 
 
 def _print(text: str) -> None:
+    from latticework._runtime.files import blame_stdout
+
     with blame_stdout():
-        typer.echo(text)
+        click.echo(text)
 
 
 def _show(differences: "list[Difference]") -> str:
     """Each error as [reference → hypothesis] among a few right words, on a new line if far from the last."""
+    from latticework.text import join_words
+
     parts = []
     for right, runs in itertools.groupby(differences, lambda run: run[0] == "equal"):
         _, olds, news = zip(*runs, strict=True)
-        old, new = list(itertools.chain(*olds)), list(itertools.chain(*news))
+        old, new = ([*map(printable, itertools.chain(*words))] for words in (olds, news))
         if not right:
             said, heard = join_words(old) or "∅", join_words(new) or "∅"
-            parts.append(f"[{typer.style(said, fg='green')} → {typer.style(heard, fg='red')}]")
+            parts.append(f"[{click.style(said, fg='green')} → {click.style(heard, fg='red')}]")
         elif len(old) > 2 * _CONTEXT_WORDS:
             parts.append(f"{join_words(old[:_CONTEXT_WORDS])} …\n    … {join_words(old[-_CONTEXT_WORDS:])}")
         else:

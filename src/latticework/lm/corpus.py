@@ -7,8 +7,8 @@ are then worked out once for each distinct token, so the slow part does not grow
 import functools
 import os
 import re
-from collections.abc import Callable, Collection, Iterable
-from itertools import islice
+from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
@@ -17,11 +17,13 @@ import numpy as np
 from latticework._kernels.containers import KeyTable
 from latticework._kernels.jit import kernel
 from latticework._kernels.scanning import NEWLINE, SPACE, Spellings, as_bytes, read_word
-from latticework._runtime.files import StrPath, blame, read_blocks
+from latticework._runtime.files import StrPath, blame, read_blocks, read_text
+from latticework._runtime.memory import require_memory
 from latticework._runtime.threads import read_ahead
-from latticework.errors import LatticeworkError
+from latticework.errors import FileError, LatticeworkError
 from latticework.lm.levels import BOS, EOS, MAX_NGRAMS, UNK
-from latticework.text import is_abbreviation, is_han, plain_words
+from latticework.text import case_language, is_abbreviation, is_unspaced, lower_case, plain_words, upper_case
+from latticework.text.printed import HYPHENS, words_alone
 
 Paths = StrPath | Iterable[StrPath]
 Sentences = Iterable[str | Iterable[str]]
@@ -32,6 +34,11 @@ WORD_END = "|"  # follows the letters of each word in a model of characters
 
 _LINE_BREAK = -1  # among token numbers, so it indexes the last entry of a table by token
 _STOP = re.compile(r"(?<![.!?…])[.!?…]++[\"'”’»)\]*_]*+$|[。！？]+")
+_TIME_STAMP = re.compile(
+    r":\d\d(?:[.,]\d|\])|:\d\d *-+>|^WEBVTT|^\[Script Info"
+)  # spares other texts an import
+_LONGEST_HEADER = 1 << 14  # characters
+_BYTES_A_TOKEN, _BYTES_A_SPELLING = 12, 400  # the least that any use of a text takes, beyond its numbers
 _NARROWEST_WRAP = 30  # columns
 _SENTENCES_A_BLOCK = 10_000
 _FIRST_TOKENS = 1 << 12
@@ -67,7 +74,33 @@ def file_texts(paths: Paths, encoding: str) -> Texts:
     for name in names:
         with blame(name):
             Path(name).stat()
-    return Texts(", ".join(map(str, names)), [read_ahead(read_blocks(name, encoding)) for name in names])
+    return Texts(", ".join(map(str, names)), [read_ahead(_file_blocks(name, encoding)) for name in names])
+
+
+def _file_blocks(path: StrPath, encoding: str) -> Iterator[str]:
+    """A file's text, or the words of its cues if it holds subtitles."""
+    blocks = read_blocks(path, encoding)
+    head = list(islice(blocks, 1))
+    if not (
+        head and _TIME_STAMP.search(head[0], 0, _LONGEST_HEADER) and _cue_text(path, head[0]) is not None
+    ):
+        yield from chain(head, blocks)
+        return
+    text = words_alone(_cue_text(path, read_text(path, encoding) if next(blocks, "") else head[0]) or "")
+    # Where there are stops, they end the sentences, and the ends of cues do not.
+    lines = text.split("\n")
+    is_punctuated = 10 * sum(bool(_STOP.search(line.rstrip())) for line in lines) > sum(map(bool, lines))
+    yield (" ".join(lines) if is_punctuated else text) + "\n"
+
+
+def _cue_text(path: StrPath, document: str) -> str | None:
+    from latticework.io.formats.subtitles import parse_subtitles
+
+    try:
+        subtitles = parse_subtitles(document)
+    except LatticeworkError as error:
+        raise FileError(path, str(error)) from error
+    return None if subtitles is None else subtitles.text
 
 
 def string_texts(sentences: Sentences) -> Texts:
@@ -87,11 +120,13 @@ def split_sentences(texts: Texts, units: Units, known: Collection[str] = ()) -> 
     if units not in get_args(Units):
         raise LatticeworkError(f"units must be one of {', '.join(get_args(Units))}, not {units!r}")
     numbering = Spellings(_FIRST_TOKENS)
-    tokenized = [_tokenize(numbering, blocks, units) for blocks in texts.parts]
+    parts = texts.parts if units == "verbatim" else [_spoken(blocks, known) for blocks in texts.parts]
+    tokenized = [_tokenize(numbering, blocks, units, texts.name) for blocks in parts]
     counts = np.zeros(len(numbering) + 1, np.int64)
     for tokens in tokenized:
         np.add.at(counts, tokens, 1)
     numbers = np.flatnonzero(counts[:_LINE_BREAK]).tolist()
+    require_memory(_BYTES_A_SPELLING * len(numbers), f"reading {texts.name}")
     spellings = dict(zip(numbers, numbering.spell(numbers), strict=True))
     fold = functools.partial(_known_case, known) if known else _commoner_case(spellings, counts)
     words, readings = _read_tokens(
@@ -102,6 +137,7 @@ def split_sentences(texts: Texts, units: Units, known: Collection[str] = ()) -> 
     room = 1 + counts @ (readings.length + readings.stops)
     if room > MAX_NGRAMS:
         raise LatticeworkError(f"there are over {MAX_NGRAMS:,} words and sentence marks in {texts.name}")
+    require_memory(_BYTES_A_TOKEN * room, f"reading {texts.name}")
     stream, size = np.empty(room, np.int32), 1
     stream[0] = BOS_ID
     for tokens in tokenized:
@@ -125,8 +161,8 @@ def split_token(
     for part in [token] if is_abbreviation(token) else _STOP.split(token):
         for word in plain_words(part):
             if any(map(str.isalnum, word)) and word.lower() not in MARKS:
-                is_whole = units == "words" or is_han(word)
-                reading += [fold(word)] if is_whole else [*"".join(map(fold, word)), WORD_END]
+                is_whole = units == "words" or is_unspaced(word)
+                reading += [fold(word)] if is_whole else [*"".join(map(fold, fold(word))), WORD_END]
         reading.append(EOS)
     return reading[:-1]
 
@@ -134,15 +170,38 @@ def split_token(
 def _commoner_case(spellings: dict[int, str], counts: np.ndarray) -> Callable[[str], str]:
     leaning = [1 if token.isupper() else -(token != token.upper()) for token in spellings.values()]
     votes = counts[list(spellings)] * [token not in MARKS for token in spellings.values()]
-    return str.upper if votes @ leaning > 0 else str.lower
+    in_case, language = (
+        upper_case if votes @ leaning > 0 else lower_case,
+        case_language("".join(spellings.values())),
+    )
+    return lambda word: in_case(word, language)
 
 
 def _known_case(known: Collection[str], word: str) -> str:
-    return next((form for form in (word, word.lower(), word.upper()) if form in known), word)
+    if word in known:
+        return word
+    forms = (in_case(word, language) for language in ("", "tr") for in_case in (lower_case, upper_case))
+    return next((form for form in forms if form in known), word)
 
 
-def _tokenize(numbering: Spellings, blocks: Iterable[str], units: Units) -> np.ndarray:
-    parts = [np.empty(0, np.int32)]
+def _spoken(blocks: Iterable[str], known: Collection[str]) -> Iterator[str]:
+    """The blocks without labels and tags. A line that may end inside a word waits for the next block."""
+
+    def is_word(token: str) -> bool:
+        return token.lower() in MARKS or _known_case(known, token) in known
+
+    rest = ""
+    for block in blocks:
+        block = rest + block
+        cut = block.rfind("\n", 0, -1) + 1 if block[-80:].rstrip().endswith(tuple(HYPHENS)) else 0
+        block, rest = (block[:cut], block[cut:]) if cut else (block, "")
+        yield words_alone(block, is_word)
+    if rest:
+        yield words_alone(rest, is_word)
+
+
+def _tokenize(numbering: Spellings, blocks: Iterable[str], units: Units, name: str) -> np.ndarray:
+    parts, count = [np.empty(0, np.int32)], 0
     for block in blocks:
         text = as_bytes(block)
         if units != "verbatim" and not block.isascii():
@@ -151,6 +210,9 @@ def _tokenize(numbering: Spellings, blocks: Iterable[str], units: Units) -> np.n
             text.flags.writeable = False  # or the kernel would be compiled again
         tokens = np.empty(len(text), np.int32)
         parts.append(tokens[: numbering.call(_number_tokens, text, tokens)].copy())
+        count += len(parts[-1])
+        if len(parts) % 8 == 0:
+            require_memory(_BYTES_A_TOKEN * count, f"reading {name}")
     return np.concatenate(parts)
 
 

@@ -4,6 +4,7 @@ Discounts and totals come from all the n-grams. The mass of those that are prune
 outside the vocabulary, goes to the back-off weight, so every distribution still sums to 1.
 """
 
+import functools
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -13,13 +14,16 @@ import numpy as np
 
 from latticework._kernels.containers import Numbering, pair, split_keys
 from latticework._kernels.jit import kernel
+from latticework._runtime.memory import require_memory
 from latticework.errors import LatticeworkError
 from latticework.lm.corpus import BOS_ID, EOS_ID, MARKS, Corpus, Units, split_token
 from latticework.lm.levels import MAX_ORDER, Level
+from latticework.text import case_language, fold_case
 
 # For counts 0, 1, 2 and more, where a text is too small or too regular to give its own.
 _FALLBACK_DISCOUNTS = np.array([0, 0.5, 1, 1.5])
 _DROPPED = -1
+_BYTES_A_WORD = {1: 1, 2: 13, 3: 17}  # the least that counting takes, by order; distinct n-grams add to it
 _NEVER = -99 * math.log(10)  # the customary score of <s>, which no model predicts
 
 
@@ -98,7 +102,8 @@ def estimate(corpus: Corpus, training: Training) -> tuple[list[str], list[Level]
 
 def _count(corpus: Corpus, order: int) -> list[_Counts]:
     """Count each order from the one below: an n-gram is a pair of neighbouring (n-1)-grams."""
-    size = len(corpus.words)
+    size, task = len(corpus.words), f"counting the n-grams of {len(corpus.stream):,} words"
+    require_memory(_BYTES_A_WORD[min(order, 3)] * len(corpus.stream), task)
     occurrences, nothing = _tally(corpus.stream, size), np.zeros(size, np.int32)
     occurrences[BOS_ID] = 0
     orders = [_Counts(nothing, np.arange(size, dtype=np.int32), nothing, occurrences)]
@@ -146,7 +151,8 @@ def _allowed_words(words: list[str], occurrences: np.ndarray, training: Training
         by_frequency = np.argsort(-occurrences[len(MARKS) :], kind="stable") + len(MARKS)
         allowed[by_frequency[training.vocabulary :]] = False
     elif training.vocabulary is not None:
-        fold = str if training.units == "verbatim" else str.casefold
+        in_one_case = functools.partial(fold_case, language=case_language("".join(words)))
+        fold = str if training.units == "verbatim" else in_one_case
         tokens = " ".join(training.vocabulary).split()
         listed = {word for token in tokens for word in split_token(token, training.units, fold)}
         allowed &= np.array([fold(word) in listed for word in words])
@@ -158,6 +164,7 @@ def _allowed_words(words: list[str], occurrences: np.ndarray, training: Training
 
 def _smooth(counts: _Counts, adjusted: np.ndarray, selection: _Selection, lower: Level) -> Level:
     """One order's probabilities. This also sets the back-off weights of the order below."""
+    require_memory(20 * len(adjusted) + 16 * len(lower.word), f"smoothing {len(adjusted):,} n-grams")
     level, sums = _empty_level(len(adjusted)), np.zeros((2, len(lower.word)))
     size = _discount(counts, adjusted, _discounts(adjusted), selection, level, *sums)
     level, (totals, leftovers) = Level(*(array[:size] for array in level)), sums

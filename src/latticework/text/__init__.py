@@ -13,12 +13,13 @@ _compiled = functools.cache(re.compile)
 _HAN = "\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 _KANA = "\u3005\u3041-\u3096\u309d-\u309f\u30a1-\u30fa\u30fc-\u30ff\u31f0-\u31ff\uff66-\uff9d"
 # These make no syllable of their own.
-_KANA_TAILS = "ぁぃぅぇぉゃゅょゎァィゥェォャュョヮー\u3099\u309a\uff67-\uff6e\uff70\uff9e\uff9f"
+_KANA_TAILS = "ぁぃぅぇぉゃゅょゎっッァィゥェォャュョヮー\u3099\u309a\uff67-\uff70\uff9e\uff9f"
 _SYLLABLES = _HAN + _KANA
 _WIDE_MARKS = "\u3001-\u303f\u30fb\uff01-\uff65"
 _HAN_CHARACTER = f"[{_HAN}]"
 _SYLLABLE = f"[{_SYLLABLES}]"
 _UNSPACED = f"[{_SYLLABLES}{_WIDE_MARKS}]"
+_TIGHT = f"[{_KANA}{_WIDE_MARKS}].|.[{_KANA}{_WIDE_MARKS}]|[{_HAN}][0-9]|[0-9%][{_HAN}]"
 _CHUNK = re.compile(r"\S+")
 # Among Chinese characters, letters and digits form one word across the likes of "3.5", "Wi-Fi" and "it's".
 _LETTERS = f"[^\\W{_SYLLABLES}]+"
@@ -176,14 +177,19 @@ def _break(text: str, span: tuple[int, int], next_span: tuple[int, int], is_case
 
 
 def join_words(words: Iterable[str]) -> str:
-    """Put spaces between words, except between two Chinese or Japanese ones."""
+    """Put spaces between words, except in Chinese and Japanese. Chinese keeps those beside Latin letters."""
     parts: list[str] = []
-    after_unspaced = False
     for word in words:
-        unspaced = is_unspaced(word)
-        parts += [word] if not parts or (unspaced and after_unspaced) else [" ", word]
-        after_unspaced = unspaced
+        parts += [" ", word] if parts and _takes_space(parts[-1], word) else [word]
     return "".join(parts)
+
+
+def _takes_space(before: str, after: str) -> bool:
+    if before.isascii() and after.isascii():
+        return True
+    return not (is_unspaced(before) and is_unspaced(after)) and not _compiled(_TIGHT).match(
+        before[-1:] + after[:1]
+    )
 
 
 class _PunctuationToSpace(dict[int, int]):

@@ -11,7 +11,7 @@ SIGNS = {
         ÷=divided by; ±=plus or minus; °=degrees/degree; °C=degrees celsius/degrees/degrees centigrade;
         .=dot/point/; °F=degrees fahrenheit/degrees; $=dollars/dollar/bucks/; €=euros/euro/;
         £=pounds/pound/quid/; ¥=yen/yuan; ₹=rupees; ¢=cents/cent; ½=a half/one half/half;
-        ¼=a quarter/one quarter; ¾=three quarters; ==equals""",
+        ¼=a quarter/one quarter; ¾=three quarters; ==equals; ²=squared; ³=cubed""",
     "de": """<point>=komma; <minus>=minus; <to>=bis//zu; <over>=durch/von/; <and>=/und; <hour>=uhr/;
         <cents>=/cent; %=prozent; ‰=promille; &=und; +=plus; §=paragraf; ×=mal; °=grad;
         °C=grad/grad celsius; .=punkt/; $=dollar; €=euro; £=pfund; ½=einhalb/ein halb; ==gleich""",

@@ -27,7 +27,7 @@ _PIECE = re.compile(
     r"|(?P<ordinal>\d+(?:(?i:st|nd|rd|th|[eè]re?|[eè]me|[ds]?t?e)\b|\.?[ºª]))"
     r"|(?P<decade>\d+0'?s\b)"
     rf"|(?P<number>{_NUMBER})"
-    r"|(?P<letters>km/h|[^\W\d_½¼¾]+(?:'[^\W\d_]+)*)"
+    r"|(?P<letters>km/h|[^\W\d_½¼¾²³]+(?:'[^\W\d_]+)*)"
     r"|°[CF]|."
 )
 _ROMAN = re.compile(r"(?=.)M{0,3}(?:C[MD]|D?C{0,3})(?:X[CL]|L?X{0,3})(?:I[XV]|V?I{0,3})")
@@ -108,7 +108,7 @@ class _Reader:
 
     def word(self, word: str, before: str, after: str) -> Ways:
         bare = word.rstrip(".")
-        if re.fullmatch(r"[^\W\d½¼¾]+(?:[-'][^\W\d]+)*|(?:[^\W\d]\.)+[^\W\d]|km/h", bare):
+        if re.fullmatch(r"[^\W\d½¼¾²³]+(?:[-'][^\W\d]+)*|(?:[^\W\d]\.)+[^\W\d]|km/h", bare):
             ways = self.lettered(word, before, after)
             return [*ways, lower_case(bare, self.code).replace(".", " ").replace("/", " ")] if ways else []
         pieces = list(_PIECE.finditer(bare))
@@ -179,7 +179,7 @@ class _Reader:
                 return _in_turns(plurals, _then(self.cardinal(numbers[0]), self.units["s"]))
             case "number":
                 return self.number(text)
-            case "letters":
+            case "letters" if text.replace("/", "").replace("'", "").isalpha():
                 return [*(self.units.get(text.lower(), []) if previous.isdigit() else []), text.lower()]
         if text in "-–~〜" and following and following in "0123456789" + _CURRENCIES:
             return (
