@@ -17,10 +17,10 @@ from latticework._runtime.threads import core_count, parallel_map
 from latticework.errors import FileError, LatticeworkError
 from latticework.io.audio import Recording
 from latticework.io.corpus import Utterance, read_corpus
-from latticework.io.formats.textgrid import split_by_textgrid
 from latticework.models.features import FRAME_RATE, mfcc
 from latticework.models.gmm_hmm.folder import SAMPLE_RATES
 from latticework.text import plain_words
+from latticework.train.textgrids import split_by_textgrid
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

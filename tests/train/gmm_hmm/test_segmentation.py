@@ -7,13 +7,13 @@ from praatio import textgrid
 from toy_speech import TONES, sentence, speak
 
 from latticework.io.corpus import read_corpus
-from latticework.io.formats.textgrid import split_by_textgrid
 from latticework.io.lexicon import Lexicon
 from latticework.models.features import mfcc
 from latticework.phones.phone_set import PhoneSet
 from latticework.phones.pronouncer import Pronouncer
 from latticework.train.gmm_hmm.segmentation import cut_points, find_phones
 from latticework.train.gmm_hmm.text_hmm import PAUSE, TextHmm
+from latticework.train.textgrids import split_by_textgrid
 from latticework.trellis.dense.forward_backward import forward_backward
 
 
@@ -40,6 +40,7 @@ def test_cuts_fall_in_pauses_and_leave_no_scrap():
     assert cut_points(cepstra).tolist() == [0, 1000, 2200, 3300]
 
 
+@pytest.mark.slow
 def test_a_few_sentences_show_where_their_phones_are():
     random = np.random.default_rng(0)
     texts = [sentence(random, 15) for _ in range(6)]
