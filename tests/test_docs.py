@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import typer
 from media import write_audio
 
 import latticework as lw
@@ -94,9 +93,9 @@ def test_commands_succeed(page, workplace, cli):
     for line in re.findall(r"(?:^|[&|] |-m )latticework ([^|>\n]*)", script, re.MULTILINE):
         arguments = shlex.split(line, comments=True)
         if ONLY_PARSED.search(line):
-            command = typer.main.get_command(app)
+            command = app
             while hasattr(command, "commands"):
-                command = command.commands[arguments.pop(0)]
+                command = command.get_command(None, arguments.pop(0))
             command.make_context("latticework", arguments)
         else:
             run = cli(*arguments)

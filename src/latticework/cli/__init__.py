@@ -3,16 +3,34 @@
 import io
 import logging
 import sys
-from pkgutil import resolve_name
+from importlib import import_module
 
-import typer
+import click
 
-from latticework.cli.common import log
 from latticework.cli.terminal import printable
 from latticework.errors import LatticeworkError, OptionsError, lack_of_memory
 
-_COMMANDS = ("transcribe", "align", "score", "lm", "graph", "train")
-"""Each is a function or a group of commands, in the module of the same name."""
+_COMMANDS = ["transcribe", "align", "score", "lm", "graph", "train"]
+"""Each is in the module of the same name."""
+
+_HELP = ["-h", "--help"]
+
+
+class _Commands(click.Group):
+    def list_commands(self, context: click.Context) -> list[str]:
+        return _COMMANDS
+
+    def get_command(self, context: click.Context, name: str) -> click.Command | None:
+        return getattr(import_module(f"{__name__}.{name}"), name) if name in _COMMANDS else None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": _HELP, "max_content_width": 110})
+def app() -> None:
+    """Speech to words with times."""
+    if set(_HELP).isdisjoint(sys.argv):
+        from latticework._runtime.cache import tidy
+
+        tidy()
 
 
 class _Messages(logging.Handler):
@@ -24,40 +42,16 @@ class _Messages(logging.Handler):
         print(text.replace("\n", r"\n") if is_error else text, file=sys.stderr, flush=True)
 
 
-def _start() -> None:
-    """Speech to words with times."""
-    if sys.argv[2:] and {"-h", "--help"}.isdisjoint(sys.argv):
-        from latticework._runtime.cache import tidy
-
-        tidy()
-
-
-def _app(first_argument: list[str]) -> typer.Typer:
-    """With only the command that is asked for, if one is."""
-    app = typer.Typer(
-        callback=_start,
-        no_args_is_help=True,
-        add_completion=False,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-    )
-    for name in [name for name in first_argument if name in _COMMANDS] or _COMMANDS:
-        command = resolve_name(f"latticework.cli.{name}:{name}")
-        if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name)
-        else:
-            app.command(no_args_is_help=True)(command)
-    return app
-
-
 def main() -> None:
+    log = logging.getLogger("latticework")
     log.handlers = [_Messages()]
     log.setLevel(logging.INFO)
     try:
-        sys.exit(_app(sys.argv[1:2])(prog_name="latticework", standalone_mode=False) or 0)
-    except typer.TyperException as error:  # wrong usage, whose message may quote a file's name
-        error.show(usage := io.StringIO())  # type: ignore[attr-defined]
+        sys.exit(app.main(prog_name="latticework", standalone_mode=False) or 0)
+    except click.Abort:  # Ctrl-C
+        sys.exit(130)
+    except click.ClickException as error:  # wrong usage, whose message may quote a file's name
+        error.show(usage := io.StringIO())
         log.warning("%s", usage.getvalue().rstrip())
         sys.exit(error.exit_code)
     except Exception as error:

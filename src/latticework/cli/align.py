@@ -5,16 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 from latticework.cli.common import (
     FormatOption,
     OutputOption,
     OverwriteOption,
     SchedulerOption,
     log,
-    with_options,
 )
+from latticework.cli.signatures import Argument, command
 from latticework.errors import LatticeworkError, OptionsError
 from latticework.io.formats import CueLimits
 from latticework.pipeline.options import AlignmentOptions
@@ -25,13 +23,13 @@ if TYPE_CHECKING:
 _LISTED = 10
 
 
-@with_options
+@command
 def align(
     source: Annotated[
-        Path, typer.Argument(metavar="AUDIO|CORPUS", help="An audio or video file, or a corpus with texts.")
+        Path, Argument(metavar="AUDIO|CORPUS", help="An audio or video file, or a corpus with texts.")
     ],
     text_file: Annotated[
-        Path | None, typer.Argument(metavar="[TEXT_FILE]", help="Plain text, or subtitles to re-time.")
+        Path | None, Argument(metavar="[TEXT_FILE]", help="Plain text, or subtitles to re-time.")
     ] = None,
     *,
     output: OutputOption = None,

@@ -10,8 +10,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING
 
-import typer
-
 from latticework.cli.common import log
 from latticework.cli.terminal import printable, show
 from latticework.io.audio import Recording
@@ -58,7 +56,7 @@ class Batch:
         if summary.failed and total > 1:
             log.error("%d of %d recordings failed", len(summary.failed), total)
         if summary.failed and kind is None:
-            raise typer.Exit(1)
+            sys.exit(1)
 
     def run(self, job: Job, outputs: Outputs | None, scheduler: str | None) -> Iterator[Outcome]:
         """Files are written as soon as they are done. Standard output keeps the order of the input."""

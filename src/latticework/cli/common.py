@@ -1,79 +1,30 @@
-"""The options that several commands share, and how a dataclass of options becomes a command's."""
+"""The options that several commands share."""
 
-import functools
-import inspect
 import logging
-from collections.abc import Callable
-from dataclasses import Field, fields, is_dataclass
-from enum import StrEnum
-from pathlib import Path
-from typing import Annotated, Any
+from dataclasses import fields
+from typing import Annotated, Literal
 
-import typer
-
+from latticework.cli.signatures import Option, field_option
 from latticework.io.formats import FORMATS
 from latticework.pipeline.transcription.options import TranscriptionOptions
 
 log = logging.getLogger("latticework")
 
-# In Python these may be loaded objects too.
-_BY_ROLE = {
-    "file": {"type": Path | None, "metavar": "FILE"},
-    "model": {"type": str | None, "metavar": "ID|DIR"},
-}
+_OF_TRANSCRIBE = {each.name: field_option(each) for each in fields(TranscriptionOptions)}
 
-
-def _option(field: Field[Any]) -> tuple[Any, Any]:
-    """The type and the `typer.Option` that a field's metadata asks for."""
-    shown = {"type": field.type, **_BY_ROLE.get(field.metadata.get("role", ""), {}), **field.metadata}
-    shown.pop("role", None)
-    return shown.pop("type"), typer.Option(f"--{field.name.replace('_', '-')}", **shown)
-
-
-def with_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Each parameter whose type is a dataclass becomes an option for each of its fields."""
-    parameters, classes = [], {}
-    for name, parameter in inspect.signature(command).parameters.items():
-        parameter = parameter.replace(kind=parameter.KEYWORD_ONLY)
-        if is_dataclass(parameter.annotation):
-            classes[name] = parameter.annotation
-            parameters += [
-                parameter.replace(name=each.name, default=each.default, annotation=Annotated[_option(each)])
-                for each in fields(parameter.annotation)
-            ]
-        else:
-            parameters.append(parameter)
-
-    @functools.wraps(command)
-    def run(**given: Any) -> None:
-        for name, kind in classes.items():
-            given[name] = kind(**{each.name: given.pop(each.name) for each in fields(kind)})  # type: ignore[operator]
-        command(**given)
-
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {each.name: each.annotation for each in parameters}
-    return run
-
-
-_FIELDS = {each.name: each for each in fields(TranscriptionOptions)}
-
-ModelOption = Annotated[str, _option(_FIELDS["model"])[1]]
-EncodingOption = Annotated[str, _option(_FIELDS["encoding"])[1]]
-DeviceOption = Annotated[str | None, _option(_FIELDS["device"])[1]]
-
-Format = StrEnum("Format", list(FORMATS))  # type: ignore[misc]
+ModelOption = Annotated[str, _OF_TRANSCRIBE["model"]]
+EncodingOption = Annotated[str, _OF_TRANSCRIBE["encoding"]]
+DeviceOption = Annotated[str | None, _OF_TRANSCRIBE["device"]]
 FormatOption = Annotated[
-    Format | None, typer.Option(case_sensitive=False, help="By default, the suffix of the file -o.")
+    str | None, Option(type=Literal[*FORMATS], help="By default, the suffix of the file -o.")
 ]
 OutputOption = Annotated[
-    str | None,
-    typer.Option("--output", "-o", metavar="PATH", help="A file; for several recordings, a folder."),
+    str | None, Option("--output", "-o", metavar="PATH", help="A file; for several recordings, a folder.")
 ]
 OverwriteOption = Annotated[
-    bool,
-    typer.Option("--overwrite", help="Replace your own files and other recordings' results. Never inputs."),
+    bool, Option(help="Replace your own files, and other recordings' results. Never inputs or recordings.")
 ]
 SchedulerOption = Annotated[
     str | None,
-    typer.Option(metavar="ADDRESS", help="Work on the Dask cluster of this scheduler, as tcp://HOST:8786."),
+    Option(metavar="ADDRESS", help="Work on the Dask cluster of this scheduler, as tcp://HOST:8786."),
 ]

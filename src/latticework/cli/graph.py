@@ -3,43 +3,44 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from latticework.cli.common import EncodingOption, ModelOption, OverwriteOption, log
+from latticework.cli.signatures import Option, command
+from latticework.errors import OptionsError
 from latticework.pipeline import TRANSCRIPTION_MODEL
 
 
+@command
 def graph(
-    output: Annotated[str, typer.Option("--output", "-o", metavar="FILE", help="The graph file to write.")],
+    output: Annotated[str, Option("--output", "-o", metavar="FILE", help="The graph file to write.")],
     model: ModelOption = TRANSCRIPTION_MODEL,
     lm: Annotated[
         str | None,
-        typer.Option(
+        Option(
             metavar="FILE", help="An n-gram model (ARPA or ARPA.gz), or an FST of words (.fst or .fst.txt)."
         ),
     ] = None,
     phrases: Annotated[
         str | None,
-        typer.Option(metavar="FILE", help="In place of --lm: all that may be said, a phrase a line."),
+        Option(metavar="FILE", help="In place of --lm: all that may be said, a phrase a line."),
     ] = None,
     symbols: Annotated[
         str | None,
-        typer.Option(metavar="FILE", help="The words of an FST whose labels are numbers (words.txt)."),
+        Option(metavar="FILE", help="The words of an FST whose labels are numbers (words.txt)."),
     ] = None,
     lexicon: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Pronunciations, in the model's tokens or phones.")
+        str | None, Option(metavar="FILE", help="Pronunciations, in the model's tokens or phones.")
     ] = None,
     closed: Annotated[
-        bool, typer.Option("--closed", help="Do not spell words that the n-gram model lacks.")
+        bool, Option("--closed", help="Do not spell words that the n-gram model lacks.")
     ] = False,
     encoding: EncodingOption = "utf-8",
     overwrite: OverwriteOption = False,
 ) -> None:
     """Compile a language model, a phrase list or an FST into a graph for `transcribe --graph`."""
     if (lm is None) == (phrases is None):
-        raise typer.BadParameter("give either --lm FILE or --phrases FILE")
+        raise OptionsError("give either --lm FILE or --phrases FILE")
     if symbols is not None and lm is None:
-        raise typer.BadParameter("--symbols goes with an FST in --lm")
+        raise OptionsError("--symbols goes with an FST in --lm")
 
     from rich.console import Console
 

@@ -1,40 +1,44 @@
 """`latticework train`: make an acoustic model from recordings and their transcripts."""
 
 import os
+import sys
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+import click
 
 from latticework.cli.common import DeviceOption, EncodingOption, SchedulerOption, log
+from latticework.cli.signatures import Argument, Option, command
+from latticework.errors import OptionsError
 
 if TYPE_CHECKING:
     from latticework.train.data import Report
 
-train = typer.Typer(help="Train an acoustic model on a corpus.", no_args_is_help=True, rich_markup_mode=None)
+train = click.Group("train", help="Train an acoustic model on a corpus.")
 
 _BY_SIZE = "By default, from the size of the corpus."
 
 Stage = StrEnum("Stage", ["mono", "tri", "lda", "sat"])
 
 CorpusArgument = Annotated[
-    str, typer.Argument(metavar="CORPUS", help="A folder of audio with texts, a Kaldi folder or a manifest.")
+    str, Argument(metavar="CORPUS", help="A folder of audio with texts, a Kaldi folder or a manifest.")
 ]
-FolderOption = Annotated[str, typer.Option("--output", "-o", metavar="DIR", help="The model's new folder.")]
-EpochsOption = Annotated[int | None, typer.Option(metavar="N", min=1, help=_BY_SIZE)]
-ReplaceOption = Annotated[bool, typer.Option("--overwrite", help="Replace a model that the folder holds.")]
+FolderOption = Annotated[str, Option("--output", "-o", metavar="DIR", help="The model's new folder.")]
+EpochsOption = Annotated[int | None, Option(metavar="N", min=1, help=_BY_SIZE)]
+ReplaceOption = Annotated[bool, Option("--overwrite", help="Replace a model that the folder holds.")]
 
 
-@train.command(no_args_is_help=True)
+@train.add_command
+@command
 def hmm(
     corpus: CorpusArgument,
     output: FolderOption,
     lexicon: Annotated[
-        str | None, typer.Option(metavar="FILE", help="CMUdict, Kaldi or MFA. By default, letters or pinyin.")
+        str | None, Option(metavar="FILE", help="CMUdict, Kaldi or MFA. By default, letters or pinyin.")
     ] = None,
-    stage: Annotated[Stage, typer.Option(help="The last stage to train.")] = Stage.sat,
+    stage: Annotated[Stage, Option(help="The last stage to train.")] = Stage.sat,
     baum_welch: Annotated[
-        bool, typer.Option("--baum-welch", help="Learn from all paths, not only from the best.")
+        bool, Option("--baum-welch", help="Learn from all paths, not only from the best.")
     ] = False,
     encoding: EncodingOption = "utf-8",
     overwrite: ReplaceOption = False,
@@ -57,11 +61,12 @@ def hmm(
     _conclude(trained.report, output)
 
 
-@train.command(no_args_is_help=True)
+@train.add_command
+@command
 def hybrid(
     corpus: CorpusArgument,
     output: FolderOption,
-    source: Annotated[str, typer.Option("--from", metavar="HMM_DIR", help="What `train hmm` wrote.")],
+    source: Annotated[str, Option("--from", metavar="HMM_DIR", help="What `train hmm` wrote.")],
     epochs: EpochsOption = None,
     device: DeviceOption = None,
     encoding: EncodingOption = "utf-8",
@@ -78,36 +83,37 @@ def hybrid(
 
 def _positive(value: float | None) -> float | None:
     if value is not None and not value > 0:
-        raise typer.BadParameter("it must be above 0")
+        raise click.BadParameter("it must be above 0")
     return value
 
 
 def _share(value: float) -> float:
     if not 0 <= value < 1:
-        raise typer.BadParameter("it must be at least 0 and below 1")
+        raise click.BadParameter("it must be at least 0 and below 1")
     return value
 
 
-@train.command(no_args_is_help=True)
+@train.add_command
+@command
 def ctc(
     corpus: CorpusArgument,
     output: FolderOption,
     init: Annotated[
-        str | None, typer.Option(metavar="ID|DIR", help="A Hugging Face CTC model to fine-tune.")
+        str | None, Option(metavar="ID|DIR", help="A Hugging Face CTC model to fine-tune.")
     ] = None,
     attention_weight: Annotated[
         float,
-        typer.Option(metavar="W", callback=_share, help="Train a decoder too, with this share of the loss."),
+        Option(metavar="W", callback=_share, help="Train a decoder too, with this share of the loss."),
     ] = 0.0,
     epochs: EpochsOption = None,
     learning_rate: Annotated[
-        float | None, typer.Option(metavar="R", callback=_positive, help="At its peak. By default, by model.")
+        float | None, Option(metavar="R", callback=_positive, help="At its peak. By default, by model.")
     ] = None,
     batch_seconds: Annotated[
-        float | None, typer.Option(metavar="S", callback=_positive, help=f"Audio in one step. {_BY_SIZE}")
+        float | None, Option(metavar="S", callback=_positive, help=f"Audio in one step. {_BY_SIZE}")
     ] = None,
     held_out: Annotated[
-        str | None, typer.Option(metavar="CORPUS", help="To measure errors on. By default, a few utterances.")
+        str | None, Option(metavar="CORPUS", help="To measure errors on. By default, a few utterances.")
     ] = None,
     device: DeviceOption = None,
     encoding: EncodingOption = "utf-8",
@@ -115,7 +121,7 @@ def ctc(
 ) -> None:
     """Train a Conformer, or fine-tune a pretrained model. If it is killed, the same command resumes."""
     if init is not None and attention_weight:
-        raise typer.BadParameter("--init and --attention-weight cannot be used together")
+        raise OptionsError("--init and --attention-weight cannot be used together")
     from latticework.train.ctc import train_ctc
 
     trained = train_ctc(
@@ -140,4 +146,4 @@ def _conclude(report: "Report", output: str) -> None:
         log.warning("%s", line)
     log.info("Wrote %s", output)
     if report.skipped:
-        raise typer.Exit(1)
+        sys.exit(1)

@@ -4,19 +4,16 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
-from latticework.cli.common import FormatOption, OutputOption, OverwriteOption, SchedulerOption, with_options
+from latticework.cli.common import FormatOption, OutputOption, OverwriteOption, SchedulerOption
+from latticework.cli.signatures import Argument, Option, command
 from latticework.errors import OptionsError
 from latticework.io.formats import CueLimits
 from latticework.pipeline.transcription.options import TranscriptionOptions
 
 
-@with_options
+@command
 def transcribe(
-    inputs: Annotated[
-        list[Path], typer.Argument(metavar="INPUT...", help="Audio or video files, or corpora.")
-    ],
+    inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Audio or video files, or corpora.")],
     *,
     output: OutputOption = None,
     format: FormatOption = None,
@@ -24,14 +21,14 @@ def transcribe(
     options: TranscriptionOptions,
     cues: CueLimits,
     stream: Annotated[
-        bool, typer.Option("--stream", help="Give words while the audio arrives. INPUT - is standard input.")
+        bool, Option("--stream", help="Give words while the audio arrives. INPUT - is standard input.")
     ] = False,
     sample_rate: Annotated[
         int | None,
-        typer.Option(min=1000, max=768_000, metavar="HZ", help="Needed for 16-bit samples with no header."),
+        Option(min=1000, max=768_000, metavar="HZ", help="Needed for 16-bit samples with no header."),
     ] = None,
     channels: Annotated[
-        int | None, typer.Option(min=1, max=64, metavar="N", help="Of 16-bit samples with no header: 1.")
+        int | None, Option(min=1, max=64, metavar="N", help="Of 16-bit samples with no header: 1.")
     ] = None,
     scheduler: SchedulerOption = None,
 ) -> None:

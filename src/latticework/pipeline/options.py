@@ -25,7 +25,7 @@ NO_MODEL = "none"
 
 
 def option(default: Any, help: str, role: Role = "value", **shown: Any) -> Any:
-    """A field of `Options`. `shown` is for `typer.Option`."""
+    """A field of `Options`. `shown` is for the command's `Option`."""
     return field(default=default, metadata={"help": help, "role": role, **shown})
 
 

@@ -34,7 +34,7 @@ class TranscriptionOptions(Options):
         None, "A graph that `latticework graph` made for this model.", "file"
     )
     hotwords: "Hotwords | None" = option(
-        None, "Phrases to favour: one a line, with an optional weight.", type=Path | None, metavar="FILE"
+        None, "Phrases to favour: one a line, with an optional weight.", type=Path, metavar="FILE"
     )
     rescore: "StrPath | Rescorer | None" = option(
         None, "A Whisper model, to choose among the best texts.", "model"
