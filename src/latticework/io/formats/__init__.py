@@ -1,44 +1,97 @@
-"""Transcripts as txt, json, srt, vtt, ctm, textgrid and html."""
+"""The table of formats, and reading and writing through it.
 
-import json
-import tempfile
-from collections.abc import Callable, Iterable
-from dataclasses import replace
-from functools import partial
+`--help` imports this, so each format's code is loaded only when it is used.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from importlib import import_module
 from pathlib import Path
-
-from praatio import textgrid
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from latticework._runtime.files import StrPath, atomic_write
-from latticework.errors import LatticeworkError
-from latticework.io.audio import Audio, as_source
-from latticework.io.formats.page import page_pieces
-from latticework.io.formats.subtitles import render_subtitles
-from latticework.transcript import Gap, Phone, Transcript, Word
+from latticework.errors import FileError, LatticeworkError, OptionsError
+
+if TYPE_CHECKING:
+    from latticework.io.audio import Audio
+    from latticework.transcript import Subtitles, Transcript
 
 
-def render(
-    transcript: Transcript, format: str, *, audio: Audio | None = None, sample_rate: int | None = None
-) -> str:
-    """The transcript in one of `FORMATS`.
+class Format(NamedTuple):
+    """A row of `FORMATS`.
 
-    "html" holds the sound too: `audio`, a file or samples at `sample_rate`, or else the transcript's own.
+    Attributes:
+        suffixes: of its files, in any case. The first is the one that we write.
+        home: the "module" or "module:object" in this package that has `write(transcript, limits)`, which
+            gives a string or its pieces, and `read(path, encoding)`, which gives a list of transcripts.
+        is_timed: whether words with times can be read from it.
+        has_cues: whether `CueLimits` bear on it.
+        needs_audio: whether it holds the sound.
+        concatenates: whether the results of several recordings can share a file.
+        grows: whether a stream can add to its end.
     """
-    return "".join(_pieces(transcript, format, audio, sample_rate))
+
+    suffixes: tuple[str, ...]
+    home: str
+    is_timed: bool = True
+    has_cues: bool = False
+    needs_audio: bool = False
+    concatenates: bool = False
+    grows: bool = False
+
+    @property
+    def suffix(self) -> str:
+        return self.suffixes[0]
+
+    @property
+    def codec(self) -> Any:
+        path, _, name = self.home.partition(":")
+        module = import_module(f"{__name__}.{path}")
+        return getattr(module, name) if name else module
 
 
-def save(
-    transcript: Transcript,
-    path: StrPath,
-    format: str | None = None,
-    *,
-    audio: Audio | None = None,
-    sample_rate: int | None = None,
-) -> None:
-    """Write what `render` gives as UTF-8, by default in the format that the suffix names."""
-    pieces = _pieces(transcript, format or Path(path).suffix[1:], audio, sample_rate)
-    with atomic_write(path) as file:
-        file.writelines(map(encode, pieces))
+FORMATS = {
+    "txt": Format((".txt",), "txt", is_timed=False, concatenates=True, grows=True),
+    "json": Format((".json",), "json", concatenates=True),
+    "srt": Format((".srt",), "subtitles.srt:SRT", has_cues=True, grows=True),
+    "vtt": Format((".vtt",), "subtitles.srt:VTT", has_cues=True, grows=True),
+    "ass": Format((".ass", ".ssa"), "subtitles.ass:ASS", has_cues=True, grows=True),
+    "lrc": Format((".lrc",), "subtitles.lrc:LRC", has_cues=True),
+    "sbv": Format((".sbv",), "subtitles.srt:SBV", has_cues=True, grows=True),
+    "ctm": Format((".ctm",), "ctm", concatenates=True, grows=True),
+    "textgrid": Format((".TextGrid",), "textgrid"),
+    "html": Format((".html", ".htm"), "page", is_timed=False, has_cues=True, needs_audio=True),
+}
+_NAMES = {suffix.lower(): name for name, row in FORMATS.items() for suffix in row.suffixes}
+
+# The defaults are those of Netflix's Timed Text Style Guide.
+MAX_LINE_WIDTH = 42
+MAX_LINES = 2
+MAX_CUE_SECONDS = 7.0
+
+
+def _limit(metavar: str, help: str) -> Any:
+    return field(default=None, metadata={"metavar": metavar, "help": help})
+
+
+@dataclass(frozen=True)
+class CueLimits:
+    """How large a subtitle may be. None is the default for new cues, and no limit for a user's own."""
+
+    max_line_width: int | None = _limit("N", f"Columns of a subtitle's line: {MAX_LINE_WIDTH}.")
+    max_lines: int | None = _limit("N", f"Lines of a subtitle: {MAX_LINES}.")
+    max_cue_seconds: float | None = _limit("SECONDS", f"How long a subtitle may show: {MAX_CUE_SECONDS:g}.")
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            is_count = name != "max_cue_seconds"
+            if value is not None and (isinstance(value, str) or not value > 0 or (is_count and value % 1)):
+                raise OptionsError(f"{name} must be a {'whole ' * is_count}number above 0, not {value!r}")
+
+
+def format_of(path: StrPath) -> str | None:
+    """The format that a file's suffix names."""
+    return _NAMES.get(Path(path).suffix.lower())
 
 
 def checked_format(format: str) -> str:
@@ -48,13 +101,48 @@ def checked_format(format: str) -> str:
     return format.lower()
 
 
+def render(
+    transcript: "Transcript",
+    format: str,
+    *,
+    audio: "Audio | None" = None,
+    sample_rate: int | None = None,
+    **limits: Any,
+) -> str:
+    """The transcript in one of `FORMATS`.
+
+    Args:
+        audio: for "html", a file or samples at `sample_rate`. By default, the transcript's own.
+        limits: `max_line_width`, `max_lines` and `max_cue_seconds`, for cues.
+    """
+    return "".join(_pieces(transcript, format, audio, sample_rate, CueLimits(**limits)))
+
+
+def save(
+    transcript: "Transcript",
+    path: StrPath,
+    format: str | None = None,
+    *,
+    audio: "Audio | None" = None,
+    sample_rate: int | None = None,
+    **limits: Any,
+) -> None:
+    """Write what `render` gives as UTF-8, by default in the format that the suffix names."""
+    format = format or format_of(path) or Path(path).suffix[1:]
+    pieces = _pieces(transcript, format, audio, sample_rate, CueLimits(**limits))
+    with atomic_write(path) as file:
+        file.writelines(map(encode, pieces))
+
+
 def _pieces(
-    transcript: Transcript, format: str, audio: Audio | None, sample_rate: int | None
+    transcript: "Transcript", format: str, audio: "Audio | None", sample_rate: int | None, limits: CueLimits
 ) -> Iterable[str]:
-    write = FORMATS[checked_format(format)]
-    if audio is not None:
+    row = FORMATS[checked_format(format)]
+    if audio is not None and row.needs_audio:
+        from latticework.io.audio import as_source
+
         transcript = replace(transcript, audio=as_source(audio, sample_rate))
-    content = write(transcript)
+    content = row.codec.write(transcript, limits)
     return [content] if isinstance(content, str) else content
 
 
@@ -63,84 +151,43 @@ def encode(content: str) -> bytes:
     return content.encode(errors="replace")
 
 
-def _txt(transcript: Transcript) -> str:
-    texts = [text for text, _ in transcript.alternatives] or [transcript.text.rstrip()]
-    return "\n".join(texts) + "\n"
+def read_transcripts(path: StrPath, encoding: str = "utf-8") -> "list[Transcript]":
+    """The results in a file, one for each recording. Under an unknown suffix, the content decides."""
+    name = format_of(str(path).removesuffix(".gz")) or "txt"
+    try:
+        return FORMATS[name].codec.read(Path(path), encoding)
+    except FileError:
+        raise
+    except LatticeworkError as error:
+        raise FileError(path, str(error)) from error
 
 
-def _json(transcript: Transcript) -> str:
-    document = {
-        "id": transcript.id,
-        "duration": _rounded(transcript.duration),
-        "text": transcript.text,
-        "words": [_described(word) for word in transcript.words],
-        "gaps": [_span(gap) | {"text": gap.text} for gap in transcript.gaps],
-    }
-    if transcript.alternatives:
-        document["nbest"] = [
-            {"text": text, "score": _rounded(score)} for text, score in transcript.alternatives
-        ]
-    return json.dumps(document, ensure_ascii=False) + "\n"
+def load(path: StrPath, encoding: str = "utf-8") -> "Transcript":
+    """Read the result for one recording: our JSON, subtitles, a CTM file or a TextGrid."""
+    found = read_transcripts(path, encoding)
+    if len(found) != 1:
+        raise FileError(path, f"it holds the results of {len(found):,} recordings, not of one")
+    return found[0]
 
 
-def _described(word: Word) -> dict[str, object]:
-    fields = {
-        "word": word.word,
-        **_span(word),
-        "confidence": _rounded(word.confidence),
-        "status": word.status,
-    }
-    if word.phones is not None:
-        fields["phones"] = [{"phone": phone.phone, **_span(phone)} for phone in word.phones]
-    return fields
+def parse_text(content: str) -> "tuple[str, Subtitles | None, list[tuple[int, str | None]]]":
+    """What there is to align in a plain text, subtitles or our JSON.
 
+    Returns the text, the subtitles if it came from any, and the offsets in it from which each speaker speaks.
+    """
+    from latticework.io.formats.json import parse_results
+    from latticework.io.formats.subtitles import parse_subtitles
 
-def _span(item: Word | Phone | Gap) -> dict[str, object]:
-    return {"start": _rounded(item.start), "end": _rounded(item.end)}
-
-
-def _rounded(number: float | None) -> float | None:
-    return None if number is None else round(float(number), 3)
-
-
-def _timed(words: Iterable[Word]) -> list[tuple[float, float, Word]]:
-    return [(word.start, word.end, word) for word in words if word.start is not None and word.end is not None]
-
-
-def _ctm(transcript: Transcript) -> str:
-    def field(text: str) -> str:
-        return "_".join(text.split())
-
-    return "".join(
-        f"{field(transcript.id)} 1 {start:.3f} {round(end, 3) - round(start, 3):.3f} "
-        f"{field(word.word)} {word.confidence:.3f}\n"
-        for start, end, word in _timed(transcript.words)
-    )
-
-
-def _textgrid(transcript: Transcript) -> str:
-    end = max(transcript.duration, 0.001)  # Praat refuses a grid of no length
-    tiers = {"words": [(start, stop, word.word) for start, stop, word in _timed(transcript.words)]}
-    if any(word.phones is not None for word in transcript.words):
-        phones = (phone for word in transcript.words for phone in word.phones or ())
-        tiers["phones"] = [(phone.start, phone.end, phone.phone) for phone in phones]
-    if transcript.gaps:
-        tiers["gaps"] = [(gap.start, gap.end, gap.text) for gap in transcript.gaps]
-    grid = textgrid.Textgrid(0, end)
-    for name, entries in tiers.items():
-        grid.addTier(textgrid.IntervalTier(name, [entry for entry in entries if entry[0] < entry[1]], 0, end))
-    with tempfile.TemporaryDirectory() as folder:  # praatio writes to a named file only
-        path = Path(folder, "grid")
-        grid.save(str(path), "long_textgrid", includeBlankSpaces=True)
-        return path.read_text("utf-8")
-
-
-FORMATS: dict[str, Callable[[Transcript], str | Iterable[str]]] = {
-    "txt": _txt,
-    "json": _json,
-    "srt": partial(render_subtitles, format="srt"),
-    "vtt": partial(render_subtitles, format="vtt"),
-    "ctm": _ctm,
-    "textgrid": _textgrid,
-    "html": page_pieces,
-}
+    content = content.removeprefix("\ufeff")
+    if results := parse_results(content):
+        if len(results) > 1:
+            raise LatticeworkError(f"the text holds the results of {len(results):,} recordings, not of one")
+        [result] = results
+        voices: list[tuple[int, str | None]] = []
+        for word, (start, _) in zip(result.words, result.word_spans(), strict=True):
+            if word.speaker != (voices[-1][1] if voices else None):
+                voices.append((start, word.speaker))
+        return result.text, result.subtitles, voices
+    if subtitles := parse_subtitles(content):
+        return subtitles.text, subtitles, subtitles.voices()
+    return content, None, []

@@ -1,69 +1,150 @@
-"""TextGrids as the transcripts of a training corpus, the way that the Montreal Forced Aligner takes them."""
+"""Praat's TextGrids. Tiers are named as the Montreal Forced Aligner names them: "Ann - words"."""
 
 import re
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from praatio import textgrid
-from praatio.utilities.constants import Interval
 from praatio.utilities.errors import PraatioException
+from praatio.utilities.textgrid_io import getTextgridAsStr
 
 from latticework._runtime.files import blame
 from latticework.errors import FileError
-from latticework.io.audio import Recording
-from latticework.io.corpus import Utterance
+from latticework.io.formats import CueLimits
+from latticework.io.formats.cues import spread_words
+from latticework.text import join_words, word_spans
+from latticework.transcript import Gap, Phone, Transcript, Word
 
-_SUFFIXES = (".TextGrid", ".textgrid")
-_WORD_TIER = re.compile(r"(.*\W)?words?|ort(-mau)?", re.IGNORECASE)  # "ORT" is the name that MAUS gives it
+Interval = tuple[float, float, str]
+
+_WORD_TIER = re.compile(r"(?:(.*?)[\W_]+)?words?|ort(?:-mau)?", re.IGNORECASE)  # "ORT" is MAUS's name
+_PHONE_TIER = re.compile(r"(?:(.*?)[\W_]+)?phones?", re.IGNORECASE)
 _PAUSE_LABELS = ("sil", "sp", "<sil>", "<eps>", "<p:>")
-_SENTENCE_GAP = 0.5  # seconds between two words
+_SLIGHT_OVERLAP = 0.05  # seconds
 
 
-def split_by_textgrid(whole: Utterance) -> list[Utterance]:
-    """If a recording has no text but a TextGrid beside it, the utterances that this marks; else itself."""
-    if whole.text is not None or whole.text_file or whole.fault or whole.audio != Recording(whole.audio.path):
-        return [whole]
-    beside = [path for path in map(whole.audio.path.with_suffix, _SUFFIXES) if path.is_file()]
-    if not beside:
-        return [whole]
-    try:
-        parts = [
-            Utterance(
-                f"{tier}, {start:g} to {end:g} s",
-                Recording(whole.audio.path, max(start, 0), end),
-                f"{whole.speaker}/{tier}",
-                text,
-            )
-            for tier, (start, end, text) in _said(beside[0])
-            if end > 0
-        ]
-    except FileError as error:
-        return [replace(whole, fault=error)]
-    return parts or [replace(whole, fault=FileError(beside[0], "no interval in it has a text"))]
+class Tier(NamedTuple):
+    """What one speaker says: in words if it `has_words`, and else in utterances. Pauses are left out."""
+
+    name: str
+    speaker: str | None
+    has_words: bool
+    end: float
+    intervals: list[Interval]
 
 
-def _said(path: Path) -> Iterator[tuple[str, Interval]]:
-    """Each tier is a speaker, and each interval an utterance. Beside tiers of words, no others count."""
+def write(transcript: Transcript, limits: CueLimits) -> str:
+    timed = transcript.timed_words()
+    tiers: dict[str, list[Interval]] = defaultdict(list)
+    for start, end, word in timed:
+        prefix = f"{' '.join(word.speaker.split())} - " if word.speaker else ""
+        tiers[f"{prefix}words"].append((start, end, word.word))
+        if word.phones is not None:
+            tiers[f"{prefix}phones"] += [(phone.start, phone.end, phone.phone) for phone in word.phones]
+    tiers = tiers or {"words": []}
+    if transcript.gaps:
+        tiers["gaps"] = [(gap.start, gap.end, gap.text) for gap in transcript.gaps]
+    # Praat refuses a grid of no length.
+    ends = (end for intervals in tiers.values() for _, end, _ in intervals)
+    span = {"xmin": 0, "xmax": float(max(transcript.duration, 0.001, *ends))}
+    described = [
+        {"class": "IntervalTier", "name": f"overlap {index} - " * bool(index) + name, "entries": lane, **span}
+        for name, intervals in tiers.items()
+        for index, lane in enumerate(_lanes(intervals))
+    ]
+    return getTextgridAsStr({"tiers": described, **span}, "long_textgrid", includeBlankSpaces=True)
+
+
+def _lanes(intervals: Iterable[Interval]) -> list[list[Interval]]:
+    """A tier's intervals cannot overlap, so those of cues that show together take further tiers."""
+    lanes: list[list[Interval]] = [[]]
+    for start, end, label in (interval for interval in intervals if interval[0] < interval[1]):
+        latest = min(start + _SLIGHT_OVERLAP, (start + end) / 2)
+        lane = next((lane for lane in lanes if not lane or lane[-1][1] <= latest), None)
+        if lane is None:
+            lanes.append(lane := [])
+        lane.append((float(max(start, lane[-1][1]) if lane else start), float(end), label))
+    return lanes
+
+
+def speech_tiers(path: Path) -> list[Tier]:
+    """The tiers of words if there are any. Otherwise each tier is a speaker's utterances."""
+    return _speech(_interval_tiers(path))
+
+
+def _interval_tiers(path: Path) -> list[textgrid.IntervalTier]:
+    """The file states its own encoding."""
     try:
         with blame(path):
             grid = textgrid.openTextgrid(str(path), False, "silence", duplicateNamesMode="rename")
     except PraatioException as error:
         raise FileError(path, f"it cannot be read as a TextGrid: {' '.join(str(error).split())}") from error
-    except (ValueError, LookupError, AttributeError) as error:
-        raise FileError(path, "it cannot be read as a TextGrid") from error
-    tiers = [tier for tier in grid.tiers if isinstance(tier, textgrid.IntervalTier)]
-    of_words = [tier for tier in tiers if _WORD_TIER.fullmatch(tier.name)]
-    for tier in of_words or [tier for tier in tiers if tier.name.lower() != "notes"]:
-        yield from ((tier.name, each) for each in (_sentences(tier) if of_words else tier.entries))
+    except (ValueError, LookupError, AttributeError, TypeError) as error:
+        raise FileError(path, "it cannot be read as a TextGrid in one of Praat's text formats") from error
+    return [tier for tier in grid.tiers if isinstance(tier, textgrid.IntervalTier)]
 
 
-def _sentences(tier: textgrid.IntervalTier) -> list[Interval]:
-    """Words are joined across short pauses, and each end takes in some of the silence there."""
-    joined: list[Interval] = []
-    for start, end, word in (entry for entry in tier.entries if entry.label.lower() not in _PAUSE_LABELS):
-        start, end = start - _SENTENCE_GAP / 2, min(end + _SENTENCE_GAP / 2, tier.maxTimestamp)
-        if joined and start < joined[-1].end:
-            start, word = joined[-1].start, f"{joined.pop().label} {word}"
-        joined.append(Interval(start, end, word))
-    return joined
+def _speech(tiers: list[textgrid.IntervalTier]) -> list[Tier]:
+    if of_words := [
+        Tier(tier.name, name[1], True, tier.maxTimestamp, _without_pauses(tier))
+        for tier in tiers
+        if (name := _WORD_TIER.fullmatch(tier.name))
+    ]:
+        return of_words
+    if len(tiers) > 1:
+        tiers = [
+            each for each in tiers if each.name.lower() != "notes" and not _PHONE_TIER.fullmatch(each.name)
+        ]
+    return [
+        Tier(
+            tier.name, tier.name if len(tiers) > 1 else None, False, tier.maxTimestamp, _without_pauses(tier)
+        )
+        for tier in tiers
+    ]
+
+
+def _without_pauses(tier: textgrid.IntervalTier) -> list[Interval]:
+    return [entry for entry in tier.entries if entry.label.lower() not in _PAUSE_LABELS]
+
+
+def read(path: Path, encoding: str) -> list[Transcript]:
+    """All speakers' words in the order of time, with their phones and the gaps."""
+    tiers = _interval_tiers(path)
+    if not (speech := _speech(tiers)):
+        raise FileError(path, 'it needs a tier named "words", or one for each speaker')
+    phones = {name[1]: _without_pauses(tier) for tier in tiers if (name := _PHONE_TIER.fullmatch(tier.name))}
+    passages = sorted(
+        (passage for tier in speech for passage in _passages(tier, phones.get(tier.speaker))),
+        key=lambda passage: passage[0],
+    )
+    words = tuple(word for *_, said in passages for word in said)
+    gaps = tuple(
+        Gap(*entry) for tier in tiers if tier.name == "gaps" and speech[0].has_words for entry in tier.entries
+    )
+    text = join_words(label for _, label, _ in passages)
+    return [Transcript(path.stem, max(tier.end for tier in speech), text, words, gaps)]
+
+
+def _passages(tier: Tier, phones: list[Interval] | None) -> Iterator[tuple[float, str, list[Word]]]:
+    """The start, the label and the words of each interval."""
+    middles = [(start + end) / 2 for start, end, _ in phones or ()]
+    for start, end, label in tier.intervals:
+        start, end = max(start, 0), max(end, 0)
+        if tier.has_words and len(label.split()) == 1:
+            inside = phones and phones[bisect_left(middles, start) : bisect_left(middles, end)]
+            timed = None if inside is None else tuple(Phone(name, *span) for *span, name in inside)
+            words = [Word(label, start, end, 1.0, phones=timed, speaker=tier.speaker)]
+        else:
+            written = [label[first:last] for first, last in word_spans(label)]
+            words = [replace(word, speaker=tier.speaker) for word in spread_words(written, start, end)]
+        yield start, label, words
+
+
+def __getattr__(name):  # TEMP
+    from latticework.io.formats import old_textgrid
+
+    return getattr(old_textgrid, name)

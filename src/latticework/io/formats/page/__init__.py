@@ -21,7 +21,7 @@ from latticework.transcript import Transcript
 _PIECE_BYTES = 3 << 18  # of audio in one element: neither we nor the browser hold it all as one string
 
 
-def page_pieces(transcript: Transcript) -> Iterator[str]:
+def write(transcript: Transcript, limits: object) -> Iterator[str]:
     """The page, in consecutive pieces."""
     if transcript.audio is None:
         raise LatticeworkError("a page needs the recording, and this transcript has none; give it as audio=")

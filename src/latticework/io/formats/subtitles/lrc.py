@@ -1,0 +1,106 @@
+"""LRC lyrics. A line shows from each of its times until the next time in the file."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+from latticework.io.formats import MAX_CUE_SECONDS
+from latticework.io.formats.subtitles import WORD_JOINER, Dialect, Entry, seconds
+from latticework.text import join_words
+from latticework.transcript import Cue
+
+_TIME = r"\d{1,5}:[0-5]?\d(?:[.,]\d{1,3}|:\d\d)?"
+_STAMP = re.compile(rf"\[({_TIME})\]")
+_LINE = re.compile(rf"^[^\S\n]*((?:\[{_TIME}\][^\S\n]*)+)(.*)", re.MULTILINE)
+_TAG = re.compile(r"^[^\S\n]*\[[A-Za-z#]+:.*\][^\S\n]*$", re.MULTILINE)
+_OFFSET = re.compile(r"^[^\S\n]*\[offset: *([-+]?\d{1,7}) *\]", re.MULTILINE | re.IGNORECASE)
+_SYNTAX = re.compile(r"[\[<](?=-?\d+:\d)|^\[")
+_TIMED_SHARE = 0.8  # of the lines; a transcript with a time here and there is plain text
+_BRIEF_PAUSE = 0.5  # seconds, through which a line stays
+
+
+class Lrc(Dialect):
+    name = "lrc"
+    markup = word_time = re.compile(f"<{_TIME}>")
+    ending = "\n"
+
+    def entries(self, document: str) -> list[Entry] | None:
+        lines = list(_LINE.finditer(document))
+        if not lines or len(lines) < _TIMED_SHARE * sum(
+            map(bool, map(str.strip, _TAG.sub("", document).split("\n")))
+        ):
+            return None
+        marks = [(stamp, line) for line in lines for stamp in _STAMP.finditer(document, *line.span(1))]
+        if all(stamp[1].count(":") == 2 for stamp, _ in marks):  # hours, as in the transcript of an interview
+            return None
+        offset = _offset(document)
+        timed = sorted(
+            ((max(_seconds(stamp[1]) - offset, 0), stamp, line) for stamp, line in marks),
+            key=lambda mark: mark[0],
+        )
+        times = [time for time, *_ in timed]
+        entries = []
+        for start, stamp, line in timed:
+            if text := self.shown(line[2]):
+                end, clearing = start + MAX_CUE_SECONDS, None
+                if (after := bisect_right(times, start)) < len(timed):
+                    end, next_stamp, next_line = timed[after]
+                    clearing = None if self.shown(next_line[2]) else next_stamp.span(1)
+                entries.append(
+                    Entry(Cue(round(start, 3), round(end, 3), text), stamp.span(1), clearing, line.span(2))
+                )
+        return entries
+
+    def stamp(self, seconds: float) -> str:
+        minutes, hundredths = divmod((max(round(seconds * 1000), 0) + 5) // 10, 6000)
+        return f"{minutes:02}:{hundredths / 100:05.2f}"
+
+    def escape(self, text: str) -> str:
+        return _SYNTAX.sub(rf"\g<0>{WORD_JOINER}", join_words(text.split("\n")))
+
+    def unescape(self, text: str) -> str:
+        return text
+
+    def block(self, cue: Cue, number: int) -> str:
+        return f"[{self.stamp(cue.start)}]{self.escape(cue.said)}"
+
+    def document(self, cues: Sequence[Cue]) -> str:
+        """An empty line clears the screen in a pause."""
+        cues = [cue for cue in cues if cue.said]
+        lines = []
+        for cue, following in pairwise([*cues, None]):
+            if cue is not None:
+                lines.append(self.block(cue, 0))
+                if following is None or following.start - cue.end >= _BRIEF_PAUSE:
+                    lines.append(f"[{self.stamp(cue.end)}]")
+        return "".join(line + self.ending for line in lines)
+
+    def reprint(self, document: str, cues: Sequence[Cue]) -> str:
+        """One line may serve several times, so a change of words is written anew, under the file's tags."""
+        offset = _offset(document)
+        starts = sorted(cue.start for cue in cues)
+        moved = []
+        for cue in cues:
+            after = bisect_right(starts, cue.start)
+            end = min([cue.end, *starts[after : after + 1]])  # or it would clear the next line
+            moved.append(replace(cue, start=cue.start + offset, end=end + offset))
+        texts = {place: entry.cue.text for place, entry in enumerate(self.entries(document) or [])}
+        if {cue.place: cue.text for cue in cues} == texts:
+            return super().reprint(document, moved)
+        tags = "".join(f"{tag}\n" for tag in _TAG.findall(document))
+        return tags + self.document(sorted(moved, key=lambda cue: cue.start))
+
+
+def _offset(document: str) -> float:
+    """The seconds by which the file asks for its lines to show early."""
+    return int(found[1]) / 1000 if (found := _OFFSET.search(document)) else 0.0
+
+
+def _seconds(stamp: str) -> float:
+    """Some programs put a colon before the hundredths."""
+    return seconds(".".join(stamp.rsplit(":", 1)) if stamp.count(":") == 2 else stamp)
+
+
+LRC = Lrc()
