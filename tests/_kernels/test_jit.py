@@ -57,16 +57,21 @@ def test_an_upgrade_never_runs_a_stale_kernel(tmp_path):
     assert run("New", 2) == ("3", True)
 
 
-def test_every_kernel_of_the_package_sees_an_edit_to_what_it_imports(monkeypatch):
+@pytest.mark.parametrize(
+    ("user", "edited", "is_seen"),
+    [
+        ("trellis/ctc/kernels.py", "trellis/ctc/item.py", True),
+        ("trellis/ctc/kernels.py", "_kernels/lanes.py", True),  # by way of another file
+        ("trellis/ctc/softmax.py", "_kernels/simd.py", True),  # imported from its package
+        ("trellis/ctc/softmax.py", "trellis/ctc/kernels.py", False),
+    ],
+)
+def test_a_kernel_of_the_real_package_sees_an_edit_to_what_it_imports(monkeypatch, user, edited, is_seen):
     """If jit.py lost the source root, it would find no imports, and say nothing."""
-    decorators = Path(jit.__file__)
-    users = [file for file in PACKAGE.rglob("*.py") if b"_kernels.jit import" in file.read_bytes()]
-    assert len(users) > 20
-    digest = jit._source_digest.__wrapped__
-    before = [digest(file) for file in users]
-    read = Path.read_bytes
-    monkeypatch.setattr(Path, "read_bytes", lambda path: read(path) + b"# an edit" * (path == decorators))
-    assert [file for file, old in zip(users, before, strict=True) if digest(file) == old] == []
+    digest, read = jit._source_digest.__wrapped__, Path.read_bytes
+    before = digest(PACKAGE / user)
+    monkeypatch.setattr(Path, "read_bytes", lambda path: read(path) + b"# edit" * (path == PACKAGE / edited))
+    assert (digest(PACKAGE / user) != before) == is_seen
 
 
 def triple(value):

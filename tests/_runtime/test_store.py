@@ -57,6 +57,6 @@ def test_the_checksum_allows_whatever_json_turns_into_something_else(tmp_path):
 def test_a_file_cut_anywhere_is_refused(stored, tmp_path):
     data = stored.read_bytes()
     for length in range(len(data)):
-        (tmp_path / "cut").write_bytes(data[:length])
+        (tmp_path / f"{length}").write_bytes(data[:length])
         with pytest.raises(lw.FileError):
-            load_arrays(tmp_path / "cut", "thing", 1)
+            load_arrays(tmp_path / f"{length}", "thing", 1)

@@ -55,6 +55,7 @@ def bomb(tmp_path):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
+@pytest.mark.slow
 def test_a_gzip_bomb_is_refused_in_little_memory(bomb, read, head, filler, cause, megabytes):
     path = bomb(head, filler)
     with pytest.raises(lw.FileError, match=cause):  # kernels are compiled here, outside the measurement

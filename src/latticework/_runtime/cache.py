@@ -10,6 +10,7 @@ import logging
 import os
 import re
 import shutil
+import stat
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -132,7 +133,7 @@ def tidy() -> None:
         is_all_ours = names.issubset(kinds) or root.name == "latticework"
         for folder in [root / kind for kind in names.intersection(kinds)] + [root] * is_all_ours:
             with suppress(OSError):
-                if (mode := folder.stat().st_mode) & 0o077:
+                if (mode := folder.stat().st_mode) & 0o077 and not mode & stat.S_ISVTX:  # not /tmp
                     folder.chmod(mode & 0o700)
     for kind in _HOLD_TEXT:
         for entry in _entries(root / kind):
@@ -178,13 +179,13 @@ def _locked(entry: Path) -> Iterator[None]:
 
 
 def _store(entry: Path, write: Callable[[Path], object], source: Source | None = None) -> Path:
-    if hasattr(os, "geteuid") and entry.parent.stat().st_uid != os.geteuid():
-        raise FileError(entry.parent, "it belongs to another user")
     partial = entry.with_suffix(".partial")
     drop(partial)
     drop(entry)
     partial.mkdir(0o700)
     try:
+        if partial.stat().st_uid != entry.parent.stat().st_uid:
+            raise FileError(entry.parent, "it belongs to another user")
         (partial / _RECORD).write_text(json.dumps({"source": source}))  # for `tidy`, should we be killed
         write(partial)
         (partial / _RECORD).write_text(json.dumps({"source": source, "sizes": _sizes(partial)}))

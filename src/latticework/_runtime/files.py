@@ -11,8 +11,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-import platformdirs
-
 from latticework._runtime.memory import require_memory
 from latticework.errors import FileError, LatticeworkError
 
@@ -114,8 +112,3 @@ def write_stdout(content: bytes) -> None:
     with blame_stdout():
         sys.stdout.buffer.write(content)
         sys.stdout.flush()
-
-
-def cache_dir() -> Path:
-    """Where files that can be made again are kept: $LATTICEWORK_CACHE, or the user's cache folder."""
-    return Path(os.environ.get("LATTICEWORK_CACHE") or platformdirs.user_cache_dir("latticework"))

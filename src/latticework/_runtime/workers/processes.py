@@ -21,7 +21,7 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import Any
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from latticework._runtime.threads import limit_cores, pool
 from latticework._runtime.workers.base import Workers
@@ -108,16 +108,22 @@ def as_worker(threads: int, warn: Callable[[str], None]) -> Iterator[None]:
     """Keep this process to its share of the machine, and pass its warnings on to where the user is."""
     with ExitStack() as undo:
         undo.enter_context(limit_cores(threads))
-        undo.enter_context(threadpool_limits(1))
+        undo.enter_context(_libraries(len(sys.modules)).limit(limits=1, user_api="blas"))
         for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):  # for libraries to come
-            if name in os.environ:
-                undo.callback(os.environ.update, {name: os.environ[name]})
-            else:
+            if (usual := os.environ.get(name)) is None:
                 undo.callback(os.environ.pop, name, None)
+            else:
+                undo.callback(os.environ.update, {name: usual})
             os.environ[name] = "1"
         log.addHandler(forward := _Forward(warn))
         undo.callback(log.removeHandler, forward)
         yield
+
+
+@functools.lru_cache(maxsize=1)
+def _libraries(modules: int) -> ThreadpoolController:
+    """Finding them takes milliseconds, and only an import brings new ones."""
+    return ThreadpoolController()
 
 
 class _Forward(logging.Handler):
