@@ -1,40 +1,46 @@
 """Aligning a recording with a text as people write it.
 
-`hearing` turns emissions into slots of likely letters, and `spelling` turns the text into the same letters.
-`matching` pairs the two at the prices in `costs`, and `placing` finds the times. `checks` refuses bad input.
+First comes what was spoken. `reading` finds the words of the text, and `spelling` turns them into the letters
+of a model's `confusion_network`. `matching` pairs the two at the prices in `costs`. Where they differ, a
+`second_opinion` is asked, and `evidence` decides whether the text or the model is wrong.
 
-With an HMM model the letters are phones. `recognition` does the hearing, and `forcing` then finds the
-exact bounds of the words that matched, and of their phones.
+Then comes when: `word_timing`, and `retiming` for subtitles. `checks` refuses bad input.
+
+With an HMM model the letters are phones. `recognition` gives the network, and `phone_timing` the exact edges.
 """
 
+import functools
 import math
 import os
-from collections.abc import Iterable
+import threading
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from latticework._runtime.files import StrPath, read_text
+from latticework._runtime.files import StrPath
 from latticework.io.audio import Audio, Recording, as_source
-from latticework.io.formats.subtitles import parse_subtitles
+from latticework.io.formats import parse_text
+from latticework.io.formats.page.sound import replayable
 from latticework.models.protocol import AcousticModel
 from latticework.models.registry import load_model
-from latticework.pipeline import ALIGNMENT_MODEL
-from latticework.pipeline.alignment.checks import (
-    check_agreement,
-    check_arguments,
-    check_speech,
-    check_text,
-    is_missed_word,
-)
-from latticework.pipeline.alignment.confusion_network import Heard, hear
-from latticework.pipeline.alignment.matching import Match, match_nothing, match_text
-from latticework.pipeline.alignment.phone_timing import force
+from latticework.pipeline import ALIGNMENT_MODEL, TRANSCRIPTION_MODEL
+from latticework.pipeline.alignment import checks
+from latticework.pipeline.alignment.confusion_network import ConfusionNetwork, confusion_network
+from latticework.pipeline.alignment.evidence import force_text, settle
+from latticework.pipeline.alignment.matching import SURE, Match, match_text
+from latticework.pipeline.alignment.phone_timing import time_phones
+from latticework.pipeline.alignment.reading import Reading, read, without_translations
 from latticework.pipeline.alignment.recognition import Phones, listener, recognize
-from latticework.pipeline.alignment.spelling import Script, letters_of, spell
-from latticework.pipeline.alignment.word_timing import place
-from latticework.transcript import Emissions, Gap, Phone, Transcript, Word
+from latticework.pipeline.alignment.retiming import retime
+from latticework.pipeline.alignment.second_opinion import excerpts_for, merge, open_questions
+from latticework.pipeline.alignment.spelling import Alphabet, Script, letters_of, spell
+from latticework.pipeline.alignment.word_timing import time_words
+from latticework.pipeline.options import NO_MODEL, AlignmentOptions
+from latticework.text.printed import Kind
+from latticework.transcript import Emissions, Gap, Phone, Sound, Transcript, Word
 from latticework.vocabulary import Vocabulary
 
 
@@ -43,73 +49,151 @@ def align(
     text: str | os.PathLike[str],
     model: StrPath | AcousticModel | None = None,
     sample_rate: int | None = None,
+    **options: Any,
 ) -> Transcript:
     """Time each word of a text, and find where text and recording differ.
 
     Args:
         audio: a file of any length, or an array of samples at `sample_rate`.
-        text: plain text, SRT or WebVTT, as a string or as the `Path` of a UTF-8 file.
+        text: plain text, subtitles or a JSON result, as a string or as the `Path` of a file.
+        options: the fields of `AlignmentOptions`.
     """
-    check_arguments(audio, text)
-    source = as_source(audio, sample_rate)
-    content = text if isinstance(text, str) else read_text(text).strip()
-    model = for_alignment(load_model(model or ALIGNMENT_MODEL))
-    name = source.path.stem if isinstance(source, Recording) else "audio"
-    return replace(align_chunks(name, model.emission_chunks(source), content, model), audio=source)
+    checks.check_arguments(audio, text)
+    source, chosen = as_source(audio, sample_rate), AlignmentOptions(model=model, **options)
+    content = text if isinstance(text, str) else checks.read_alignment_text(text, chosen.encoding)
+    name, sound = (
+        (source.path.stem, replayable(source)) if isinstance(source, Recording) else ("audio", source)
+    )
+    return replace(Aligner(chosen).align(name, sound, content), audio=sound)
 
 
-def for_alignment(model: AcousticModel) -> AcousticModel:
-    """The model whose emissions `align_chunks` takes."""
-    return listener(aligner) if (aligner := model.phone_aligner) else model
+class Second(NamedTuple):
+    """A sound that can be read again, and what gives the model that is to hear it."""
+
+    sound: Sound
+    model: Callable[[], AcousticModel]
+
+
+class Aligner:
+    """The models of some options. The second is loaded when it is first needed."""
+
+    def __init__(self, options: AlignmentOptions) -> None:
+        self.options, self._loading = options, threading.Lock()
+        self._load = functools.partial(load_model, device=options.device, precision=options.precision)
+        model = self._load(options.model)
+        self.model = listener(model.phone_aligner) if model.phone_aligner else model
+        self._second = options.second_model or (
+            TRANSCRIPTION_MODEL if options.model == ALIGNMENT_MODEL else NO_MODEL
+        )
+
+    def align(
+        self, name: str, sound: Sound, text: str, chunks: Iterable[Emissions] | None = None
+    ) -> Transcript:
+        """`chunks` are `model`'s emissions for the sound, if the caller makes them."""
+        return align_chunks(
+            name,
+            self.model.emission_chunks(sound) if chunks is None else chunks,
+            text,
+            self.model,
+            language=self.options.language,
+            trust_text=self.options.trust_text,
+            second=None if self._second == NO_MODEL else Second(sound, self._second_model),
+        )
+
+    def _second_model(self) -> AcousticModel:
+        with self._loading:
+            self._second = model = self._load(self._second)
+        return model
 
 
 def align_chunks(
-    name: str, chunks: Iterable[Emissions], text: str, model: AcousticModel | Vocabulary
+    name: str,
+    chunks: Iterable[Emissions],
+    text: str,
+    model: AcousticModel | Vocabulary,
+    *,
+    language: str | None = None,
+    trust_text: bool = False,
+    second: Second | None = None,
 ) -> Transcript:
     """Align a text with the emissions of consecutive stretches. A bad text is refused before any is read.
 
     Of a CTC model, its vocabulary is enough.
     """
-    subtitles = parse_subtitles(text)
-    text = subtitles.text if subtitles else text.removeprefix("\ufeff")
-    check_text(text)
-    if not isinstance(model, Vocabulary) and (aligner := model.phone_aligner):
-        phones = Phones(aligner, text)
-        script = spell(text, phones)
-        heard, sound = recognize(chunks, script, phones)
-        match = force(_checked_match(heard, script), script, phones, sound)
-    else:
-        script = spell(text, letters_of(model if isinstance(model, Vocabulary) else model.vocabulary))
-        heard = hear(chunks, script.alphabet)
-        match = match_nothing(script) if is_missed_word(heard, script) else _checked_match(heard, script)
-    word_spans, gap_spans = place(match, script, heard.emissions)
-    gaps = (
-        Gap(start, end, said) for (start, end), said in zip(gap_spans.tolist(), match.gap_texts, strict=True)
+    text, subtitles, voices = parse_text(text)
+    checks.check_text(text)
+    hmm = None if isinstance(model, Vocabulary) else model.phone_aligner
+    reading = read(text, language, voices, hmm.pronouncer.is_word if hmm else None)
+    alphabet: Alphabet = (
+        Phones(hmm, reading)
+        if hmm
+        else letters_of(model if isinstance(model, Vocabulary) else model.vocabulary)
     )
-    words = _words(match, script, word_spans)
-    if match.phones is not None:
-        words = tuple(_with_phones(word, match.phones.get(index, [])) for index, word in enumerate(words))
-    return Transcript(name, heard.emissions.duration, text, words, tuple(gaps), subtitles=subtitles)
+    if subtitles:
+        reading = without_translations(reading, text, alphabet.lacks)
+    script = spell(reading, alphabet)
+    if isinstance(alphabet, Phones):
+        heard, scored = recognize(chunks, script, alphabet)
+    else:
+        heard = confusion_network(chunks, alphabet, script, reading.language)
+
+    match = _what_was_spoken(heard, script, reading, second, trust_text, subtitles is not None)
+    if subtitles:
+        subtitles, match = retime(subtitles, reading, match, script, heard)
+    match = settle(match, heard, script, trust_text)
+    if isinstance(alphabet, Phones):
+        match = time_phones(match, script, alphabet, scored)
+    word_spans, gap_spans = time_words(match, script, heard.emissions)
+    words = tuple(_words(match, reading, word_spans, trust_text))
+    gaps = tuple(Gap(*span, said) for span, said in zip(gap_spans.tolist(), match.gaps["text"], strict=True))
+    return Transcript(name, heard.emissions.duration, text, words, gaps, subtitles=subtitles)
 
 
-def _checked_match(heard: Heard, script: Script) -> Match:
-    check_speech(heard)
-    match = match_text(heard, script)
-    check_agreement(match, script, heard)
+def _what_was_spoken(
+    heard: ConfusionNetwork,
+    script: Script,
+    reading: Reading,
+    second: Second | None,
+    trust_text: bool,
+    has_times: bool,
+) -> Match:
+    """Match the text with one model's help or two, and refuse it if it is another recording's."""
+    checks.check_sound(heard)
+    if trust_text:
+        checks.check_fit(script, heard.emissions.duration)
+    match, witness = match_text(heard, script), heard
+    agrees = checks.is_missed_word(heard, script) or checks.agrees(match, heard, script)
+    if second and len(questions := open_questions(match, heard, script)):
+        excerpts, there = excerpts_for(questions, match, second.sound, heard.emissions.duration)
+        model, part = second.model(), script.take(there)
+        witness = confusion_network(
+            model.emission_chunks(excerpts), letters_of(model.vocabulary), part, reading.language
+        )
+        opinion = match_text(witness, part)
+        agrees = agrees or checks.agrees(opinion, witness, part)
+        match = merge(match, force_text(opinion, witness, part, trust_text), questions, excerpts, there)
+    elif agrees or trust_text:
+        match = force_text(match, heard, script, trust_text)
+    # Subtitles that no model can hear are as good as they were.
+    if not (agrees or trust_text or (has_times and not checks.is_heard_well(witness))):
+        raise checks.refusal(witness)
     return match
 
 
-def _words(match: Match, script: Script, spans: np.ndarray) -> tuple[Word, ...]:
-    is_aligned = script.spelled & match.is_heard
-    lengths = np.maximum(np.maximum(script.literal, match.heard_letters), 1)
-    confidences = np.clip(is_aligned * match.evidence / lengths, 0, 1)
-    rows = zip(script.words, spans.tolist(), confidences.tolist(), is_aligned.tolist(), strict=True)
-    return tuple(
-        Word(word, None, None, 0.0, "unspoken")
-        if math.isnan(start)
-        else Word(word, start, end, confidence, "aligned" if aligned else "estimated")
-        for word, (start, end), confidence, aligned in rows
-    )
+def _words(match: Match, reading: Reading, spans: np.ndarray, trust_text: bool) -> Iterable[Word]:
+    fields = (match.words[name].tolist() for name in ("confidence", "aligned", "heard"))
+    rows = zip(reading.tokens, spans.tolist(), *fields, strict=True)
+    for index, (token, (start, end), confidence, is_aligned, heard) in enumerate(rows):
+        if math.isnan(start):
+            kind = None if token.kind is Kind.WORD else token.kind.value
+            word = Word(token.text, None, None, 0.0, "unspoken", speaker=token.speaker, kind=kind)
+            if trust_text:
+                continue
+        else:
+            status: Any = "aligned" if is_aligned else "estimated"
+            heard = heard if confidence < SURE else None
+            word = Word(token.text, start, end, confidence, status, speaker=token.speaker, heard=heard)
+        yield word if match.phones is None else _with_phones(word, match.phones.get(index, []))
 
 
 def _with_phones(word: Word, phones: list[Phone]) -> Word:
@@ -131,7 +215,26 @@ def trust(transcript: Transcript) -> float:
 
     An unspoken word counts as 0. An estimated one does not count, since nothing speaks for or against it.
     """
-    confidences = [word.confidence for word in transcript.words if word.status != "estimated"]
+    confidences = [
+        word.confidence for word in transcript.words if word.status != "estimated" and not word.kind
+    ]
     in_words = sum((word.end or 0) - (word.start or 0) for word in transcript.words)
     in_gaps = sum(gap.end - gap.start for gap in transcript.gaps)
-    return sum(confidences) / len(confidences) * in_words / (in_words + in_gaps) if confidences else 0.0
+    return (
+        sum(confidences) / len(confidences) * in_words / (in_words + in_gaps)
+        if in_words and confidences
+        else 0.0
+    )
+
+
+def differences(transcript: Transcript) -> str:
+    """How the text differs from the recording, in a few words. Empty if it does not."""
+    found, words = [], [word for word in transcript.words if not word.kind]
+    if unspoken := sum(word.status == "unspoken" for word in words):
+        found.append(f"{unspoken} of {len(words)} words unspoken")
+    if doubted := sum(word.status == "aligned" and word.confidence < SURE for word in words):
+        found.append(f"{doubted} of {len(words)} words in doubt")
+    if transcript.gaps:
+        seconds = sum(gap.end - gap.start for gap in transcript.gaps)
+        found.append(f"{seconds:.1f} s of speech not in the text, first at {transcript.gaps[0].start:.1f} s")
+    return "; ".join(found)

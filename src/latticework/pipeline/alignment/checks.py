@@ -5,12 +5,18 @@ import textwrap
 
 import numpy as np
 
+from latticework._runtime.files import StrPath, read_text
 from latticework.errors import LatticeworkError
-from latticework.pipeline.alignment.confusion_network import Heard
-from latticework.pipeline.alignment.matching import Match
+from latticework.pipeline.alignment.confusion_network import ConfusionNetwork
+from latticework.pipeline.alignment.evidence import CLEAR, FASTEST
+from latticework.pipeline.alignment.matching import Match, Stretches, match_text
 from latticework.pipeline.alignment.spelling import Script
 
-_TEXT_SUFFIXES = (".txt", ".lab", ".md", ".srt", ".vtt")
+LONGEST_TEXT = 10_000_000
+"""Characters, or some 170 hours of speech. Aligning takes about 150 bytes for each."""
+
+_LONGEST_FILE = 5 * LONGEST_TEXT  # subtitles and JSON are mostly times and markup
+_TEXT_SUFFIXES = (".txt", ".lab", ".md", ".srt", ".vtt", ".ass", ".lrc", ".sbv", ".json")
 _SILENCE = -90  # dB; the dither of 16-bit audio
 _SPEECH_SWING = 10  # dB from the quietest to the loudest of any word
 _SHORTEST_WORD, _LONGEST_WORD = 0.1, 2.0  # seconds, as a clip of its own
@@ -19,6 +25,7 @@ _SHORTEST_WORD, _LONGEST_WORD = 0.1, 2.0  # seconds, as a clip of its own
 _ENOUGH_TO_JUDGE = 12  # a word or two can be misheard entirely
 _BEYOND_CHANCE = 200  # two different texts do not share this many
 _CHANCE_EVIDENCE = 0.23  # the share of its letters that any text finds in unclear speech
+_DECOY_MARGIN = 4.0  # nats, times the root of the count of letters
 
 
 def check_arguments(audio: object, text: object) -> None:
@@ -41,37 +48,84 @@ def _is_text_name(path: object) -> bool:
     return isinstance(path, str | os.PathLike) and os.fspath(path).lower().endswith(_TEXT_SUFFIXES)
 
 
+def read_alignment_text(path: StrPath, encoding: str = "utf-8") -> str:
+    """A file that is far too long is refused before it is in memory."""
+    return read_text(path, encoding, limit=_LONGEST_FILE).strip()
+
+
 def check_text(text: str) -> None:
+    if len(text) > LONGEST_TEXT:
+        raise LatticeworkError(
+            f"the text has {len(text):,} characters, and at most {LONGEST_TEXT:,} can be aligned; "
+            "give only the part that was recorded"
+        )
     if not any(map(str.isalnum, text)):
         raise LatticeworkError("the text is empty" + " but for punctuation" * bool(text.strip()))
 
 
-def is_missed_word(heard: Heard, script: Script) -> bool:
+def is_missed_word(heard: ConfusionNetwork, script: Script) -> bool:
     """Whether a clip is about as long as its word or two, and sounds like speech, but no letter was heard."""
     loudness = heard.emissions.loudness
     return (
         not len(heard.said)
-        and script.least.sum() * script.alphabet.weight < _ENOUGH_TO_JUDGE
+        and script.least.sum() < _ENOUGH_TO_JUDGE
         and _SHORTEST_WORD <= heard.emissions.duration <= _LONGEST_WORD
         and loudness.max() > max(loudness.min() + _SPEECH_SWING, _SILENCE)
     )
 
 
-def check_speech(heard: Heard) -> None:
+def check_sound(heard: ConfusionNetwork) -> None:
     if heard.emissions.loudness.max(initial=-np.inf) < _SILENCE:
         raise LatticeworkError("the audio is silent")
-    if not len(heard.said):
-        raise LatticeworkError("the model hears no speech in the audio, which is silent, noise or too short")
 
 
-def check_agreement(match: Match, script: Script, heard: Heard) -> None:
-    """Refuse the wrong text. A chapter agrees with its book, so the shorter side sets the measure."""
-    weight = script.alphabet.weight
+def check_fit(script: Script, duration: float) -> None:
+    """Refuse a text that is to be trusted and that nobody could have said in the time."""
+    if (needed := FASTEST * script.least.sum()) > duration:
+        raise LatticeworkError(
+            f"the text cannot fit in the audio: it takes at least {needed:.1f} s to say, "
+            f"and the audio lasts {duration:.1f} s; without --trust-text, the part that was read is found"
+        )
+
+
+def agrees(match: Match, heard: ConfusionNetwork, script: Script) -> bool:
+    """Whether the text is this recording's. A chapter agrees with its book, so the shorter sets the measure."""
+    words, weight = match.words[match.is_timed], script.weight
     possible = min(len(heard.said), script.literal.sum())
-    written = script.literal[match.is_heard].sum()
-    shared = min(written, match.heard_letters.sum())
+    written = words["letters"].sum()
+    shared = min(written, words["heard_letters"].sum())
     is_chance = shared < possible / (2 if shared * weight < _BEYOND_CHANCE else 10)
-    is_faint = match.evidence.sum() * weight < _CHANCE_EVIDENCE * written
-    if not match.is_heard.any() or (possible * weight >= _ENOUGH_TO_JUDGE and (is_chance or is_faint)):
-        opening = textwrap.shorten(heard.text(0, 200), 60, placeholder=" ...")
-        raise LatticeworkError(f'the text does not match the recording, in which the model hears "{opening}"')
+    is_faint = words["evidence"].sum() * weight < _CHANCE_EVIDENCE * written
+    if len(words) and (possible * weight < _ENOUGH_TO_JUDGE or not (is_chance or is_faint)):
+        return True
+    return not is_heard_well(heard) and _margin(heard, script) > _DECOY_MARGIN
+
+
+def is_heard_well(heard: ConfusionNetwork) -> bool:
+    return bool(heard.clarity(np.array([[0, np.inf]]))[0] >= CLEAR)
+
+
+def _margin(heard: ConfusionNetwork, script: Script) -> float:
+    """How much better the text fits than the same words backwards, when both are forced through.
+
+    Noise raises the cost of the two alike, so this tells a text that is heard badly from a wrong one.
+    """
+    duration, letters = heard.emissions.duration, script.least.sum()
+    if not letters or FASTEST * letters > duration:
+        return 0.0
+    whole = Stretches(np.array([0]), np.array([len(script)]), np.array([[0, duration]]))
+    decoy = script.take(np.arange(len(script))[::-1])
+    return (match_text(heard, decoy, whole).cost - match_text(heard, script, whole).cost) / np.sqrt(letters)
+
+
+def refusal(heard: ConfusionNetwork) -> LatticeworkError:
+    """Why a text that does not agree with the recording is refused."""
+    advice = "" if is_heard_well(heard) else "; if the text is right, use --trust-text"
+    if not len(heard.said):
+        return LatticeworkError(
+            f"the model hears no speech in the audio, which is silent, noise or too short{advice}"
+        )
+    opening = textwrap.shorten(heard.text(0, heard.said[:200][-1] + 1), 60, placeholder=" ...")
+    return LatticeworkError(
+        f'the text does not match the recording, in which the model hears "{opening}"{advice}'
+    )

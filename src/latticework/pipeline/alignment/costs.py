@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from latticework.pipeline.alignment.confusion_network import UNHEARD, Heard
-from latticework.pipeline.alignment.spelling import NOTHING, Alphabet, Script
-from latticework.trellis.edits import LOOSE, POINT, TIGHT, WORD_START, SlotCosts
+from latticework.pipeline.alignment.confusion_network import UNHEARD, ConfusionNetwork
+from latticework.pipeline.alignment.spelling import NOTHING, Script
+from latticework.trellis.edits import LOOSE, POINT, TIGHT, WILDCARD, WORD_START, SlotCosts
 
 _EDIT = 6.0  # a letter that is only heard, or only written
 # Passing over a letter of either kind. To keep unrelated texts in step costs more than two of these a letter,
@@ -21,13 +21,16 @@ _SWITCH_WITHOUT_PAUSE = 12.0
 _CLEAR_PAUSE = 0.5  # seconds
 _SWITCH_INSIDE_WORD = 10.0
 
+# Where the model hears badly and the text is forced through, its errors are no surprise.
+_FORCED_UNHEARD, _FORCED_DROP, _FORCED_EXTRA, _FORCED_PASS = 5.0, 4.0, 3.0, 12.0
 
-def _passing(alphabet: Alphabet) -> float:
-    return _PASS_LETTER if alphabet.weight == 1 else _PASS_SYLLABLE
+
+def _passing(script: Script) -> float:
+    return _PASS_LETTER if script.weight == 1 else _PASS_SYLLABLE
 
 
-def slot_costs(heard: Heard) -> SlotCosts:
-    """The side of the speech. A slot whose best candidate is no letter is free to leave out."""
+def slot_costs(heard: ConfusionNetwork, script: Script, forced: np.ndarray) -> SlotCosts:
+    """The side of the speech, given a mask of slots. One whose best candidate is no letter is free to skip."""
     is_said = heard.letters[:, 0] != NOTHING
     # The point before a slot is judged by the nearest letters that were said on its two sides.
     said_before = np.append(0, np.cumsum(is_said))
@@ -40,12 +43,14 @@ def slot_costs(heard: Heard) -> SlotCosts:
     bond[:, WORD_START] = _PARTING * inside_word[:-1]
     bond[:, LOOSE] = hold + heard.opens * np.minimum(heard.waits / _CLEAR_PAUSE, 1) * _PARTING
     bond[:, TIGHT] = hold + heard.opens * _PARTING
-    silence, passing = heard.cost_of(slice(None), NOTHING), _passing(heard.alphabet)
+    silence, passing = heard.cost_of(slice(None), NOTHING), _passing(script)
+    silence = np.where(forced, np.minimum(silence, _FORCED_EXTRA), silence)
     extra = bond + np.minimum(silence, _EDIT)[:, None]
     extra[:, WORD_START] = np.minimum(silence, passing + _BETWEEN_WORDS)
     return SlotCosts(
         letters=heard.letters,
         pair=heard.costs,
+        unheard=np.where(forced, _FORCED_UNHEARD, UNHEARD).astype(np.float32),
         wildcard=np.where(is_said, passing + _GUESS, UNHEARD).astype(np.float32),
         extra=extra,
         passed=np.minimum(silence, passing),
@@ -54,14 +59,18 @@ def slot_costs(heard: Heard) -> SlotCosts:
     )
 
 
-def point_costs(script: Script) -> np.ndarray:
-    """The side of the text, as `POINT` [P + 1]."""
-    points = np.zeros(len(script.letters) + 1, POINT)
-    points["letter"][1:] = script.letters
-    is_wildcard, passing = script.letters == script.alphabet.wildcard, _passing(script.alphabet)
-    points["drop"][1:] = np.select([script.optional, is_wildcard], [0, passing + _GUESS], _EDIT)
-    points["passed"] = np.minimum(points["drop"], passing)
-    points["bond"] = np.append(script.bonds, WORD_START)
+def point_costs(script: Script, forced: np.ndarray) -> np.ndarray:
+    """The side of the text, given a mask of words, as `POINT` [P + 1]."""
+    positions, forced = script.positions, script.per_position(forced)
+    points = np.zeros(len(positions) + 1, POINT)
+    for field in "letter", "back", "skip":
+        points[field][1:] = positions[field]
+    points["back"][0] = 1
+    points["bond"] = np.append(positions["bond"], WORD_START)
+    is_wildcard, passing = positions["letter"] == WILDCARD, _passing(script)
+    kinds, costs = [positions["optional"], is_wildcard, forced], [0, passing + _GUESS, _FORCED_DROP]
+    points["drop"][1:] = np.select(kinds, costs, _EDIT)
+    points["passed"][1:] = np.where(forced, _FORCED_PASS, np.minimum(points["drop"][1:], passing))
     points["switch"] = _SWITCH_AT_BREAK.max()
     points["switch"][0] = _SWITCH_AT_BREAK.min()
     np.minimum.at(points["switch"], script.offsets[1:], _SWITCH_AT_BREAK[script.breaks].astype(np.float32))

@@ -9,26 +9,24 @@ import numpy as np
 from latticework.models.gmm_hmm.aligner import Aligner, Alignment
 from latticework.phones.utterance import NO_WORD, utterance_graph
 from latticework.pipeline.alignment.matching import Match
-from latticework.pipeline.alignment.recognition import Phones, Sound
+from latticework.pipeline.alignment.recognition import Phones, Scored
 from latticework.pipeline.alignment.spelling import Script
-from latticework.pipeline.alignment.word_timing import unheard_runs
 from latticework.transcript import Phone
 
 _MARGIN = 30  # frames beyond a passage that it may reach into; twice as many part two passages
 # Our frames are dated by their middle, and Kaldi's usual ones by their start, most of a frame earlier. This
 # brings the bounds into line with those of the aligners that are built on it.
 _LAG = 1
-_SLURRED = 3  # phones
 # A word's confidence falls from 1 to 0 as the free phones beat it by these log-likelihoods a frame.
 _SURE, _HOPELESS = 2.0, 10.0
 
 
-def force(match: Match, script: Script, phones: Phones, sound: Sound) -> Match:
-    """The match with phones, with exact times, and with evidence from how well each word fits."""
-    spans, evidence = match.word_spikes.copy(), match.evidence.copy()
+def time_phones(match: Match, script: Script, phones: Phones, sound: Scored) -> Match:
+    """The match with phones, with exact times, and with confidences from how well each word fits."""
+    timed = match.words.copy()
     found: dict[int, list[Phone]] = {}
-    for words, start, end in _passages(_with_slurred(match, script), script, sound):
-        path = _align([script.words[word] for word in words], phones, sound.features(start, end))
+    for words, start, end in _passages(match, script, sound):
+        path = _align(phones.said[words].tolist(), phones, sound.features(start, end))
         if path is None:  # too few frames for these words, whose times then stay as they were heard
             continue
         edges = np.flatnonzero(np.diff(path.units, prepend=-1, append=-1))
@@ -37,30 +35,18 @@ def force(match: Match, script: Script, phones: Phones, sound: Sound) -> Match:
         for index, name, span in zip(path.words[edges[:-1]].tolist(), names, pairwise(times), strict=True):
             if index != NO_WORD:
                 found.setdefault(words[index], []).append(Phone(name, *span))
-        spans[words] = [(found[word][0].start, found[word][-1].end) for word in words]
-        evidence[words] = script.literal[words] * _fits(path, sound.free_scores[start:end])
-    return replace(match, word_spikes=spans, evidence=evidence, phones=found)
+        timed["spikes"][words] = [(found[word][0].start, found[word][-1].end) for word in words]
+        timed["aligned"][words] = script.spelled[words]
+        timed["confidence"][words] = script.spelled[words] * _fits(path, sound.free_scores[start:end])
+    return replace(match, words=timed, phones=found)
 
 
-def _with_slurred(match: Match, script: Script) -> Match:
-    """The search may skip a short word in quick speech. It gets an instant beside the word it leans on."""
-    spikes = match.word_spikes.copy()
-    for words, before, after in unheard_runs(match, np.diff(script.offsets) == 0):
-        is_short = script.spelled[words].all() and script.literal[words].sum() <= _SLURRED
-        if not is_short or match.passed[words].any():
-            continue
-        if after is not None and (before is None or script.breaks[before] >= script.breaks[words[-1]]):
-            spikes[words] = spikes[after, 0]
-        elif before is not None:
-            spikes[words] = spikes[before, 1]
-    return replace(match, word_spikes=spikes)
-
-
-def _passages(match: Match, script: Script, sound: Sound) -> Iterator[tuple[list[int], int, int]]:
+def _passages(match: Match, script: Script, sound: Scored) -> Iterator[tuple[list[int], int, int]]:
     """Runs of words that were heard one after the other, each with the frames in which it must lie."""
-    heard, rate = np.flatnonzero(match.is_heard), sound.emissions.sample_rate / sound.emissions.stride
-    words = np.append(heard, np.full(len(match.gap_spikes), NO_WORD))
-    spans = np.rint(rate * np.vstack([match.word_spikes[heard], match.gap_spikes])).astype(int)
+    heard, rate = np.flatnonzero(match.is_timed), sound.emissions.sample_rate / sound.emissions.stride
+    words = np.append(heard, np.full(len(match.gaps), NO_WORD))
+    spans = np.rint(rate * np.vstack([match.words["spikes"][heard], match.gaps["spikes"]])).astype(int)
+    spans[: len(heard)] = np.maximum.accumulate(spans[: len(heard)])
     order = np.argsort(spans.sum(axis=1), kind="stable")
     words, (starts, ends) = words[order], spans[order].T
 
@@ -75,8 +61,8 @@ def _passages(match: Match, script: Script, sound: Sound) -> Iterator[tuple[list
             yield words[first:stop].tolist(), start, end
 
 
-def _align(words: list[str], phones: Phones, features: np.ndarray) -> Alignment | None:
-    model, variants = phones.model, [phones.variants[phones.tokens[word]] for word in words]
+def _align(tokens: list[int], phones: Phones, features: np.ndarray) -> Alignment | None:
+    model, variants = phones.model, [phones.variants[token] for token in tokens]
     graph = utterance_graph(variants, model.silence_probability)
     pdfs = model.tree.pdfs(*graph.contexts.T)
     return Aligner(graph, pdfs, model.transitions, model.gmm, features).best_path()

@@ -21,17 +21,19 @@ from latticework.models.gmm_hmm.phone_loop import PhoneLoop
 from latticework.models.gmm_hmm.projection import SpeakerTransform
 from latticework.models.protocol import join_emissions
 from latticework.phones.phone_set import NOISE, SILENCE, STATES
-from latticework.phones.pronouncer import UNKNOWN, Variant
+from latticework.phones.pronouncer import UNKNOWN, Pronouncer, Variant
 from latticework.pipeline.adaptation import AdaptingModel, Labeller, VoicedEmissions
-from latticework.pipeline.alignment.confusion_network import Heard, Spikes, as_slots
-from latticework.pipeline.alignment.spelling import Alphabet, Position, Script, spoken_letters
+from latticework.pipeline.alignment.confusion_network import ConfusionNetwork, Spikes, Tokens, as_slots
+from latticework.pipeline.alignment.reading import Reading
+from latticework.pipeline.alignment.spelling import Alphabet, Script, Spelling, spoken_letters, wildcards
 from latticework.search.graph import GraphDecoder
-from latticework.text import plain_words, word_spans
+from latticework.text import plain_words
 from latticework.transcript import Emissions, FrameWord
 from latticework.trellis.edits import TIGHT, WORD_START
 from latticework.vocabulary import Vocabulary
 
 _ANY_SOUND = NOISE  # the token of that word
+_PAUSE = (Variant((SILENCE,)),)  # what a punctuation mark says
 _ANY_SOUND_COST = 11.0  # in log-likelihood, for each frame
 _LONGEST_PHONE = 50  # frames; a longer sound is not speech
 _PHONES_PER_LETTER = 0.6
@@ -57,32 +59,51 @@ class Phones(Alphabet):
     """A model's families of phones as letters. The tokens are the families, and then the words of one text.
 
     Attributes:
-        tokens: of each word as written. Words that sound alike share one.
+        tokens: of each word as written, with its spoken forms. Words that sound alike share one.
+        said: the token of each word of the text.
         variants: the pronunciations of each token that stands for words.
     """
 
-    def __init__(self, model: HmmModel, text: str) -> None:
+    def __init__(self, model: HmmModel, reading: Reading) -> None:
         self.model, family = model, model.phones.family
         names = dict(zip(family.tolist(), model.phones.names, strict=True))
         pieces = [names[number].rstrip("0123456789") or names[number] for number in range(len(names))]
-        self.tokens: dict[str, int] = {}
-        known: dict[Sequence[Variant], int] = {(): _ANY_SOUND}
+        self.tokens: dict[tuple[str, tuple[str, ...]], int] = {}
+        known: dict[Sequence[Variant], int] = {UNKNOWN: _ANY_SOUND, _PAUSE: SILENCE}
         spellings = [[number] * (number > NOISE) for number in range(len(names))]
-        for word in dict.fromkeys(text[start:end] for start, end in word_spans(text)):
-            variants = model.pronouncer.pronounce(word) if _wildcards_needed(word)[1] else ()
-            self.tokens[word] = known.setdefault(variants, len(pieces))
-            if self.tokens[word] == len(pieces):
-                pieces.append(" ".join(plain_words(word)))
-                spellings.append(family[list(variants[0].phones)].tolist())
-        self.variants = {token: variants or UNKNOWN for variants, token in known.items()}
+        keys = [(token.text, forms) for token, forms in zip(reading.tokens, reading.forms, strict=True)]
+        for word, forms in dict.fromkeys(keys):
+            variants = _pronounce(model.pronouncer, word, forms if reading.language else ())
+            self.tokens[word, forms] = known.setdefault(variants, len(pieces))
+            if self.tokens[word, forms] == len(pieces):
+                pieces.append(" ".join(plain_words(word)) or word)
+                spellings.append([each for each in family[list(variants[0].phones)].tolist() if each > NOISE])
+        self.said = np.array([self.tokens[key] for key in keys])
+        self.variants = {token: variants for variants, token in known.items() if token != SILENCE}
         vocabulary = Vocabulary([f"▁{piece}" for piece in pieces], blank=SILENCE)
-        super().__init__(vocabulary, spellings, len(names), _initials(model))
+        super().__init__(vocabulary, spellings, _initials(model))
 
-    def spell(self, word: str) -> tuple[list[Position], bool]:
-        if self.tokens[word] == _ANY_SOUND:
-            return self.wildcards(*_wildcards_needed(word), WORD_START), False
-        letters = filter(None, self.spellings[self.tokens[word]].tolist())
-        return [(letter, TIGHT if index else WORD_START, False) for index, letter in enumerate(letters)], True
+    def spell(self, word: str, forms: tuple[str, ...], weight: int) -> tuple[list[Spelling], bool]:
+        """The search has chosen among a word's pronunciations, and here the first stands for them all."""
+        if (token := self.tokens[word, forms]) == _ANY_SOUND:
+            least, most = _wildcards_needed(word)
+            return [wildcards(least, max(most, 1), WORD_START)], False
+        letters = filter(None, self.spellings[token].tolist())
+        spelling = [(letter, TIGHT if index else WORD_START, False) for index, letter in enumerate(letters)]
+        return [spelling], bool(spelling)
+
+
+def _pronounce(pronouncer: Pronouncer, word: str, forms: tuple[str, ...]) -> tuple[Variant, ...]:
+    """The pronunciations of a word, and the first of each of its spoken forms."""
+    if not (pronouncer.is_word(word) or _wildcards_needed(word)[1]):
+        return _PAUSE
+    is_number = forms and not pronouncer.is_word(word) and any(map(str.isdigit, word))
+    variants = [*(() if is_number else pronouncer.pronounce(word))]
+    variants += [variant for form in forms for variant in pronouncer.pronounce(form)[:1]]
+    speech = tuple(dict.fromkeys(each for each in variants if max(each.phones) > NOISE))
+    return speech or (
+        _PAUSE if variants and all(max(each.phones) == SILENCE for each in variants) else UNKNOWN
+    )
 
 
 @functools.lru_cache(maxsize=1)
@@ -96,8 +117,8 @@ def _wildcards_needed(word: str) -> tuple[int, int]:
     return round(least * _PHONES_PER_LETTER), round(most * _PHONES_PER_LETTER)
 
 
-class Sound(NamedTuple):
-    """What `force` needs of a recording of T frames.
+class Scored(NamedTuple):
+    """What forced alignment needs of a recording of T frames.
 
     Attributes:
         emissions: without `log_probs`.
@@ -117,7 +138,7 @@ class Sound(NamedTuple):
         return joined[start - self.offsets[first] : end - self.offsets[first]]
 
 
-def recognize(chunks: Iterable[Emissions], script: Script, phones: Phones) -> tuple[Heard, Sound]:
+def recognize(chunks: Iterable[Emissions], script: Script, phones: Phones) -> tuple[ConfusionNetwork, Scored]:
     """Take in a `listener`'s emissions for consecutive stretches, at least one. Their scores are changed."""
     stream, loop = _decoder(script, phones).stream(), PhoneLoop(phones.model)
     past, features, free, offsets = [], [], [], [0]
@@ -130,21 +151,20 @@ def recognize(chunks: Iterable[Emissions], script: Script, phones: Phones) -> tu
         free.append((path.scores, path.families[path.begins], offsets[-1] + np.flatnonzero(path.begins)))
         offsets.append(offsets[-1] + len(path.scores))
     scores, families, starts = map(np.concatenate, zip(*free, strict=True))
-    sound = Sound(join_emissions(past), scores, offsets, features)
+    sound = Scored(join_emissions(past), scores, offsets, features)
     found = _tokens(stream.finish().words, families.tolist(), [*starts.tolist(), offsets[-1]])
     tokens, starts, ends = np.array([*found], int).reshape(-1, 3).T
     spikes = Spikes(
         starts, ends - starts, tokens[:, None], np.zeros((len(tokens), 1), "f"), np.ones(len(tokens))
     )
-    return as_slots(spikes, sound.emissions, phones), sound
+    return as_slots(spikes, sound.emissions, Tokens.of(phones)), sound
 
 
 def _decoder(script: Script, phones: Phones) -> GraphDecoder:
     """Its words are the numbers of the tokens."""
-    said = (word for word, length in zip(script.words, np.diff(script.offsets), strict=True) if length)
-    lm = NGramLM.train(
-        [" ".join(str(phones.tokens[word]) for word in said), f"{_ANY_SOUND} {_ANY_SOUND}"], order=3
-    )
+    texts = [phones.said[~script.is_mark & kept] for kept in (~script.is_aside, True)]
+    lines = dict.fromkeys(" ".join(map(str, text.tolist())) for text in texts)
+    lm = NGramLM.train([*lines, f"{_ANY_SOUND} {_ANY_SOUND}"], order=3)
     pronunciations = {str(token): variants for token, variants in phones.variants.items()}
     graph = hmm_graph(phones.model, ngram_grammar(lm), pronunciations)
     return GraphDecoder(graph, beam=_BEAM, lattice_beam=0)

@@ -1,0 +1,108 @@
+"""A second model listens again wherever the first leaves doubt.
+
+The first has the finer frames, and the second hears better. A word is wrong only if neither finds it. On clear
+speech the second hears about a tenth of the recording.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from latticework.pipeline.alignment.confusion_network import ConfusionNetwork
+from latticework.pipeline.alignment.evidence import doubtful_stretches, has_time, is_clear
+from latticework.pipeline.alignment.matching import SURE, Match, Stretches, bounds, within
+from latticework.pipeline.alignment.spelling import Script
+from latticework.transcript import Sound
+
+_CONTEXT = np.array([-0.8, 0.8])  # seconds
+_LONG = 4.0  # seconds of clear speech that differ from the text beyond any doubt
+_SAME = 0.25  # seconds within which two models have heard the same word
+_SHIFT = np.array([0.0, 0.0])  # from the first and last spike of a word's pieces to those of its letters
+
+
+@dataclass(frozen=True)
+class Excerpts:
+    """Some spans [N, 2] of a sound, in seconds, one after the other."""
+
+    sound: Sound
+    spans: np.ndarray
+
+    def blocks(self, sample_rate: int) -> Iterator[np.ndarray]:
+        spans, at = np.rint(self.spans * sample_rate).astype(int), 0
+        for block in self.sound.blocks(sample_rate):
+            near = spans[
+                np.searchsorted(spans[:, 1], at, "right") : np.searchsorted(spans[:, 0], at + len(block))
+            ]
+            yield from (block[max(start - at, 0) : end - at] for start, end in near)
+            if (at := at + len(block)) >= spans[-1, 1]:
+                return
+
+    def in_whole(self, spikes: np.ndarray) -> np.ndarray:
+        """From spans [N, 2] in the excerpts to the same in the whole sound. None reaches into the next."""
+        ends = np.cumsum(np.diff(self.spans))
+        own = np.searchsorted(ends, np.nan_to_num(spikes.mean(axis=1))).clip(max=len(ends) - 1)
+        return (spikes + (self.spans[own, 1] - ends[own])[:, None]).clip(
+            self.spans[own, :1], self.spans[own, 1:]
+        )
+
+
+def open_questions(match: Match, heard: ConfusionNetwork, script: Script) -> Stretches:
+    """The doubts, less the passages that plainly were not read or not written down."""
+    doubts = doubtful_stretches(match, script, heard.emissions.duration)
+    is_long, is_well_heard = np.diff(doubts.spans)[:, 0] > _LONG, is_clear(heard, doubts.spans)
+    has_timed_words = doubts.total(match.is_timed) > 0
+    is_plain = np.where(is_long, is_well_heard, ~has_time(doubts, script, heard.emissions))
+    return doubts[~(is_plain & ~has_timed_words) & ~(is_long & (doubts.first == doubts.stop))]
+
+
+def excerpts_for(
+    questions: Stretches, match: Match, sound: Sound, duration: float
+) -> tuple[Excerpts, np.ndarray]:
+    """What the second model is to hear, and the words of the text that belong to it."""
+    spikes = match.words["spikes"]
+    timed = spikes[match.is_timed]
+    spans = questions.spans + _CONTEXT
+    if len(timed):  # no word is cut in two
+        joints = np.concatenate([[0], (timed[:-1, 1] + timed[1:, 0]) / 2, [duration]])
+        starts = joints[np.searchsorted(joints, spans[:, 0].clip(0), "right") - 1]
+        ends = joints[np.searchsorted(joints, spans[:, 1].clip(max=duration))]
+        spans = np.column_stack([starts, ends]).clip(spans - 0.5, spans + 0.5)
+    spans = spans.clip(0, duration).round(3)
+    groups = bounds(spans[:, 0] > np.append(-1, spans[:-1, 1]))
+    spans = np.column_stack([spans[groups[:, 0], 0], spans[groups[:, 1], 1]])
+    is_there = within(np.nan_to_num(spikes.mean(axis=1), nan=-1), spans) | questions.words(len(spikes))
+    return Excerpts(sound, spans), np.flatnonzero(is_there)
+
+
+def merge(first: Match, second: Match, questions: Stretches, excerpts: Excerpts, there: np.ndarray) -> Match:
+    """The second says what was spoken in the `questions`, and the first says when, wherever they agree.
+
+    `second` is of the `excerpts`, and of the words `there`.
+    """
+    is_asked = questions.words(len(first.words))[there]
+    asked, theirs = there[is_asked], second.words[is_asked]
+    theirs["spikes"] = excerpts.in_whole(theirs["spikes"] + _SHIFT)
+    words = first.words.copy()
+    ours, words[asked] = words[asked], theirs
+
+    agree = (np.abs(ours["spikes"] - theirs["spikes"]) < _SAME).all(axis=1)
+    words["spikes"][asked[agree]] = ours["spikes"][agree]
+    # What only the first has heard stands if the second has left it room.
+    spikes = words["spikes"]
+    earliest = np.fmax.accumulate(np.append(0, spikes[:, 1]))[asked]
+    latest = np.fmin.accumulate(np.append(spikes[:, 0], np.inf)[::-1])[::-1][asked + 1]
+    fits = (ours["spikes"][:, 0] > earliest - _SAME) & (ours["spikes"][:, 1] < latest + _SAME)
+    is_better = fits & (ours["confidence"] > np.maximum(theirs["confidence"], 1 - SURE))
+    words[asked[is_better]] = ours[is_better]
+
+    gaps = second.gaps.copy()
+    gaps["spikes"] = excerpts.in_whole(gaps["spikes"] + _SHIFT)
+    wider = questions.spans + np.array([-0.1, 0.1])
+    gaps = np.concatenate(
+        [
+            first.gaps[~within(first.gaps["spikes"].mean(axis=1), wider)],
+            gaps[within(gaps["spikes"].mean(axis=1), wider)],
+        ]
+    )
+    return Match(words, gaps[np.argsort(gaps["spikes"][:, 0])])
