@@ -104,11 +104,24 @@ class Vocabulary:
         lower, upper = (sum(map(test, self.alphabet)) for test in (str.islower, str.isupper))
         return "lower" if not upper else "upper" if not lower else "mixed"
 
+    @property
+    def is_cased(self) -> bool:
+        """Whether it writes both capitals and small letters."""
+        return self._case == "mixed"
+
     def match_case(self, text: str) -> str:
         """The text in the model's case. Unchanged if the model writes both cases."""
-        if self._case == "mixed":
+        if self.is_cased:
             return text
-        return (lower_case if self._case == "lower" else upper_case)(text, case_language(text))
+        return (lower_case if self._case == "lower" else upper_case)(text, self.case_language(text))
+
+    def case_language(self, text: str) -> str:
+        """The language of the text's case. I pairs with ı only if the tokens are Turkic too."""
+        return self._language and case_language("ı" + text)
+
+    @cached_property
+    def _language(self) -> str:
+        return case_language("".join(self.pieces))
 
     def group(self, tokens: np.ndarray) -> Grouping:
         """Form words of collapsed token ids. Punctuation that has no word to go with is left out."""

@@ -1,6 +1,7 @@
 """Graph files, the command that writes them, and input that is at fault."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -58,6 +59,22 @@ def test_a_file_with_a_right_checksum_is_still_validated(graph, file, part, fiel
     replace(graph, **{part: records}).save(file)
     with pytest.raises(lw.FileError, match="out of range"):
         lw.DecodingGraph.load(file)
+
+
+def test_a_graph_names_the_model_that_it_needs(file):
+    graph = lw.DecodingGraph.load(file)
+    model = SimpleNamespace(name="someone/letters", compile_graph=lambda *_: graph)
+    lw.compile_graph(model, ["a"]).save(file.with_name("named"))
+    with pytest.raises(lw.LatticeworkError, match="another model, someone/letters;"):
+        lw.DecodingGraph.load(file.with_name("named")).check_model(lw.Vocabulary(["", "a"]))
+    with pytest.raises(lw.LatticeworkError, match="nvidia/parakeet-ctc-0"):
+        replace(graph, model="39318e490f4f14b6").check_model(LETTERS)
+
+
+def test_sentence_marks_on_arcs_are_no_words():
+    arcs = "0 1 <s> <s>\n1 2 A A 0.5\n1 2 B B 2\n2 1 <eps> <eps> 1\n2 3 </s> </s> 0.25\n3"
+    best = lw.GraphDecoder(lw.compile_graph(LETTERS, fst.Fst.from_text(arcs))).decode(spoken("A"))
+    assert (best.text, best.score) == ("A", pytest.approx(-0.75, abs=1e-4))
 
 
 def test_a_graph_knows_its_model(file):
@@ -133,4 +150,4 @@ def test_the_command_compiles_each_kind_of_grammar(cli, model, model_name, examp
         assert (result.status, result.out) == (0, "") and "Spelling its words" in result.err
         assert lw.GraphDecoder(tmp_path / "graph").decode(example.emissions.log_probs).text == example.spoken
     refused = cli("graph", "--lm", tmp_path / "G.fst", "-o", tmp_path / "phrases.txt")
-    assert refused.status == 1 and "not a decoding graph" in refused.err
+    assert refused.status == 1 and "--overwrite" in refused.err

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,7 @@ from latticework.graph.ctc import compile_ctc
 from latticework.graph.decoding import DecodingGraph
 from latticework.graph.sources import Source, read_grammar
 from latticework.io.lexicon import Lexicon
+from latticework.text import plain_words
 from latticework.vocabulary import Vocabulary
 
 
@@ -44,7 +46,11 @@ def compile_graph(
             f"the model must be a Vocabulary or come from load_model, not {type(model).__name__}"
         )
     progress("Reading the grammar")
-    return compile_for(read_grammar(lm), _read_lexicon(lexicon), closed, progress)
+    # A model's lexicon decides what a word is: a colon may be a letter.
+    aligner = getattr(model, "phone_aligner", None)
+    split = aligner.pronouncer.words if aligner and lexicon is None else plain_words
+    graph = compile_for(read_grammar(lm, split), _read_lexicon(lexicon), closed, progress)
+    return replace(graph, model_name=str(getattr(model, "name", None) or ""))
 
 
 def _read_lexicon(lexicon: object) -> Lexicon | None:

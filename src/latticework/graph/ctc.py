@@ -15,7 +15,7 @@ from latticework.fst.structure import add_arcs, final_arcs
 from latticework.graph.characters import SPACE, begins_word, read_in_tokens
 from latticework.graph.decoding import SPELLED, DecodingGraph
 from latticework.graph.layout import repeating
-from latticework.graph.orthography import Written, orthography_of
+from latticework.graph.orthography import Written, merged_columns, orthography_of
 from latticework.graph.sources import Grammar
 from latticework.graph.topology import Topology
 from latticework.graph.unknown import STAND_IN, with_speller
@@ -24,6 +24,7 @@ from latticework.io.lexicon import Lexicon
 from latticework.lm.fitting import breadth
 from latticework.lm.scorer import ROOT
 from latticework.lm.spelling import UNKNOWN
+from latticework.text import lower_case, upper_case
 from latticework.vocabulary import Vocabulary
 
 
@@ -37,8 +38,9 @@ def compile_ctc(
     """The arguments are those of `compile_graph`."""
     writing, graph = orthography_of(vocabulary, grammar, lexicon), grammar.fst
     lm_breadth, words = None if grammar.lm is None else breadth(grammar.lm), writing.words
-    case = vocabulary.match_case if writing.is_literal else str
-    names = {label: case(name) for label, name in (graph.input_symbols or {}).items()}
+    merged, names = merged_columns(vocabulary, writing), dict((graph.input_symbols or {}).items())
+    if writing.is_literal:
+        names = _in_models_case(names, vocabulary)
     spells_unknown_words = lm_breadth is not None and writing.is_literal and not closed
     if spells_unknown_words:
         label = len(names)
@@ -51,9 +53,22 @@ def compile_ctc(
         graph = with_speller(graph, writing, lm_breadth or 0)
     graph = _with_free_spaces(repeating(graph), writing.is_spaced)
     progress("Reading it in tokens")
-    graph = read_in_tokens(graph, writing.tokens, vocabulary)
+    texts = [
+        text * (merged is None or merged.item(token) == token) for token, text in enumerate(writing.tokens)
+    ]
+    graph = read_in_tokens(graph, texts, vocabulary)
     progress("Laying it out")
-    return DecodingGraph.from_fst(graph, Topology.ctc(vocabulary), repeat=False, breadth=lm_breadth)
+    laid_out = DecodingGraph.from_fst(graph, Topology.ctc(vocabulary), repeat=False, breadth=lm_breadth)
+    return replace(laid_out, merged=merged)
+
+
+def _in_models_case(names: dict[int, str], vocabulary: Vocabulary) -> dict[int, str]:
+    """A cased model's search adds the capitals, so a grammar that has nothing but capitals loses them."""
+    if vocabulary.is_cased and any(name[:1].isalpha() and name != name.upper() for name in names.values()):
+        return names
+    case = upper_case if vocabulary.match_case("a") == "A" else lower_case
+    language = vocabulary.case_language("".join(names.values()))
+    return {label: case(name, language) for label, name in names.items()}
 
 
 def _with_unknown_word(grammar: Fst, label: int) -> Fst:

@@ -17,6 +17,12 @@ from latticework.vocabulary import Vocabulary
 SPELLED = "<spelled>"
 """In a CTC graph, the word that stands for whatever its tokens write."""
 
+# The default models of the time when graphs did not record a name, by their fingerprints.
+_FORMER_DEFAULTS = {
+    "39318e490f4f14b6": "nvidia/parakeet-ctc-0.6b",
+    "a6eb0cb8687b7dae": "facebook/wav2vec2-base-960h",
+}
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DecodingGraph:
@@ -30,6 +36,9 @@ class DecodingGraph:
         words: the word of each label.
         model, loops, acoustic_scale, vocabulary: as in `Topology`. Its exits are part of the arcs' scores.
         breadth: from 0 to 1, how much of a language its n-gram model covers; None for any other grammar.
+        merged: int32 [columns], the column that stands for each in the arcs, if the model writes case or
+            punctuation. The search then takes both from the model's own best path.
+        model_name: what `load_model` takes for its model, if that is known.
     """
 
     states: np.ndarray
@@ -42,6 +51,8 @@ class DecodingGraph:
     acoustic_scale: float
     vocabulary: Vocabulary | None
     breadth: float | None
+    merged: np.ndarray | None = None
+    model_name: str = ""
 
     @classmethod
     def from_fst(
@@ -94,6 +105,11 @@ class DecodingGraph:
         return len(self.loops)
 
     @property
+    def is_ctc(self) -> bool:
+        """Whether its topology has a blank, and so reads frames whose probabilities sum to 1."""
+        return self.vocabulary is not None
+
+    @property
     def blank(self) -> int:
         return NO_COLUMN if self.vocabulary is None else self.vocabulary.blank
 
@@ -107,12 +123,17 @@ class DecodingGraph:
 
     def check_model(self, model: object) -> None:
         """Raise unless the graph was compiled for this acoustic model, or for this `Vocabulary`."""
-        if getattr(model, "fingerprint", None) != self.model:
-            kind = "an HMM model" if self.vocabulary is None else "a CTC model"
+        if getattr(model, "fingerprint", None) == self.model:
+            return
+        name = self.model_name or _FORMER_DEFAULTS.get(self.model)
+        if name and name != getattr(model, "name", None):  # a model of the same name has changed since
             raise LatticeworkError(
-                f"the graph was made for another model ({kind} with {self.num_columns:,} columns, "
-                f"fingerprint {self.model}); compile it again for this one"
+                f"the graph was made for another model, {name}; use that model, or compile the graph again"
             )
+        raise LatticeworkError(
+            f"the graph was made for another model (with {self.num_columns:,} columns and the fingerprint "
+            f"{self.model}); compile it again for this one"
+        )
 
     def validate(self) -> None:
         """Raise unless a search can neither read out of bounds nor run forever."""
@@ -125,10 +146,18 @@ class DecodingGraph:
             and all(map(is_score, self.loops.tolist()))
             and 0 < self.acoustic_scale < np.inf
             and (self.breadth is None or 0 <= self.breadth <= 1)
+            and (self.merged is None or self._merges_soundly(self.merged))
             and is_sound(self.states, self.arcs, self.num_columns, len(self.words) + 1)
         )
         if not sound:
             raise LatticeworkError("the graph has a state, a label or a score that is out of range")
+
+    def _merges_soundly(self, merged: np.ndarray) -> bool:
+        is_shaped = self.vocabulary is not None and (merged.dtype, merged.shape) == (
+            np.int32,
+            self.loops.shape,
+        )
+        return is_shaped and bool(0 <= merged.min() <= merged.max() < self.num_columns)
 
     def __repr__(self) -> str:
         return f"<DecodingGraph of {self.num_states:,} states and {self.num_arcs:,} arcs>"

@@ -4,7 +4,7 @@ Every G here is deterministic, reads no epsilon, and has symbol tables, so that 
 lexicon can be determinized. Where it must move without a word it reads one of `SILENT_MOVES`.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -19,6 +19,7 @@ from latticework.lm.scorer import ROOT
 from latticework.text import plain_words
 
 BACKOFF, ALTERNATIVE = SILENT_MOVES = "#0", "#alt"
+_SENTENCE_MARKS = "<s>", "</s>"  # `arpa2fst` puts them on arcs, unless it is given a disambiguation symbol
 
 
 def ngram_grammar(lm: NGramLM) -> Fst:
@@ -51,40 +52,46 @@ def ngram_grammar(lm: NGramLM) -> Fst:
     return fst.sort_arcs(fst.connect(grammar))
 
 
-def phrase_grammar(phrases: Iterable[str | Sequence[str]] | Mapping[str, float], repeat: bool = False) -> Fst:
+def phrase_grammar(
+    phrases: Iterable[str | Sequence[str]] | Mapping[str, float],
+    repeat: bool = False,
+    split: Callable[[str], list[str]] = plain_words,
+) -> Fst:
     """G that allows one of the phrases, or with `repeat` any number of them in a row.
 
-    A phrase is a list of words, or a string, which loses its punctuation. A mapping gives each a score.
+    A phrase is a list of words, or a string, which `split` cuts into words. A mapping gives each a score.
     """
     if isinstance(phrases, str):
         raise LatticeworkError("the phrases must be a list of strings, not one string")
     scored = phrases.items() if isinstance(phrases, Mapping) else ((phrase, 0.0) for phrase in phrases)
-    split = [(plain_words(phrase) if isinstance(phrase, str) else phrase, score) for phrase, score in scored]
-    split = [(phrase, score) for phrase, score in split if phrase]
-    if not split:
+    cut = [(split(phrase) if isinstance(phrase, str) else phrase, score) for phrase, score in scored]
+    cut = [(phrase, score) for phrase, score in cut if phrase]
+    if not cut:
         raise LatticeworkError("the list of phrases has no words")
-    tokens = [word for phrase, _ in split for word in phrase]
+    tokens = [word for phrase, _ in cut for word in phrase]
     words = SymbolTable().extended(tokens)
     labels = np.array([words.label(word) for word in tokens])
     # Each phrase is a chain from state 0, and word k of the list leads to state k + 1.
-    ends = np.cumsum([len(phrase) for phrase, _ in split])
+    ends = np.cumsum([len(phrase) for phrase, _ in cut])
     sources, finals = np.arange(len(tokens)), np.full(len(tokens) + 1, -np.inf)
-    sources[ends[:-1]], finals[ends] = 0, [score for _, score in split]
+    sources[ends[:-1]], finals[ends] = 0, [score for _, score in cut]
     chains = Fst.from_arrays(sources, np.arange(1, len(finals)), labels, labels, 0, finals, 0, words, words)
     grammar = fst.minimize(fst.determinize(chains))
     return _disambiguated(fst.closure(grammar)) if repeat else grammar
 
 
 def custom_grammar(grammar: Fst) -> Fst:
-    """G from any FST that reads words, and perhaps #0 as Kaldi's do. It writes what the FST writes."""
+    """G from any FST that reads words, and perhaps #0, <s> and </s> as Kaldi's do. It keeps its output."""
     if grammar.input_symbols is None:
         raise LatticeworkError("the grammar's labels are bare numbers; load it with the table of its words")
     if grammar.output_symbols is None:
         grammar = replace(grammar, output_symbols=grammar.input_symbols)
-    written = (grammar.output_symbols or SymbolTable()).labels
-    grammar = fst.connect(
-        fst.relabel(grammar, {move: 0 for move in SILENT_MOVES if move in written}, "output")
+    read, written = (
+        (table or SymbolTable()).labels for table in (grammar.input_symbols, grammar.output_symbols)
     )
+    grammar = fst.relabel(grammar, {mark: 0 for mark in _SENTENCE_MARKS if mark in read})
+    unsaid = (*SILENT_MOVES, *_SENTENCE_MARKS)
+    grammar = fst.connect(fst.relabel(grammar, {name: 0 for name in unsaid if name in written}, "output"))
     if grammar.start < 0:
         raise LatticeworkError("the grammar allows nothing: no path leads from its start to a final state")
     with suppress(fst.DeterminizationError):  # then its rival paths stay apart

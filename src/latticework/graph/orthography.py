@@ -11,8 +11,8 @@ from latticework.fst import SymbolTable
 from latticework.graph.grammar import SILENT_MOVES
 from latticework.graph.sources import Grammar
 from latticework.io.lexicon import Lexicon
-from latticework.lm.fitting import fold, plain_pieces, some_of, spellable_words
-from latticework.text import is_han
+from latticework.lm.fitting import plain_tokens, some_of, spellable_words
+from latticework.text import fold_case, is_unspaced
 from latticework.vocabulary import Vocabulary
 
 _FIRST_PHONE = 0x100  # phones stand in the strings as the characters from here on
@@ -35,24 +35,45 @@ class Orthography(NamedTuple):
 
 def orthography_of(vocabulary: Vocabulary, grammar: Grammar, lexicon: Lexicon | None) -> Orthography:
     names = _words_in_use(grammar)
-    tokens, is_literal = _marked(vocabulary, plain_pieces(vocabulary)), True
+    plain = plain_tokens(vocabulary, names.values())
+    tokens, is_literal = _marked(vocabulary, plain.pieces), True
     if lexicon is not None:
         entries = _entries(vocabulary, names, lexicon)
         words = _written(entries, tokens)
-        is_literal = 2 * sum(word.text == fold(names[word.label]) for word in words) > len(entries)
+        is_literal = 2 * sum(word.text == plain.fold(names[word.label]) for word in words) > len(entries)
         if not is_literal:
             tokens = _marked(vocabulary, _phone_characters(vocabulary))
             words = _written(entries, tokens)
     elif grammar.lm is not None:
-        words = [Written(index + 1, text) for text, index in spellable_words(grammar.lm, vocabulary).items()]
+        words = [Written(index + 1, text) for text, index in spellable_words(grammar.lm, plain).items()]
     else:
-        alphabet = set("".join(tokens))
-        words = [Written(label, fold(name)) for label, name in names.items() if alphabet >= set(fold(name))]
+        words = [
+            Written(label, text) for label, name in names.items() if (text := plain.spell(plain.fold(name)))
+        ]
     if lexicon is not None or grammar.lm is None:
         _report_missing(names, words, "The model cannot spell" if lexicon is None else "The lexicon lacks")
     has_spaces = (vocabulary.starts_word & ~vocabulary.ends_word).any()
-    is_chinese = is_han("".join([names.get(word.label, "") for word in words])) and vocabulary.ends_word.any()
+    is_chinese = (
+        is_unspaced("".join([names.get(word.label, "") for word in words])) and vocabulary.ends_word.any()
+    )
     return Orthography(tokens, words, is_literal, has_spaces and not is_chinese)
+
+
+def merged_columns(vocabulary: Vocabulary, writing: Orthography) -> np.ndarray | None:
+    """For a model that writes case or punctuation: the plainest token that writes the same as each.
+
+    A graph reads only those, and so has one arc for "▁the" and "▁The", and one for the space and all marks.
+    """
+    if not (writing.is_literal and (vocabulary.is_punctuated or vocabulary.is_cased)):
+        return None
+    pieces, plainest = vocabulary.pieces, dict[str, int]()
+    for token in sorted(
+        range(len(pieces)), key=lambda token: (len(pieces[token]), not pieces[token].islower())
+    ):
+        plainest.setdefault(writing.tokens[token], token)
+    return np.array(
+        [plainest[text] if text else token for token, text in enumerate(writing.tokens)], np.int32
+    )
 
 
 def _words_in_use(grammar: Grammar) -> dict[int, str]:
@@ -88,11 +109,11 @@ def _entries(
     vocabulary: Vocabulary, names: Mapping[int, str], lexicon: Lexicon
 ) -> list[tuple[int, list[int], float]]:
     """(label, tokens, score) for each pronunciation of the grammar's words that the model has tokens for."""
-    ids = {fold(token): index for index, token in enumerate(vocabulary.tokens)}
+    ids = {fold_case(token): index for index, token in enumerate(vocabulary.tokens)}
     ids |= {token: index for index, token in enumerate(vocabulary.tokens)}
     for token in np.flatnonzero(vocabulary.starts_word & [not piece for piece in vocabulary.pieces]).tolist():
         ids.setdefault("|", token)  # a lexicon cannot hold a space
-    tokens = {phone: ids.get(phone, ids.get(fold(phone), vocabulary.blank)) for phone in lexicon.phones}
+    tokens = {phone: ids.get(phone, ids.get(fold_case(phone), vocabulary.blank)) for phone in lexicon.phones}
     found = [
         (label, each) for label, name in names.items() for each in lexicon.lookup(name) if each.probability
     ]

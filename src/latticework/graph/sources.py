@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -34,7 +34,8 @@ class Grammar(NamedTuple):
     lm: NGramLM | None = None
 
 
-def read_grammar(source: Source) -> Grammar:
+def read_grammar(source: Source, split: Callable[[str], list[str]] = plain_words) -> Grammar:
+    """`split` cuts a phrase into its words."""
     if isinstance(source, str | os.PathLike):
         source = load_source(source)
     if isinstance(source, NGramLM):
@@ -48,7 +49,7 @@ def read_grammar(source: Source) -> Grammar:
     if not isinstance(phrases, Iterable) or not all(isinstance(phrase, str) for phrase in phrases):
         raise LatticeworkError("lm must be an NGramLM, an Fst, the path of either, or a list of phrases")
     # Silence must not be forced into a phrase.
-    grammar = phrase_grammar(phrases)
+    grammar = phrase_grammar(phrases, split=split)
     finals = np.where(np.arange(grammar.num_states) == grammar.start, 0, grammar.finals)
     return Grammar(replace(grammar, finals=finals))
 

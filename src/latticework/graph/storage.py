@@ -23,7 +23,7 @@ def save_graph(graph: DecodingGraph, path: StrPath) -> None:
         "arcs": graph.arcs.view(np.int32),
         "roles": graph.roles,
         "loops": graph.loops,
-    }
+    } | ({} if graph.merged is None else {"merged": graph.merged})
     about = {
         "model": graph.model,
         "start": graph.start,
@@ -32,6 +32,7 @@ def save_graph(graph: DecodingGraph, path: StrPath) -> None:
         "tokens": graph.vocabulary and graph.vocabulary.tokens,
         "blank": graph.blank,
         "words": graph.words,
+        "model_name": graph.model_name,
     }
     save_arrays(path, _KIND, _VERSION, arrays, about | {"checksum": _checksum(arrays, about)})
 
@@ -52,6 +53,8 @@ def load_graph(path: StrPath) -> DecodingGraph:
             acoustic_scale=about["acoustic_scale"],
             vocabulary=Vocabulary(about["tokens"], about["blank"]) if about["tokens"] else None,
             breadth=about["breadth"],
+            merged=arrays.get("merged"),
+            model_name=str(about.get("model_name", "")),
         )
         graph.validate()
     except (LatticeworkError, LookupError, ValueError, TypeError, OverflowError) as error:

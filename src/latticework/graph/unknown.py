@@ -1,4 +1,4 @@
-"""The part of a CTC graph that spells words which the n-gram model lacks."""
+"""The part of a CTC graph that spells OOV words: those that the n-gram model lacks."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from latticework.graph.orthography import Orthography
 from latticework.lm.scorer import ROOT
 from latticework.lm.spelling import SpellingModel, spelling_strictness
 from latticework.lm.trie import BOUNDARY, code_points
-from latticework.text import is_han
+from latticework.text import is_unspaced
 
 STAND_IN = "\x01"
 """How the unknown word is written until the speller takes its place."""
@@ -46,9 +46,15 @@ def _speller(
     The last state follows a Chinese character. That is a word, unless a token writes more with it.
     """
     characters = sorted(set("".join(writing.tokens)) - {" "})
-    alphabet, is_chinese = code_points("".join(characters)), np.array(list(map(is_han, characters)), bool)
+    alphabet, is_chinese = (
+        code_points("".join(characters)),
+        np.array(list(map(is_unspaced, characters)), bool),
+    )
     model = SpellingModel([word.text for word in writing.words], np.union1d(alphabet, [BOUNDARY]))
-    letters, inner = alphabet[~is_chinese], code_points("".join(t[1:] for t in writing.tokens if is_han(t)))
+    letters, inner = (
+        alphabet[~is_chinese],
+        code_points("".join(t[1:] for t in writing.tokens if is_unspaced(t))),
+    )
     inner = np.intersect1d(inner, alphabet[is_chinese])
     # The model numbers its states by the length of their history, so the first are those to keep.
     size = min(len(model.backoff), max(_MOST_ARCS // len(writing.tokens), model.start + 1))

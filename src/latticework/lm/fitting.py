@@ -1,14 +1,13 @@
 """How a language model's words meet an acoustic model's tokens."""
 
 import functools
-import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
 from latticework.errors import LatticeworkError
 from latticework.lm.ngram import NGramLM
-from latticework.text import is_han, plain_words
+from latticework.text import case_language, fold_case, is_unspaced, plain_words
 from latticework.vocabulary import Vocabulary
 
 SPACE_WORDS = ("|", "<space>", "▁")
@@ -19,20 +18,66 @@ _HALF_BREADTH = 5000  # words
 _LONGEST_WORD = 200  # characters. Tries are built a level at a time, and nobody says a longer one.
 _PIECE_MARKS = "▁", "##"
 _NEMO_OFFSET = 100  # NeMo writes token i as the character i + 100
+_BYTES = 0xDC00  # a byte is written as the lone surrogate that Python's "surrogateescape" makes of it
 
 
-def fold(text: str) -> str:
-    """The form in which tokens meet the words of language models and hotword lists."""
-    return unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
+class PlainTokens:
+    """A vocabulary in the form in which it meets the words of language models, grammars and hotwords.
+
+    Attributes:
+        language: by which case is folded.
+        pieces: what each token writes, with its case folded, a space for each mark that `plain_words` takes
+            as a break, and a stand-in for a byte.
+        starts_word: that of the vocabulary, and the first bytes of Chinese characters.
+        alphabet: the symbols of the pieces, less the space.
+    """
+
+    def __init__(self, vocabulary: Vocabulary, language: str) -> None:
+        self.vocabulary, self.language = vocabulary, language
+        folded = [fold_case(piece, language) for piece in vocabulary.pieces]
+        marks = {ord(mark): " " for mark in set("".join(folded)) if mark != "'" and not plain_words(mark)}
+        self.pieces = with_bytes([piece.translate(marks) for piece in folded], vocabulary)
+        self.starts_word = vocabulary.starts_word.copy()
+        self.starts_word[[token for token, byte in vocabulary.bytes.items() if 0xE4 <= byte <= 0xE9]] = True
+        self.alphabet = frozenset("".join(self.pieces)) - {" "}
+
+    def fold(self, text: str) -> str:
+        return fold_case(text, self.language)
+
+    def spell(self, word: str) -> str:
+        """A folded word in the alphabet, with bytes for the letters that it lacks. Empty if it cannot be."""
+        if self.alphabet.issuperset(word):
+            return word
+        if not self.vocabulary.bytes:
+            return ""
+        spelled = "".join(
+            letter
+            if letter in self.alphabet or not plain_words(letter)
+            else letter.encode(errors="replace").decode("ascii", "surrogateescape")
+            for letter in word
+        )
+        return spelled if self.alphabet.issuperset(spelled) else ""
 
 
-@functools.lru_cache(16)
-def plain_pieces(vocabulary: Vocabulary) -> tuple[str, ...]:
-    """Each token's piece, folded, with a space for each mark that `plain_words` takes as a break."""
-    return tuple(
-        "".join(symbol if symbol == "'" or plain_words(symbol) else " " for symbol in fold(piece))
-        for piece in vocabulary.pieces
-    )
+_plain_tokens = functools.lru_cache(16)(PlainTokens)
+
+
+def plain_tokens(vocabulary: Vocabulary, words: Iterable[str] = ()) -> PlainTokens:
+    """The tokens as they meet these words."""
+    return _plain_tokens(vocabulary, vocabulary.case_language("".join(words)))
+
+
+def with_bytes(pieces: Sequence[str], vocabulary: Vocabulary) -> list[str]:
+    """A text for each token, with a stand-in for each that is a byte."""
+    texts = list(pieces)
+    for token, byte in vocabulary.bytes.items():
+        texts[token] = chr(_BYTES + byte)
+    return texts
+
+
+def from_bytes(text: str) -> str:
+    """Turn the stand-ins of `with_bytes` into the characters that they spell."""
+    return text.encode(errors="surrogateescape").decode(errors="ignore")
 
 
 def breadth(lm: NGramLM) -> float:
@@ -86,24 +131,26 @@ def piece_ids(lm: NGramLM, vocabulary: Vocabulary) -> np.ndarray:
 
 def lm_ids(lm: NGramLM, words: Sequence[str]) -> np.ndarray:
     """int32: the id of each word as it is written, or else in any case, or else that of `<unk>`."""
-    ids = [lm.ids[word] if word in lm.ids else _folded_ids(lm).get(fold(word), lm.unk) for word in words]
+    ids = [lm.ids[word] if word in lm.ids else _caseless_ids(lm)(word) for word in words]
     return np.array(ids, np.int32)
 
 
 @functools.lru_cache(2)
-def _folded_ids(lm: NGramLM) -> dict[str, int]:
+def _caseless_ids(lm: NGramLM) -> Callable[[str], int]:
     """Of words that differ only in case, the commonest stands."""
-    return {fold(lm.words[index]): index for index in np.argsort(lm.unigrams, kind="stable").tolist()}
+    fold = functools.partial(fold_case, language=case_language("".join(lm.words)))
+    ids = {fold(lm.words[index]): index for index in np.argsort(lm.unigrams, kind="stable").tolist()}
+    return lambda word: ids.get(fold(word), lm.unk)
 
 
-def spellable_words(lm: NGramLM, vocabulary: Vocabulary) -> dict[str, int]:
-    """Folded word -> id, with the rarest first. Of words that differ only in case, the commonest stands."""
+def spellable_words(lm: NGramLM, tokens: PlainTokens) -> dict[str, int]:
+    """Spelling -> id, with the rarest first. Of words that differ only in case, the commonest stands."""
     marks = [lm.bos, lm.eos, lm.unk, *(lm.ids[word] for word in SPACE_WORDS if word in lm.ids)]
     order = np.argsort(lm.unigrams, kind="stable")
     order = order[~np.isin(order, marks)]
-    alphabet = set("".join(plain_pieces(vocabulary))) - {" "}
-    words = fold("\n".join([lm.words[index] for index in order.tolist()])).split("\n")[: len(order)]
-    spellable = np.array([len(word) <= _LONGEST_WORD and alphabet.issuperset(word) for word in words], bool)
+    folded = tokens.fold("\n".join([lm.words[index] for index in order.tolist()]))
+    words = list(map(tokens.spell, folded.split("\n")[: len(order)]))
+    spellable = np.array([0 < len(word) <= _LONGEST_WORD for word in words], bool)
 
     frequencies = np.exp(lm.unigrams[order].astype(np.float64) - lm.unigrams[order].max(initial=-np.inf))
     coverage = frequencies[spellable].sum() / max(frequencies.sum(), 1)
@@ -113,7 +160,7 @@ def spellable_words(lm: NGramLM, vocabulary: Vocabulary) -> dict[str, int]:
             f"the language model does not fit the acoustic model: its coverage is {coverage:.0%} "
             f"(the tokens spell {spellable.sum():,} of its {len(order):,} words{example})"
         )
-    if vocabulary.ends_word.mean() > 0.8 and not is_han("".join(words)):
+    if tokens.vocabulary.ends_word.mean() > 0.8 and not is_unspaced(folded):
         raise LatticeworkError(
             "the language model does not fit the acoustic model: its coverage of Chinese characters is 0%"
         )

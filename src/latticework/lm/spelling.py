@@ -6,16 +6,16 @@ import numpy as np
 
 from latticework.lm.scorer import ROOT
 from latticework.lm.trie import BOUNDARY, Trie, code_points
-from latticework.text import is_han
+from latticework.text import is_unspaced
 
 UNKNOWN = -5.0
 """The log-probability that a word is unknown. It replaces a model's own, which toolkits set at will."""
 
 _ORDER = 5
 _SAMPLE = 30_000  # words; more would only slow the start
-# Witten-Bell smoothing counts one unseen event for each kind seen. A word list is sparser than that.
+# Witten and Bell (1991) count one unseen event for each kind seen. A word list is sparser than that.
 _UNSEEN_PER_KIND = 3
-# Letters or digits that no word has, such as English ones in Chinese, are no rarity but another script.
+# Letters that no word has, such as English ones in Chinese, are no rarity but another script.
 _FOREIGN_LETTER = 1 / 20
 
 
@@ -35,6 +35,9 @@ class SpellingModel:
     def __init__(self, words: Sequence[str], alphabet: np.ndarray) -> None:
         """`words` has the commonest last. `alphabet` holds every symbol that must be possible."""
         words = words[-_SAMPLE:]
+        unused = np.setdiff1d(alphabet, code_points(" ".join([*words, ""])))
+        digits = [chr(symbol) for symbol in unused if chr(symbol).isdigit()]
+        words = [*words, *digits]
         self._grams = grams = _count_grams(words, alphabet)
         histories = grams.parents[1:]
         unseen = np.bincount(histories, minlength=len(grams)) * _UNSEEN_PER_KIND
@@ -46,9 +49,11 @@ class SpellingModel:
         for level in grams.levels:
             history, shorter = grams.parents[level], probabilities[self.backoff[level]]
             probabilities[level] = grams.counts[level] / totals[history] + spare[history] * shorter
-        unused = np.setdiff1d(alphabet, code_points(" ".join([*words, ""])))
-        foreign = np.array([symbol for symbol in unused if not is_han(chr(symbol))], np.int64)
+        foreign = np.array([symbol for symbol in unused if not is_unspaced(chr(symbol))], np.int64)
         probabilities[grams.children(np.full(len(foreign), ROOT), foreign)] = _FOREIGN_LETTER
+        # A model that lacks digits has its numbers in words, so their spelling is held against none.
+        is_digit = np.isin(grams.symbols, code_points("".join(digits)))
+        probabilities[is_digit | is_digit[grams.parents]] = 1
         self._scores, self.backoff_score = np.log(probabilities), np.log(spare)
         self.arcs = grams.arcs(self._scores)
         self.start = int(grams.children(np.array([ROOT]), np.array([BOUNDARY]))[0])

@@ -1,6 +1,5 @@
 """Hotword lists as users give them: in a file, or as Python values."""
 
-import logging
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -8,84 +7,96 @@ from numbers import Real
 
 from latticework._runtime.files import StrPath
 from latticework.errors import FileError, LatticeworkError
-from latticework.io.lists import read_list
+from latticework.io.lists import cells, read_list
 
 Hotwords = Iterable[str | tuple[str, float]] | Mapping[str, float] | StrPath
 
 MAX_WEIGHT = 100
 
-# A mark between two digits, as in 10,000 or 10:30, is no separator.
-_WEIGHTED_LINE = re.compile(
-    r"(?P<phrase>.*?[^\s,;:|，：])(?!(?<=\d)[,:]\d)(?P<separator>[\s,;:|，：]+)"
-    r"(?P<quote>\"?)(?P<weight>[-+−]?(?:\d+,\d\d?|\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(?P=quote)"
-)
-_WEIGHT_CELL = re.compile(r'[^\d\s] ?[,;] ?"?-?[\d.,]{1,20}"?$')
-_QUOTED = re.compile('"[^"]*"')
-_PADDING = " \t,;\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}"
 _LONGEST_LINE = 1000
+_NUMBER = r"[-+−]?(?:\d+,\d\d?|\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_WEIGHT = re.compile(_NUMBER)
+_AFTER_COLON = re.compile(rf"(.*\S)\s*:\s*({_NUMBER})")
+_TIME = re.compile(r"\d:\d+$")  # or a score, or a verse
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?![\d.]))")
+_DECIMAL_COMMA = re.compile(r"\d,\d+$")
+_ROW = re.compile(rf'\S\s*[\t;|,]\s*"?{_NUMBER}"?[\t;|,]*$')
+_NARROW = str.maketrans("，、；：｜", ",,;:|")
 
 
 def read_hotwords(path: StrPath, encoding: str = "utf-8") -> list[tuple[str, float]]:
-    """Read one phrase a line, with an optional weight after it, as (phrase, weight) pairs.
+    """Read phrases, each with an optional weight after it, as (phrase, weight) pairs.
 
-    A tab, comma, semicolon, colon or space comes before the weight. A phrase that itself ends in a number
-    needs a weight after it, or quotes around it. Blank lines and lines that begin with # are skipped.
+    A tab, comma, semicolon or colon comes before a weight, and never a mere space. Line ends, commas and
+    semicolons part the phrases, except in quotes. Blank lines and lines that begin with # are skipped.
     """
-    lines = [line.strip(_PADDING) for line in read_list(path, encoding)]
+    lines = [line.translate(_NARROW).strip() for line in read_list(path, encoding)]
     numbered = [(number, line) for number, line in enumerate(lines, 1) if line and not line.startswith("#")]
-    is_table = 2 * sum(bool(_WEIGHT_CELL.search(line)) for _, line in numbered) > len(numbered)
-    entries, doubtful = [], []
+    # Lines that end as "Web 2,0" or "at 10:30" do are read as the others are.
+    clear = [line for _, line in numbered if not (_DECIMAL_COMMA.search(line) or _TIME.search(line))]
+    rows = sum(bool(_ROW.search(line)) for line in clear)
+    has_colons = 2 * sum(bool(_AFTER_COLON.fullmatch(line)) for line in clear) > len(clear)
+    entries = []
     for number, line in numbered:
         try:
-            phrase, weight, is_certain = _parse_line(line, is_table)
+            entries += _parse_line(line, is_table=rows > 0 and 2 * rows >= len(clear), has_colons=has_colons)
         except LatticeworkError as error:
             raise FileError(path, str(error), number) from error
-        entries.append((phrase, weight))
-        if not is_certain:
-            doubtful.append(f"line {number}: {weight:g} is taken as the weight of {phrase!r}")
-    if doubtful:
-        logging.getLogger("latticework").warning(
-            "%s, %s. If a number is part of its phrase, put the phrase in quotes.", path, doubtful[0]
-        )
     return entries
 
 
-def _parse_line(line: str, is_table: bool) -> tuple[str, float, bool]:
-    """The phrase, its weight, and whether the line can be read in no other way.
-
-    In a table, most lines have a comma or a semicolon before a weight, so a phrase with one needs quotes.
-    """
-    if len(line) > _LONGEST_LINE:
-        raise LatticeworkError(f"it has over {_LONGEST_LINE} characters; give one phrase a line")
-    phrase, weight, is_certain = line, 1.0, True
-    if match := _WEIGHTED_LINE.fullmatch(line):
-        number = float(match["weight"].replace(",", ".").replace("−", "-"))
-        reads_as_text = match["weight"].isdigit() and not match["separator"].strip(" ")
-        if not reads_as_text or number <= MAX_WEIGHT:
-            phrase, is_certain = match["phrase"], not reads_as_text
-            weight = _checked_weight(phrase, number)
-    if "\t" in phrase:
-        raise LatticeworkError(f"{line!r} is not a phrase with a number after its tab")
-    if is_table and (phrase == line or not is_certain) and re.search("[,;]", _QUOTED.sub("", line)):
+def _parse_line(line: str, is_table: bool = False, has_colons: bool = False) -> list[tuple[str, float]]:
+    """In a table, most lines are a phrase and a weight, so a line that is several phrases is a mistake."""
+    line = _THOUSANDS.sub("\0", line)
+    row, delimiter = _row(line)
+    if len(row) == 2 and _WEIGHT.fullmatch(row[1]):
+        if delimiter == "," and _DECIMAL_COMMA.search(line) and not is_table:
+            raise LatticeworkError(f"{line!r} may end in a weight or not; put the phrase in quotes")
+        return [_weighted(*row)]
+    if len(row) > 1 and (is_table or delimiter == "\t" or any(map(_WEIGHT.fullmatch, row[1:]))):
         raise LatticeworkError(
-            f"{line!r} is not a phrase and a number, as the other lines are; put it in quotes"
+            f"{line!r} is not a phrase and a number; if it is one phrase, put it in quotes"
         )
-    return phrase, weight, is_certain
+    entries = []
+    for cell in filter(None, row):
+        if f'"{cell}"' in line:
+            entries.append(_weighted(cell))
+        elif len(row) > 1 or cell != line:
+            entries += _parse_line(cell, has_colons=has_colons or ":" in line.replace(cell, ""))
+        elif (match := _AFTER_COLON.fullmatch(cell)) and (has_colons or not _TIME.search(cell)):
+            entries.append(_weighted(match[1].strip('"'), match[2]))
+        else:
+            entries.append(_weighted(cell))
+    return entries
 
 
-def weighted_phrases(hotwords: Hotwords | None) -> list[tuple[str, float]]:
-    """Check hotwords in any of their forms. A lone string is one phrase, unless it names a file."""
+def _row(line: str) -> tuple[list[str], str]:
+    """The cells by the first delimiter that parts the line, and that delimiter."""
+    for delimiter in "\t;|,":
+        row = cells(line, delimiter) if delimiter in line else [line]
+        if row != [line] and (len(row) != 1 or line.endswith(delimiter)):
+            return row, delimiter
+    return cells(line, "\t") if '"' in line else [line], ""
+
+
+def _weighted(phrase: str, weight: str = "1") -> tuple[str, float]:
+    return _checked_entry((phrase.replace("\0", ","), float(weight.replace(",", ".").replace("−", "-"))))
+
+
+def weighted_phrases(hotwords: Hotwords | None, encoding: str = "utf-8") -> list[tuple[str, float]]:
+    """Check hotwords in any of their forms. A lone string names a file, or else is read as a line of one."""
     if isinstance(hotwords, os.PathLike) or (isinstance(hotwords, str) and _names_file(hotwords)):
-        return read_hotwords(hotwords)
+        return read_hotwords(hotwords, encoding)
     if hotwords is None or isinstance(hotwords, str):
-        return [_checked_entry(hotwords)] if hotwords else []
+        lines = (hotwords or "").translate(_NARROW).splitlines()
+        return [entry for line in lines for entry in _parse_line(line.strip())]
     if not isinstance(hotwords, Iterable):
         raise LatticeworkError(f"hotwords must be a list of phrases, not {type(hotwords).__name__}")
     return list(map(_checked_entry, hotwords.items() if isinstance(hotwords, Mapping) else hotwords))
 
 
 def _names_file(text: str) -> bool:
-    return text.lower().endswith(".txt") or os.path.isfile(text)  # noqa: PTH113 (Path raises on long text)
+    return text.lower().endswith((".txt", ".csv", ".tsv")) or os.path.isfile(text)  # noqa: PTH113 (Path raises on long text)
 
 
 def _checked_entry(entry: object) -> tuple[str, float]:

@@ -40,5 +40,5 @@ def frame_words(spikes: np.ndarray, vocabulary: Vocabulary) -> list[FrameWord]:
     return list(map(FrameWord, words, starts.tolist(), ends.tolist(), confidences.tolist()))
 
 
-def hypothesis_of(words: Sequence[FrameWord], score: float) -> Hypothesis:
-    return Hypothesis(join_words([word.word for word in words]), score, tuple(words))
+def hypothesis_of(words: Sequence[FrameWord], score: float, is_complete: bool = True) -> Hypothesis:
+    return Hypothesis(join_words([word.word for word in words]), score, tuple(words), is_complete)

@@ -93,16 +93,22 @@ def test_bad_hotwords_are_refused(hotwords):
     [
         ("New York", "New York", 1),
         ("New York\t2.5", "New York", 2.5),
-        ("New York 2.5", "New York", 2.5),
-        ("New York 3", "New York", 3),
+        ("Ruby 2.5", "Ruby 2.5", 1),
+        ("Area 51", "Area 51", 1),
+        ("Ruby 2.5, 3", "Ruby 2.5", 3),
+        ("Ruby 2.5;0,5", "Ruby 2.5", 0.5),
+        ("Area 51:1.5", "Area 51", 1.5),
+        ('"Area: 51"', "Area: 51", 1),
+        ('"Lee, Ann",2', "Lee, Ann", 2),
+        ("Lee, Ann\t2", "Lee, Ann", 2),
         ("New York :2", "New York", 2),
-        ('"New York","2"', '"New York"', 2),
+        ('"New York","2"', "New York", 2),
         ("New York;0,5;", "New York", 0.5),
         ("New York\t-1", "New York", -1),
         ("New York,", "New York", 1),
         ("北京：2", "北京", 2),
         ("Apollo 13\t2", "Apollo 13", 2),
-        ('"Apollo 13"', '"Apollo 13"', 1),
+        ('"Apollo 13"', "Apollo 13", 1),
         ("Boeing 747", "Boeing 747", 1),
         ("COVID-19", "COVID-19", 1),
         ("top 10,000", "top 10,000", 1),
@@ -116,14 +122,42 @@ def test_lines_of_a_file(tmp_path, line, phrase, weight):
     assert read_hotwords(path) == [(phrase, weight)]
 
 
-def test_a_number_that_may_belong_to_its_phrase_is_pointed_out(tmp_path, caplog):
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Ada, Kara Lee,Bo", {"Ada": 1, "Kara Lee": 1, "Bo": 1}),
+        ("Ada:2, Bo:0.5; Cy", {"Ada": 2, "Bo": 0.5, "Cy": 1}),
+        ('"Lee, Ann", Area 51, top 10,000', {"Lee, Ann": 1, "Area 51": 1, "top 10,000": 1}),
+        ("张伟、李娜，王芳", {"张伟": 1, "李娜": 1, "王芳": 1}),
+        ("Ada,2\nArea 51,3\nRuby 2.5,0.5", {"Ada": 2, "Area 51": 3, "Ruby 2.5": 0.5}),
+        ("Ada:2\nArea 51:3", {"Ada": 2, "Area 51": 3}),
+    ],
+)
+def test_several_phrases(tmp_path, text, expected):
     path = tmp_path / "hotwords.txt"
-    path.write_text("kara\nApollo 13\n")
-    assert "KARA" in lw.BeamDecoder(LETTERS, hotwords=path).decode(DOUBTFUL).text
-    assert "line 2: 13 is taken as the weight of 'Apollo'" in caplog.text
+    path.write_text(text, "utf-8")
+    assert dict(read_hotwords(path)) == expected
 
 
-@pytest.mark.parametrize("line", ["kara\thigh", "kara\tnan", "kara\t1e9", "kara " * 300])
+def test_a_lone_string_is_read_as_a_line():
+    assert "KARA" in lw.BeamDecoder(LETTERS, hotwords="Ada, Kara").decode(DOUBTFUL).text
+
+
+@pytest.mark.parametrize(("phrase", "said"), [("IRMAK", "ırmak"), ("İrmak", "irmak"), ("STRASSE", "straße")])
+def test_case_is_folded_by_the_language(phrase, said):
+    vocabulary = lw.Vocabulary(["<pad>", "|", *"ıirmakstßeo"])
+    doubt = [
+        {letter: 0.3, "o": 0.3, "ıi".replace(letter, "")[0]: 0.4} if letter in "ıiß" else letter
+        for letter in said
+    ]
+    log_probs = spoken(*doubt, vocabulary=vocabulary)
+    assert lw.BeamDecoder(vocabulary, hotwords=[phrase]).decode(log_probs).text == said
+    assert lw.BeamDecoder(vocabulary, lw.NGramLM.train([phrase]), lm_weight=1).decode(log_probs).text == said
+
+
+@pytest.mark.parametrize(
+    "line", ["kara\thigh", "kara\tnan", "kara\t1e9", "kara " * 300, "Area 51,2", "a,2,b"]
+)
 def test_a_bad_line_is_named(tmp_path, line):
     path = tmp_path / "hotwords.txt"
     path.write_text(f"fine\n{line}\n")
@@ -142,7 +176,7 @@ def test_a_spreadsheets_header_is_no_hotword(tmp_path, head):
         ("keeper", 2),
         ("word", 3),
         ("Ada", 1),
-        ('"Lee, Ann"', 1),
+        ("Lee, Ann", 1),
         ("lamp", 1),
     ]
 

@@ -48,7 +48,9 @@ def test_partial_results_equal_those_of_a_fresh_stream_and_disturb_nothing(decod
     for start, end in itertools.pairwise([0, *cuts, len(log_probs)]):
         stream.advance(log_probs[start:end])
         assert stream.partial() == streamed(decoder, [log_probs[:end]]).partial()
-    assert len(stream._settled) > 0.95 * len(stream.partial().words), "only the last words are traced again"
+    assert len(stream._settled._words) > 0.95 * len(stream.partial().words), (
+        "only the last words are traced again"
+    )
     assert stream.finish() == decoder.decode(log_probs)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from latticework._runtime.files import StrPath
 from latticework.errors import LatticeworkError
-from latticework.lm.fitting import breadth, some_of
+from latticework.lm.fitting import breadth, plain_tokens, some_of
 from latticework.lm.ngram import NGramLM
 from latticework.search.beam.fusion import compile_fusion, no_fusion
 from latticework.search.beam.matcher import compile_matcher, spell_phrases
@@ -16,7 +16,9 @@ from latticework.search.beam.pieces import pieces_of
 from latticework.search.beam.prefix_search import Rules
 from latticework.search.beam.stream import MAX_BEAM, BeamStream, Search
 from latticework.search.hotwords import Hotwords, weighted_phrases
+from latticework.search.nbest import KeptInput
 from latticework.search.options import checked_option, checked_weights
+from latticework.search.styling import UserSpellings
 from latticework.search.words import require_vocabulary
 from latticework.transcript import Hypothesis
 from latticework.vocabulary import Vocabulary
@@ -62,29 +64,31 @@ class BeamDecoder:
     ) -> None:
         require_vocabulary(vocabulary)
         beam = checked_option("beam", beam, DEFAULT_BEAM, 1, math.inf)
-        weights, unspellable = spell_phrases(weighted_phrases(hotwords), vocabulary)
+        phrases = weighted_phrases(hotwords)
         lm = _language_model(lm)
         lm_breadth = None if lm is None else breadth(lm)
         lm_weight, word_bonus = checked_weights(vocabulary, lm_breadth, lm_weight, word_bonus)
 
-        search = _build_search(vocabulary, lm if lm_weight else None, weights, beam, lm_weight, word_bonus)
+        search, unspellable = _build_search(
+            vocabulary, lm if lm_weight else None, phrases, beam, lm_weight, word_bonus
+        )
         vars(self).update(vocabulary=vocabulary, beam=beam, lm_weight=lm_weight, word_bonus=word_bonus)
         vars(self).update(unspellable=unspellable, _search=search)
         _report_unspellable(unspellable)
 
     def stream(self) -> BeamStream:
         """Begin a search that takes its emissions in chunks."""
-        return BeamStream(self._search, keeps_input=True)
+        return BeamStream(self._search, KeptInput())
 
     def decode(self, log_probs: Any) -> Hypothesis:
         """The best text for `log_probs` [T, V], an array or tensor of log-probabilities or logits."""
-        stream = BeamStream(self._search, keeps_input=False)
+        stream = BeamStream(self._search, KeptInput([]))
         stream.advance(log_probs)
         return stream.finish()
 
     def nbest(self, log_probs: Any, n: int) -> list[Hypothesis]:
         """Up to `n` distinct texts, best first. The first is that of `decode`."""
-        stream = self.stream()
+        stream = BeamStream(self._search, KeptInput([log_probs]))
         stream.advance(log_probs)
         return stream.nbest(n)
 
@@ -92,20 +96,24 @@ class BeamDecoder:
 def _build_search(
     vocabulary: Vocabulary,
     lm: NGramLM | None,
-    hotwords: dict[str, float],
+    phrases: list[tuple[str, float]],
     beam: float,
     lm_weight: float,
     word_bonus: float,
-) -> Search:
+) -> tuple[Search, tuple[str, ...]]:
+    """The search, and the hotwords that it leaves out."""
+    tokens = plain_tokens(vocabulary, (phrase for phrase, _ in phrases))
+    hotwords, unspellable = spell_phrases(phrases, tokens)
     # The widths grow slowly with the beam. The narrower one is all that keeps a hotword's bonus from forcing
     # in a word that was not said, and it yields a little to a heavy weight.
     width = 6 * beam**0.25
     token_width = width / 2 + math.log10(max([1, *hotwords.values()]))
     fusion = no_fusion(vocabulary) if lm is None else compile_fusion(lm, vocabulary, lm_weight)
-    matcher = compile_matcher(hotwords, vocabulary, fusion.weight, width)
+    matcher = compile_matcher(hotwords, tokens, fusion.weight, width)
     pause = _NEVER if lm is None else _PAUSE
     rules = Rules(pieces_of(vocabulary), fusion, matcher, vocabulary.blank, word_bonus, pause)
-    return Search(vocabulary, rules, int(min(beam, MAX_BEAM)), width, token_width)
+    spellings = UserSpellings(phrase for phrase, weight in phrases if weight >= 0 and vocabulary.is_cased)
+    return Search(vocabulary, rules, spellings, int(min(beam, MAX_BEAM)), width, token_width), unspellable
 
 
 def _language_model(lm: object) -> NGramLM | None:

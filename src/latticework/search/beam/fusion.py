@@ -1,8 +1,8 @@
 """Scoring tokens with an n-gram model of words, of characters or of word pieces.
 
-Tokens spell their way down a trie of the model's words. On the way they are charged the best unigram below,
-and the boundary that closes a word trades that estimate for the n-gram's score. A spelling that leaves the
-trie goes on as an unknown word, which pays for each of its characters.
+Tokens spell their way down a trie of the model's words. On the way they are charged the best unigram below
+(the look-ahead of Steinbiss et al. 1994), and the boundary that closes a word trades that estimate for the
+n-gram's score. A spelling that leaves the trie goes on as an OOV word, which pays for each of its characters.
 """
 
 from typing import NamedTuple
@@ -13,20 +13,24 @@ from latticework._kernels.jit import inline
 from latticework._kernels.simd import prefetch
 from latticework.lm.fitting import (
     SPACE_WORDS,
+    PlainTokens,
     breadth,
+    from_bytes,
     is_of_pieces,
     piece_ids,
-    plain_pieces,
+    plain_tokens,
     spellable_words,
+    with_bytes,
 )
 from latticework.lm.ngram import NGramLM
 from latticework.lm.scorer import ROOT, Arcs, Scorer, build_scorer, join_arcs, step
 from latticework.lm.spelling import UNKNOWN, SpellingModel, spelling_strictness
 from latticework.lm.trie import BOUNDARY, Strings, Trie, code_points, pack
-from latticework.text import is_han, plain_words
+from latticework.text import is_unspaced, plain_words
 from latticework.vocabulary import Vocabulary
 
 _NONE = -1
+_FIRST_BYTES = 0xC0  # in UTF-8, those from here on begin a character
 _ENDING = np.dtype([("word", "i4"), ("score", "f4")])
 
 
@@ -110,13 +114,15 @@ def compile_fusion(lm: NGramLM, vocabulary: Vocabulary, weight: float) -> Fusion
     """Prepare the model for this vocabulary's tokens, whatever the case of either."""
     if is_of_pieces(lm):
         return _piece_fusion(lm, vocabulary, weight)
-    ids = spellable_words(lm, vocabulary)
-    chinese = [word for word in ids if not word.isascii() and is_han(word)]
+    tokens = plain_tokens(vocabulary, lm.words)
+    ids = spellable_words(lm, tokens)
+    words = from_bytes("\n".join(ids)).split("\n")
+    chinese = list(filter(is_unspaced, words))
     joins = any(len(word) > 1 for word in chinese)
     space = next((lm.ids[word] for word in SPACE_WORDS if word in lm.ids), _NONE)
-    of_letters = all(len(word) == 1 for word in ids) and (space != _NONE or not chinese)
+    of_letters = all(len(word) == 1 for word in words) and (space != _NONE or not chinese)
     space = space if of_letters else _NONE
-    spellings = pack(_token_spellings(vocabulary, ids, of_letters, joins))
+    spellings = pack(_token_spellings(tokens, ids, of_letters, joins))
 
     trie = Trie.of(list(ids))
     alphabet = np.union1d(spellings.symbols, code_points(" "))
@@ -135,7 +141,7 @@ def _piece_fusion(lm: NGramLM, vocabulary: Vocabulary, weight: float) -> Fusion:
     # A token that the model lacks scores as its rarest does, whatever the file gives to <unk>.
     rarest = lm.unigrams[ids[ids != lm.unk]].min()
     endings["score"][nodes[ids == lm.unk]] = weight * (rarest - lm.unigrams[lm.unk])
-    is_read = vocabulary.starts_word | [bool(piece) for piece in vocabulary.pieces]
+    is_read = vocabulary.starts_word | [bool(piece) for piece in with_bytes(vocabulary.pieces, vocabulary)]
     spellings = pack(
         [
             f"{chr(BOUNDARY + node)} " * read
@@ -145,12 +151,14 @@ def _piece_fusion(lm: NGramLM, vocabulary: Vocabulary, weight: float) -> Fusion:
     return Fusion(lm.scorer, speller, endings, spellings, weight, lm.start, lm.eos, _NONE, 0)
 
 
-def _token_spellings(vocabulary: Vocabulary, ids: dict[str, int], of_letters: bool, joins: bool) -> list[str]:
+def _token_spellings(tokens: PlainTokens, ids: dict[str, int], of_letters: bool, joins: bool) -> list[str]:
     """What each token feeds the speller. A space closes a word where the token leaves no doubt of it."""
-    spellings = []
-    for token, piece in enumerate(plain_pieces(vocabulary)):
-        if of_letters:
-            piece = " ".join(piece) + " "
+    vocabulary, spellings = tokens.vocabulary, []
+    for token, piece in enumerate(tokens.pieces):
+        if token in vocabulary.bytes:
+            piece = " " * (of_letters and vocabulary.bytes[token] >= _FIRST_BYTES) + piece
+        elif of_letters:
+            piece = " " * bool(vocabulary.bytes and piece) + " ".join(piece) + " "
         elif vocabulary.ends_word[token]:
             piece = (piece if piece in ids else " ".join(plain_words(piece))) + ("" if joins else " ")
         elif vocabulary.starts_word[token] and (joins or not piece):

@@ -1,7 +1,7 @@
-"""Hotwords as an Aho-Corasick automaton over characters, so that every tokenisation of a phrase matches.
+"""Hotwords as an automaton over characters (Aho and Corasick 1975), so that every tokenisation matches.
 
 A match in progress is advanced a part of its bonus, which keeps it in the beam. The back-off arcs of a match
-that fails take the advance back.
+that fails take the advance back (Zhao et al. 2019, "Shallow-fusion end-to-end contextual biasing").
 """
 
 import unicodedata
@@ -10,11 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from latticework._kernels.jit import inline
-from latticework.lm.fitting import fold, plain_pieces
+from latticework.lm.fitting import PlainTokens
 from latticework.lm.scorer import Arcs, Scorer, build_scorer, join_arcs, step
 from latticework.lm.trie import BOUNDARY, Strings, Trie, pack
-from latticework.text import is_han, plain_words
-from latticework.vocabulary import Vocabulary
+from latticework.text import is_unspaced, plain_words
 
 START = 1
 """The state after a word boundary, with no match in progress."""
@@ -59,17 +58,17 @@ def match_end(matcher: Matcher, place: np.record) -> float:
 
 
 def spell_phrases(
-    phrases: list[tuple[str, float]], vocabulary: Vocabulary
+    phrases: list[tuple[str, float]], tokens: PlainTokens
 ) -> tuple[dict[str, float], tuple[str, ...]]:
     """Each phrase's weight by its plain spelling, and the phrases that the tokens cannot spell."""
-    alphabet = {" ", *"".join(plain_pieces(vocabulary))}
     weights, unspellable = {}, []
     for phrase, weight in phrases:
-        spelling = fold(" ".join(plain_words(phrase)))
-        if not alphabet.issuperset(spelling):
-            spelling = "".join(symbol if symbol in alphabet else _unmarked(symbol) for symbol in spelling)
-        if spelling and alphabet.issuperset(spelling):
-            weights[spelling] = weight
+        words = [
+            tokens.spell(word) or tokens.spell("".join(tokens.spell(c) or _unmarked(c) for c in word))
+            for word in tokens.fold(" ".join(plain_words(phrase))).split()
+        ]
+        if words and all(words):
+            weights[" ".join(words)] = weight
         elif phrase.strip():
             unspellable.append(phrase)
     return weights, tuple(unspellable)
@@ -82,27 +81,27 @@ def _unmarked(symbol: str) -> str:
 
 
 def compile_matcher(
-    weights: dict[str, float], vocabulary: Vocabulary, lm_weight: float, width: float
+    weights: dict[str, float], tokens: PlainTokens, lm_weight: float, width: float
 ) -> Matcher:
     """Build the automaton of `spell_phrases`' result, for a beam that is `width` nats wide."""
     per_letter = _BONUS_PER_LETTER + _LM_COST_PER_LETTER * lm_weight
     bonuses = np.array([weight * per_letter * _letters(phrase) for phrase, weight in weights.items()])
     automaton = _build_automaton([f" {phrase} " for phrase in weights], bonuses, _MOST_ADVANCED * width)
-    return Matcher(automaton, pack(_token_spellings(vocabulary) if weights else [""] * len(vocabulary)))
+    return Matcher(automaton, pack(_token_spellings(tokens) if weights else [""] * len(tokens.pieces)))
 
 
 def _letters(phrase: str) -> int:
     return sum(
-        _LETTERS_PER_CHINESE_CHARACTER if is_han(word) else min(max(len(word) - 1, 1), _MOST_LETTERS)
+        _LETTERS_PER_CHINESE_CHARACTER if is_unspaced(word) else min(max(len(word) - 1, 1), _MOST_LETTERS)
         for word in phrase.split()
     )
 
 
-def _token_spellings(vocabulary: Vocabulary) -> list[str]:
-    tokens = zip(plain_pieces(vocabulary), vocabulary.starts_word, vocabulary.ends_word, strict=True)
+def _token_spellings(tokens: PlainTokens) -> list[str]:
+    roles = zip(tokens.pieces, tokens.starts_word, tokens.vocabulary.ends_word, strict=True)
     return [
         f" {' '.join(plain_words(piece))} " if is_chinese else f" {piece}" if starts else piece
-        for piece, starts, is_chinese in tokens
+        for piece, starts, is_chinese in roles
     ]
 
 

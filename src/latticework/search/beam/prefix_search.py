@@ -1,4 +1,4 @@
-"""The kernels of the prefix beam search: one frame after another, and the end of the text."""
+"""The kernels of the prefix beam search (Hannun et al. 2014): each frame, and the end of the text."""
 
 from typing import Any, NamedTuple
 
@@ -189,7 +189,7 @@ def _score_token(rules: Rules, prefix: np.record, token: int, reading: int) -> f
 def _write_token(pieces: Pieces, prefix: np.record, token: int, opens_word: bool) -> None:
     """Only the text enters the hash, so that its tokenisations and stray delimiters are summed."""
     first, last = pieces.offsets[token], pieces.offsets[token + 1]
-    if opens_word and not pieces.ends_word[token]:  # Chinese is written without spaces
+    if opens_word:
         prefix.text = mix(prefix.text, np.int64(BOUNDARY))
     for i in range(first, last):
         prefix.text = mix(prefix.text, np.int64(pieces.symbols[i]))

@@ -11,10 +11,12 @@ from latticework.search.beam.history import History
 from latticework.search.beam.matcher import START
 from latticework.search.beam.prefix_search import NODES_PER_PREFIX, Rules, advance, conclude
 from latticework.search.beam.prefixes import new_beam
+from latticework.search.nbest import KeptInput, text_key, widened
 from latticework.search.options import checked_count
+from latticework.search.styling import UserSpellings
 from latticework.search.word_chain import SettledWords
 from latticework.search.words import frame_words, hypothesis_of
-from latticework.transcript import Hypothesis
+from latticework.transcript import FrameWord, Hypothesis
 from latticework.trellis.frames import checked_frames
 from latticework.trellis.keyframes import key_frames
 from latticework.vocabulary import Vocabulary
@@ -23,9 +25,6 @@ MAX_BEAM = 1 << 14
 """The most prefixes that any beam holds, an infinite one too."""
 
 _MAX_FRAMES = 2**31 - 2
-# Clear speech leaves few rivals, so a short input is kept, to be searched again for an n-best list.
-_KEPT_FRAMES = 2048
-_WIDENINGS = (2, 4)
 # Detours can spell a text that is already in the list.
 _PATHS_PER_TEXT = 10
 
@@ -36,6 +35,7 @@ class Search:
 
     vocabulary: Vocabulary
     rules: Rules
+    spellings: UserSpellings
     size: int
     width: float
     token_width: float
@@ -49,7 +49,7 @@ class Search:
 class BeamStream:
     """Takes emissions in chunks of any size; the result is that of one chunk. For one thread at a time."""
 
-    def __init__(self, search: Search, keeps_input: bool) -> None:
+    def __init__(self, search: Search, kept: KeptInput) -> None:
         self._search = search
         self._beam = new_beam(search.size, search.width, search.token_width, len(search.vocabulary))
         empty = self._beam.live[0]
@@ -57,9 +57,9 @@ class BeamStream:
         empty["context"], empty["match"] = search.rules.fusion.start, START
         self._history = History(NODES_PER_PREFIX * search.size)
         self._frames = 0
-        self._input: list[np.ndarray] | None = [] if keeps_input else None
+        self._kept = kept
         self._is_finished = False
-        self._settled = SettledWords()
+        self._settled = SettledWords(max(search.spellings.longest, 1))
 
     def advance(self, chunk: Any) -> None:
         """Search the next frames, [T, V] log-probabilities or logits. A refused chunk changes nothing."""
@@ -76,41 +76,37 @@ class BeamStream:
             pasts[:] = history.make_room(pasts)
             key = advance(rules, beam, history.nodes, frames, keys, key, self._frames)
         self._frames += len(frames.scores)
-        if self._frames > _KEPT_FRAMES:
-            self._input = None
-        elif self._input is not None and len(frames.scores):
-            self._input.append(frames.scores.copy())
+        self._kept.add(frames.scores)
 
     def partial(self) -> Hypothesis:
         """The best text so far. Its last word may be unfinished, and later frames may change its last few."""
         tip, score = self._best(is_final=False)
-        words = frame_words(self._history.spikes(tip, self._settled.since), self._search.vocabulary)
+        words = self._words(self._history.spikes(tip, self._settled.since))
         return self._settled.partial(words, score, self._history.agreed_until(self._pasts().copy()))
 
     def finish(self) -> Hypothesis:
         """End the input, and return the best text."""
         self._is_finished = True
         tip, score = self._best(is_final=True)
-        return self._hypothesis(self._history.spikes(tip), score)
+        return hypothesis_of(self._words(self._history.spikes(tip)), score)
 
     def nbest(self, n: int) -> list[Hypothesis]:
         """Up to `n` distinct texts, best first, as if the input ended here. The first is that of `finish`."""
-        found = self._distinct_texts(checked_count(n))
-        for factor in _WIDENINGS:
-            if len(found) == n or not self._input:
-                break
-            wider = BeamStream(self._search.widened(factor, n), keeps_input=False)
-            wider.advance(np.concatenate(self._input))
-            best = found[0]
-            rivals = [each for each in wider._distinct_texts(n) if each.text != best.text]
-            found = max(found, [best, *(each for each in rivals if each.score <= best.score)][:n], key=len)
-        return found
+        n = checked_count(n)
+
+        def search_wider(factor: int) -> list[Hypothesis]:
+            wider = BeamStream(self._search.widened(factor, n), KeptInput([]))
+            for chunk in self._kept.chunks:
+                wider.advance(chunk)
+            return wider._distinct_texts(n)
+
+        return widened(self._distinct_texts(n), n, search_wider, self._kept, self._search.vocabulary)
 
     def _distinct_texts(self, n: int) -> list[Hypothesis]:
         found: dict[str, Hypothesis] = {}
         for spikes, score in self._history.best_paths(*self._ends(is_final=True), _PATHS_PER_TEXT * n):
-            hypothesis = self._hypothesis(spikes, score)
-            found.setdefault(hypothesis.text, hypothesis)
+            hypothesis = hypothesis_of(self._words(spikes), score)
+            found.setdefault(text_key(hypothesis.text, self._search.vocabulary), hypothesis)
             if len(found) == n:
                 break
         return list(found.values())
@@ -129,5 +125,5 @@ class BeamStream:
         best = scores.argmax()
         return int(tips[best]), float(scores[best])
 
-    def _hypothesis(self, spikes: np.ndarray, score: float) -> Hypothesis:
-        return hypothesis_of(frame_words(spikes, self._search.vocabulary), score)
+    def _words(self, spikes: np.ndarray) -> list[FrameWord]:
+        return self._search.spellings.apply(frame_words(spikes, self._search.vocabulary))

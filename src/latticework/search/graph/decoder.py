@@ -14,12 +14,12 @@ from latticework.search.graph.results import label_texts
 from latticework.search.graph.stream import GraphStream
 from latticework.search.graph.workspace import Rules, f32
 from latticework.search.lattice import Lattice
+from latticework.search.nbest import KeptInput
 from latticework.search.options import checked_option, checked_weights
 from latticework.transcript import Hypothesis
 
 _MOST_ACTIVE = 1_000_000
 _MIN_ACTIVE = 200
-_BEAMS = "beam", "column_beam", "lattice_beam"
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -58,7 +58,7 @@ class GraphDecoder:
         word_bonus: float | None = None,
     ) -> None:
         graph = _decoding_graph(graph)
-        usual_beam, usual_most = (12, 3500) if graph.vocabulary is None else (16, 7000)
+        usual_beam, usual_most = (16, 7000) if graph.is_ctc else (12, 3500)
         beam = checked_option("beam", beam, usual_beam, 0.1, math.inf)
         most = checked_option(
             "max_active", max_active, usual_most if beam < math.inf else math.inf, 1, math.inf
@@ -77,33 +77,24 @@ class GraphDecoder:
 
     def stream(self) -> GraphStream:
         """Begin a search that takes its emissions in chunks."""
-        return GraphStream(self.graph, self._rules, self._texts)
+        return GraphStream(self.graph, self._rules, self._texts, KeptInput())
 
     def decode(self, log_probs: Any) -> Hypothesis:
         """The best text for the emissions `log_probs` [T, V], an array or a tensor."""
-        if self.graph.vocabulary is None:
-            return self._searched(log_probs).finish()
         # A CTC model's confidences come from its own probabilities, so they need no lattice.
-        return self._searched(log_probs, lattice_beam=0).finish()
+        rules = self._rules._replace(lattice_beam=f32(0)) if self.graph.is_ctc else self._rules
+        return self._searched(log_probs, rules).finish()
 
     def nbest(self, log_probs: Any, n: int) -> list[Hypothesis]:
         """Up to `n` distinct texts, best first. The first is that of `decode`."""
-        best, *rivals = self._searched(log_probs).nbest(n)
-        # Clear speech leaves few rivals, so it is searched again with wider beams.
-        for width in (2 * self.lattice_beam, 4 * self.lattice_beam):
-            if len(rivals) + 1 < n and self.lattice_beam < width:
-                beams = {name: max(getattr(self._rules, name), width) for name in _BEAMS}
-                found = self._searched(log_probs, **beams).lattice().nbest(n + 1)
-                rivals = [each for each in found if each.text != best.text and each.score <= best.score]
-        return [best, *rivals][:n]
+        return self._searched(log_probs, self._rules).nbest(n)
 
     def lattice(self, log_probs: Any) -> Lattice:
         """The paths within `lattice_beam` of the best, as arcs that are words."""
-        return self._searched(log_probs).lattice()
+        return self._searched(log_probs, self._rules).lattice()
 
-    def _searched(self, log_probs: Any, **beams: Any) -> GraphStream:
-        beams = {name: f32(width) for name, width in beams.items()}
-        stream = GraphStream(self.graph, self._rules._replace(**beams), self._texts)
+    def _searched(self, log_probs: Any, rules: Rules) -> GraphStream:
+        stream = GraphStream(self.graph, rules, self._texts, KeptInput([log_probs]))
         stream.advance(log_probs)
         return stream
 
@@ -133,7 +124,7 @@ def _rules_of(decoder: GraphDecoder) -> Rules:
     Any other graph may have to be forced onto the emissions, and must keep enough paths alive for that.
     """
     graph = decoder.graph
-    is_open = graph.vocabulary is not None and graph.breadth is not None
+    is_open = graph.is_ctc and graph.breadth is not None
     return Rules(
         states=graph.states,
         arcs=graph.arcs,
@@ -142,7 +133,7 @@ def _rules_of(decoder: GraphDecoder) -> Rules:
         after_epsilon=graph.columns_after_epsilons if is_open else np.ones(graph.num_columns, bool),
         blank=graph.blank,
         num_words=len(graph.words),
-        spelled=graph.words.index(SPELLED) if graph.vocabulary and SPELLED in graph.words else 0,
+        spelled=graph.words.index(SPELLED) if graph.is_ctc and SPELLED in graph.words else 0,
         acoustic_scale=f32(decoder.acoustic_scale),
         lm_weight=f32(decoder.lm_weight),
         word_bonus=f32(decoder.word_bonus),

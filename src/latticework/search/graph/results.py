@@ -1,5 +1,6 @@
 """Reading hypotheses and lattices off a search's word arcs."""
 
+import bisect
 from collections import defaultdict
 from itertools import count
 from typing import NamedTuple
@@ -9,7 +10,9 @@ import numpy as np
 from latticework._kernels.containers import filled, unpair
 from latticework._kernels.jit import kernel
 from latticework.graph.decoding import SPELLED, DecodingGraph
-from latticework.search.graph.word_arcs import EMPTY, NONE, WordArcs
+from latticework.lm.fitting import from_bytes, with_bytes
+from latticework.search.graph.label_strings import EMPTY
+from latticework.search.graph.word_arcs import NONE, WordArcs
 from latticework.search.graph.workspace import Rules
 from latticework.search.lattice import ARC, Lattice, Weights
 from latticework.search.lattice.arcs import pruned
@@ -32,7 +35,8 @@ class _Prefix(NamedTuple):
 def label_texts(graph: DecodingGraph) -> np.ndarray:
     """What each label of a word arc adds to its word. Label 0 gives the separator."""
     words = ["" if word == SPELLED else word for word in graph.words[1:]]
-    texts = [*words, "", *(graph.vocabulary.pieces if graph.vocabulary else ())]
+    pieces = with_bytes(graph.vocabulary.pieces, graph.vocabulary) if graph.vocabulary else []
+    texts = [*words, "", *pieces]
     return np.array([_SEPARATOR, *(text.replace(_SEPARATOR, "") for text in texts)], object)
 
 
@@ -49,7 +53,7 @@ class Results:
     def best(self, words: WordArcs, silence: float, is_complete: bool) -> Hypothesis:
         """The best path. `silence` is the acoustic score that no arc holds."""
         prefix, path = self._rewind(words)
-        settled = sum(arc < words.settled[1] for arc in path) if words.settled[1] else 0
+        settled = bisect.bisect_left(path, words.settled["arcs"].item())
         if settled:
             self._prefixes[path[settled - 1]] = prefix = self._extend(prefix, words, path[:settled])
         whole = self._extend(prefix, words, path[settled:])
@@ -99,7 +103,7 @@ class Results:
     def _read(self, words: WordArcs, strings: np.ndarray) -> tuple[list[str], np.ndarray, np.ndarray]:
         """For each string of labels: its word, whether that is spelled, and the sentence ends after it."""
         labels, is_spelled, ends = _unwind(words.strings.keys.items, strings, self._rules.num_words)
-        return "".join(self._texts[labels].tolist()).split(_SEPARATOR)[1:], is_spelled, ends
+        return from_bytes("".join(self._texts[labels].tolist())).split(_SEPARATOR)[1:], is_spelled, ends
 
 
 @kernel(_nrt=False)

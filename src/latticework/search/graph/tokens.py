@@ -1,7 +1,7 @@
-"""Viterbi token passing, for CTC and HMM graphs alike.
+"""Viterbi token passing (Young et al. 1989), for CTC and HMM graphs alike.
 
-A token is the best path into one state with one column last read. The search only ever appends to a
-trail of links, each a step from one token to another. A token is known by the number of its own link, which
+A token is the best path into one state with one column last read. The search only ever appends to the
+traceback, a list of links from one token to another. A token is known by the number of its own link, which
 holds its best step so far. Steps that lose to it are appended as rivals, if a lattice is wanted.
 
 Links come in layers, and all links into a token come before all links out of it. A frame has a layer for each
@@ -55,7 +55,7 @@ def advance(
 
 @kernel(_nrt=False)
 def conclude(tokens: Tokens, rules: Rules, at_final: bool) -> None:
-    """Lead the tokens to one more, whose links end the trail. There are none if no token is final.
+    """Lead the tokens to one more, whose links end the traceback. There are none if no token is final.
 
     The tally stays as it is, so the search can go on as if this had not happened.
     """

@@ -1,44 +1,46 @@
-"""From the links of a search to arcs that are whole words.
+"""From the traceback, whose links are frames, to a lattice whose arcs are words.
 
-Each token has a list of drafts: the paths into it since the last word began, of which those with the same
-origin and the same labels count as one. Where a word begins on the input side, the drafts become arcs. A
-graph may write a word's label before that word or after it, so labels and spans wait until they meet.
+Each token holds a list of open arcs: the paths into it since the last word boundary. The links are read in
+order, and each does three things to the open arcs of its source:
 
-Labels from `num_words` on add to the word before them. The first ends a sentence, and the rest are the
-tokens of a spelled word.
+1. If it begins a word, they are closed: they become word arcs, and new ones open at their targets.
+2. It extends them by its frame.
+3. It adds them to its target's list, where those with the same origin and words merge into the best. That
+   determinizes the lattice on words as it is made (compare Povey et al. 2012).
+
+A graph may write a word's label before or after the frames of that word. An early label passes on to the next
+open arc. A late one keeps its arc open, which remembers the word's frames in `unlabelled`.
+
+A label below `num_words` is a word. `num_words` ends a sentence, and `num_words + 1 + c` is the token of
+column c in an OOV word. Both belong to the word before them.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from latticework._kernels.containers import (
-    Buffer,
-    KeyTable,
-    append,
-    filled,
-    intern,
-    new_buffer,
-    new_table,
-    pair,
-    pop,
-    push,
-    unpair,
-)
+from latticework._kernels.containers import Buffer, KeyTable, append, filled, new_buffer, pop
 from latticework._kernels.jit import inline, kernel
 from latticework._kernels.simd import exp
 from latticework.graph.topology import BEGINS_WORD, BETWEEN_WORDS, NO_COLUMN
+from latticework.search.graph.label_strings import (
+    EMPTY,
+    NO_LIMIT,
+    appended,
+    count_below,
+    last_of,
+    new_strings,
+    split_first,
+)
 from latticework.search.graph.workspace import END, Rules
 
 NONE = -1
-EMPTY = 0
-"""The string of no numbers. Any other is the number of its pair (string before, last number) in a table."""
 
 WORD_ARC = np.dtype(
     [
         ("source", "i4"),
         ("target", "i4"),
-        ("labels", "i4"),  # a string: a word's label and those that add to it, or none
+        ("labels", "i4"),  # a string: a word's label and those that belong to it, or none
         ("start", "i4"),
         ("end", "i4"),
         ("acoustic", "f4"),
@@ -48,31 +50,32 @@ WORD_ARC = np.dtype(
     ],
     align=True,
 )
-NODE = np.dtype([("frame", "i4"), ("best_arc", "i4")], align=True)
-DRAFT = np.dtype(
+_NODE = np.dtype([("frame", "i4"), ("best_arc", "i4")], align=True)
+_OPEN_ARC = np.dtype(
     [
         ("acoustic", "f8"),
         ("graph", "f8"),
-        ("token", "i4"),
-        ("next", "i4"),
-        ("origin", "i4"),
+        ("token", "i4"),  # whose list it is in
+        ("next", "i4"),  # in that list
+        ("origin", "i4"),  # the node that it leaves
         ("labels", "i4"),
-        ("spans", "i4"),  # a string: the start and the end of each earlier word that still has no label
+        ("unlabelled", "i4"),  # a string: the start and the end of each earlier word that awaits its label
         ("start", "i4"),  # of the word in progress, or NONE
         ("end", "i4"),
-        ("loss", "f4"),  # how far it is behind the best path into its token
+        ("extra_cost", "f4"),  # how far it is behind the best path into its token
         ("alignments", "f4"),
         ("support", "f4"),  # without the last token
-        ("peak", "f4"),  # of the last token
-        ("sounding", "?"),  # the column last read is part of the word
+        ("peak", "f4"),  # the last token's share of the support
+        ("in_word", "?"),  # the column last read is part of the word
     ],
     align=True,
 )
-# For each token: its drafts, and the drafts that they leave if a word begins after it.
-LISTS = np.dtype([("drafts", "i4"), ("fresh", "i4")], align=True)
-# For each token. The spellings of an unknown word multiply with its length, and this keeps the best of them.
-_MOST_DRAFTS = 16
-_ANY = np.iinfo(np.int32).max
+LISTS = np.dtype([("open", "i4"), ("next_word", "i4")], align=True)
+"""For each token, the heads of two lists: its open arcs, and those that open once they have been closed."""
+
+_COUNTS = np.dtype([("nodes", "i8"), ("arcs", "i8"), ("open_arcs", "i8"), ("links", "i8")])
+# For each token. The spellings of an OOV word multiply with its length, and this keeps the best of them.
+_MOST_OPEN_ARCS = 16
 
 
 class WordArcs(NamedTuple):
@@ -80,190 +83,131 @@ class WordArcs(NamedTuple):
 
     nodes: Buffer
     arcs: Buffer
-    drafts: Buffer
+    open_arcs: Buffer
     strings: KeyTable
     stack: Buffer
-    settled: np.ndarray  # the counts of nodes, arcs, drafts and links that `settle` has fixed
+    settled: np.ndarray  # one _COUNTS: what `settle` has fixed. The rest is made anew for each result
 
 
 def new_word_arcs() -> WordArcs:
-    nodes, drafts, strings = new_buffer(NODE, 2048), new_buffer(DRAFT, 16384), new_table(2048)
+    nodes, open_arcs = new_buffer(_NODE, 2048), new_buffer(_OPEN_ARC, 16384)
     nodes.items[0] = 0, NONE
-    drafts.items[0] = 0, 0, 0, NONE, 0, EMPTY, EMPTY, NONE, NONE, 0, 1, 0, 0, False
-    strings.keys.items[EMPTY], strings.keys.size[0] = -1, 1
-    stack, settled = new_buffer(np.int32, 64), np.array([1, 0, 1, 1], np.int64)
-    return WordArcs(nodes, new_buffer(WORD_ARC, 8192), drafts, strings, stack, settled)
+    open_arcs.items[0] = 0, 0, 0, NONE, 0, EMPTY, EMPTY, NONE, NONE, 0, 1, 0, 0, False
+    stack, settled = new_buffer(np.int32, 64), np.array([(1, 0, 1, 1)], _COUNTS)
+    return WordArcs(nodes, new_buffer(WORD_ARC, 8192), open_arcs, new_strings(), stack, settled)
 
 
 @kernel(_nrt=False)
 def gather(
-    words: WordArcs, rules: Rules, links: np.ndarray, slacks: np.ndarray, lists: np.ndarray, ends: bool
+    words: WordArcs, rules: Rules, links: np.ndarray, extra_costs: np.ndarray, lists: np.ndarray, ends: bool
 ) -> None:
-    """Carry the settled drafts along the links whose slack is finite. Whatever was not settled is dropped.
+    """Go on from what is settled, along the links whose extra cost is finite.
 
     If `ends`, the last link leads to the end of the input, and the last node stands for that.
     """
-    words.nodes.size[0], words.arcs.size[0], words.drafts.size[0], first = words.settled
-    for token in range(first):
-        lists[token].drafts = lists[token].fresh = NONE
-    for index, draft in enumerate(filled(words.drafts)):
-        if draft.token != NONE:
-            draft.next, lists[draft.token].drafts = lists[draft.token].drafts, index
-    for index in range(first, len(links)):
-        if slacks[index] < np.inf:
-            _follow(words, rules, links, slacks, lists, index)
+    settled = words.settled[0]
+    words.nodes.size[0], words.arcs.size[0] = settled.nodes, settled.arcs
+    words.open_arcs.size[0] = settled.open_arcs
+    for token in range(settled.links):
+        lists[token].open = lists[token].next_word = NONE
+    for index, arc in enumerate(filled(words.open_arcs)):
+        arc.next, lists[arc.token].open = lists[arc.token].open, index
+
+    most = _MOST_OPEN_ARCS if rules.lattice_beam < np.inf else rules.max_active
+    for index in range(settled.links, len(links)):
+        if extra_costs[index] == np.inf:
+            continue
+        link = links[index]
+        if link.target == index:  # a token's own link comes first
+            lists[index].open = lists[index].next_word = NONE
+        source = lists[link.source]
+        number = source.open
+        if link.arc >= 0 and rules.roles[link.arc] == BEGINS_WORD:
+            if source.next_word == NONE:
+                source.next_word = _close_all(words, rules, source.open, link.frame, False)
+            number = source.next_word
+        while number != NONE:
+            old = words.open_arcs.items[number]
+            if old.extra_cost + extra_costs[index] <= rules.lattice_beam:
+                arc = _copy(words.open_arcs, old)
+                arc.token = link.target
+                arc.extra_cost += links[link.target].score - link.score
+                _extend(words.strings, rules, arc, link, links[link.source].state)
+                _add_last(words.open_arcs, lists[link.target], most)
+            number = old.next
     if ends:
         last = links[len(links) - 1]
-        _cut(words, rules, lists[last.target].drafts, last.frame, True)
+        _close_all(words, rules, lists[last.target].open, last.frame, True)
 
 
-@inline
-def _follow(
-    words: WordArcs, rules: Rules, links: np.ndarray, slacks: np.ndarray, lists: np.ndarray, index: int
-) -> None:
-    link, drafts = links[index], words.drafts
-    if link.target == index:
-        lists[index].drafts = lists[index].fresh = NONE
-    source = lists[link.source]
-    number = source.drafts
-    if link.arc >= 0 and rules.roles[link.arc] == BEGINS_WORD:
-        if source.fresh == NONE:
-            source.fresh = _cut(words, rules, source.drafts, link.frame, False)
-        number = source.fresh
-    while number != NONE:
-        old = drafts.items[number]
-        if old.loss + slacks[index] <= rules.lattice_beam:
-            draft = _copy(drafts, old)
-            draft.token = link.target
-            draft.loss += links[link.target].score - link.score
-            _extend(words, rules, draft, link, links[link.source].state)
-            _file(
-                drafts, lists[link.target], _MOST_DRAFTS if rules.lattice_beam < np.inf else rules.max_active
-            )
-        number = old.next
-
-
-@inline
-def _copy(drafts: Buffer, old: np.record) -> np.record:
-    draft = append(drafts)
-    drafts.items[drafts.size[0] - 1] = old
-    return draft
-
-
-@inline
-def _extend(words: WordArcs, rules: Rules, draft: np.record, link: np.record, state: int) -> None:
-    draft.acoustic += link.acoustic
-    if link.arc >= 0:
-        arc = rules.arcs[link.arc]
-        draft.graph += arc.score
-        if arc.word and (arc.word < rules.num_words or draft.labels != EMPTY):
-            draft.labels = intern(words.strings, pair(draft.labels, arc.word))
-        draft.sounding = arc.column != NO_COLUMN and rules.roles[link.arc] != BETWEEN_WORDS
-        if draft.sounding:
-            draft.support, draft.peak, draft.end = draft.support + draft.peak, link.acoustic, link.frame + 1
-            if rules.spelled and _is_spelling(words.strings, rules, draft.labels):
-                draft.labels = intern(words.strings, pair(draft.labels, rules.num_words + 1 + arc.column))
-    elif link.arc == END:
-        draft.graph += rules.states[state].final
-    elif link.column != rules.blank and link.column != NO_COLUMN:
-        draft.graph += rules.loops[link.column]
-        if draft.sounding:
-            draft.peak, draft.end = max(draft.peak, link.acoustic), link.frame + 1
-
-
-@inline
-def _is_spelling(strings: KeyTable, rules: Rules, labels: int) -> bool:
-    return labels != EMPTY and (
-        _last(strings, labels) == rules.spelled or _last(strings, labels) > rules.num_words
-    )
-
-
-@inline
-def _file(drafts: Buffer, lists: np.record, most: int) -> None:
-    """Merge the last draft with its like in a token's list, or add it. A full list loses its worst."""
-    last = drafts.size[0] - 1
-    draft, number, worst, count = drafts.items[last], lists.drafts, last, 0
-    while number != NONE:
-        other = drafts.items[number]
-        if other.origin == draft.origin and other.labels == draft.labels and other.spans == draft.spans:
-            better, worse = (draft, other) if draft.loss < other.loss else (other, draft)
-            better.alignments = min(
-                better.alignments + worse.alignments * exp(better.loss - worse.loss), 1e30
-            )
-            _drop_last(drafts, number)
-            return
-        worst = number if other.loss > drafts.items[worst].loss else worst
-        number, count = other.next, count + 1
-    if count < most:
-        draft.next, lists.drafts = lists.drafts, last
-    else:
-        _drop_last(drafts, worst)
-
-
-@inline
-def _drop_last(drafts: Buffer, rival: int) -> None:
-    """Remove the last draft. If it is better than its rival, it takes that one's place."""
-    draft = pop(drafts)
-    if draft.loss < drafts.items[rival].loss:
-        draft.next = drafts.items[rival].next
-        drafts.items[rival] = draft
+# Step 1: closing.
 
 
 @inline(forceinline=False)
-def _cut(words: WordArcs, rules: Rules, number: int, frame: int, ends: bool) -> int:
-    """Turn a list of drafts into arcs. Returns the list of drafts for the word that begins at `frame`."""
-    drafts, strings, fresh = words.drafts, words.strings, NONE
+def _close_all(words: WordArcs, rules: Rules, number: int, frame: int, ends: bool) -> int:
+    """Close the list of open arcs from `number` on. Returns the list for the word that begins at `frame`."""
+    open_arcs, strings, head = words.open_arcs, words.strings, NONE
     while number != NONE:
-        old = drafts.items[number]
+        old = open_arcs.items[number]
         number = old.next
-        begun = _count(strings, old.spans, _ANY) // 2 + (old.start != NONE)
-        if not ends and _count(strings, old.labels, rules.num_words) < begun:
-            draft = _copy(drafts, old)
-            draft.spans = intern(strings, pair(intern(strings, pair(old.spans, old.start)), old.end))
-            draft.token, draft.start, draft.next, fresh = NONE, frame, fresh, drafts.size[0] - 1
-            continue
-        early = _write_arcs(words, rules, old)
-        fresh = _join(words, fresh, old, EMPTY if ends else early, frame)
-    return fresh
+        spoken = count_below(strings, old.unlabelled, NO_LIMIT) // 2 + (old.start != NONE)
+        if ends or count_below(strings, old.labels, rules.num_words) >= spoken:
+            early_labels = _write_word_arcs(words, rules, old)
+            head = _reopen(words, head, old, EMPTY if ends else early_labels, frame)
+        else:  # a label is late
+            arc = _copy(open_arcs, old)
+            arc.unlabelled = appended(strings, appended(strings, old.unlabelled, old.start), old.end)
+            arc.token, arc.start, arc.next, head = NONE, frame, head, open_arcs.size[0] - 1
+    return head
 
 
 @inline
-def _write_arcs(words: WordArcs, rules: Rules, draft: np.record) -> int:
-    """Write an arc for each of the draft's spans, the last with no target yet. Returns the labels left."""
-    source, labels, spans = draft.origin, draft.labels, draft.spans
+def _write_word_arcs(words: WordArcs, rules: Rules, old: np.record) -> int:
+    """Write a chain with an arc for each word of an open arc, and return the labels that are left.
+
+    The last arc takes all the scores, and has no target yet.
+    """
+    strings, stack = words.strings, words.stack
+    source, labels, unlabelled = old.origin, old.labels, old.unlabelled
     while True:
         arc = append(words.arcs)
         arc.source, arc.labels = source, EMPTY
-        if draft.start != NONE:
-            arc.labels, labels = _split(words, labels, rules.num_words)
-        if spans == EMPTY:
-            arc.start, arc.end, arc.support = draft.start, draft.end, draft.support + draft.peak
-            arc.acoustic, arc.graph, arc.alignments = draft.acoustic, draft.graph, draft.alignments
+        if old.start != NONE:
+            arc.labels, labels = split_first(strings, stack, labels, rules.num_words)
+        if unlabelled == EMPTY:
+            arc.start, arc.end, arc.support = old.start, old.end, old.support + old.peak
+            arc.acoustic, arc.graph, arc.alignments = old.acoustic, old.graph, old.alignments
             return labels
-        start, spans = _split(words, spans, _ANY)
-        end, spans = _split(words, spans, _ANY)
-        arc.start, arc.end = _last(words.strings, start), _last(words.strings, end)
+        start, unlabelled = split_first(strings, stack, unlabelled, NO_LIMIT)
+        end, unlabelled = split_first(strings, stack, unlabelled, NO_LIMIT)
+        arc.start, arc.end = last_of(strings, start), last_of(strings, end)
         arc.acoustic, arc.graph, arc.alignments, arc.support = 0, 0, 1, 0
         arc.target = source = _add_node(words, arc.end)
 
 
 @inline
-def _join(words: WordArcs, fresh: int, old: np.record, early: int, frame: int) -> int:
-    """Lead the last arc to the node of those that leave the same labels. Returns the list of fresh drafts."""
-    drafts, number = words.drafts, fresh
-    while number != NONE and (drafts.items[number].labels != early or drafts.items[number].spans != EMPTY):
-        number = drafts.items[number].next
+def _reopen(words: WordArcs, head: int, old: np.record, early_labels: int, frame: int) -> int:
+    """Give the last word arc its target, and return the new head of the next word's list.
+
+    Arcs that leave the same early labels share a target, and the one open arc that starts from it.
+    """
+    open_arcs, number = words.open_arcs, head
+    while number != NONE:
+        other = open_arcs.items[number]
+        if other.labels == early_labels and other.unlabelled == EMPTY:
+            break
+        number = other.next
     if number == NONE:
-        draft = _copy(drafts, old)
-        draft.token, draft.origin, draft.labels, draft.spans = NONE, _add_node(words, frame), early, EMPTY
-        draft.acoustic, draft.graph, draft.alignments, draft.support, draft.peak = 0, 0, 1, 0, 0
-        draft.start, draft.next = frame, fresh
-        number = fresh = drafts.size[0] - 1
-    draft = drafts.items[number]
-    words.arcs.items[words.arcs.size[0] - 1].target = draft.origin
-    if old.loss < draft.loss:
-        draft.loss, words.nodes.items[draft.origin].best_arc = old.loss, words.arcs.size[0] - 1
-    return fresh
+        arc = _copy(open_arcs, old)
+        arc.token, arc.origin, arc.labels, arc.unlabelled = NONE, _add_node(words, frame), early_labels, EMPTY
+        arc.acoustic, arc.graph, arc.alignments, arc.support, arc.peak = 0, 0, 1, 0, 0
+        arc.start, arc.next = frame, head
+        number = head = open_arcs.size[0] - 1
+    arc, last = open_arcs.items[number], words.arcs.size[0] - 1
+    words.arcs.items[last].target = arc.origin
+    if old.extra_cost < arc.extra_cost:
+        arc.extra_cost, words.nodes.items[arc.origin].best_arc = old.extra_cost, last
+    return head
 
 
 @inline
@@ -274,30 +218,72 @@ def _add_node(words: WordArcs, frame: int) -> int:
     return words.nodes.size[0] - 1
 
 
-@inline
-def _last(strings: KeyTable, string: int) -> int:
-    return unpair(strings.keys.items[string])[1]
+# Step 2: extending.
 
 
 @inline
-def _count(strings: KeyTable, string: int, limit: int) -> int:
-    """How many of the string's numbers are below the limit."""
-    count = 0
-    while string != EMPTY:
-        string, number = unpair(strings.keys.items[string])
-        count += number < limit
-    return count
+def _copy(open_arcs: Buffer, old: np.record) -> np.record:
+    arc = append(open_arcs)
+    open_arcs.items[open_arcs.size[0] - 1] = old
+    return arc
 
 
-@inline(forceinline=False)
-def _split(words: WordArcs, string: int, limit: int) -> tuple[int, int]:
-    """Cut a string in two, before the second of its numbers that are below the limit."""
-    strings, stack = words.strings, words.stack
-    stack.size[0], count, head, tail = 0, _count(strings, string, limit), np.int64(string), EMPTY
-    while count > 1:
-        head, number = unpair(strings.keys.items[head])
-        push(stack, number)
-        count -= number < limit
-    while stack.size[0]:
-        tail = intern(strings, pair(tail, pop(stack)))
-    return int(head), tail
+@inline
+def _extend(strings: KeyTable, rules: Rules, arc: np.record, link: np.record, state: int) -> None:
+    """Add what a link from this state does: it takes an arc of the graph, ends the input, or stays."""
+    arc.acoustic += link.acoustic
+    if link.arc >= 0:
+        taken = rules.arcs[link.arc]
+        arc.graph += taken.score
+        if taken.word and (taken.word < rules.num_words or arc.labels != EMPTY):
+            arc.labels = appended(strings, arc.labels, taken.word)
+        arc.in_word = taken.column != NO_COLUMN and rules.roles[link.arc] != BETWEEN_WORDS
+        if arc.in_word:
+            arc.support, arc.peak, arc.end = arc.support + arc.peak, link.acoustic, link.frame + 1
+            if rules.spelled and _ends_in_oov_word(strings, rules, arc.labels):
+                arc.labels = appended(strings, arc.labels, rules.num_words + 1 + taken.column)
+    elif link.arc == END:
+        arc.graph += rules.states[state].final
+    elif link.column != rules.blank and link.column != NO_COLUMN:
+        arc.graph += rules.loops[link.column]
+        if arc.in_word:
+            arc.peak, arc.end = max(arc.peak, link.acoustic), link.frame + 1
+
+
+@inline
+def _ends_in_oov_word(strings: KeyTable, rules: Rules, labels: int) -> bool:
+    last = last_of(strings, labels) if labels != EMPTY else NONE
+    return last == rules.spelled or last > rules.num_words
+
+
+# Step 3: merging.
+
+
+@inline
+def _add_last(open_arcs: Buffer, lists: np.record, most: int) -> None:
+    """Put the last open arc in a token's list, or merge it with its like. A full list loses its worst."""
+    last = open_arcs.size[0] - 1
+    arc, number, worst, count = open_arcs.items[last], lists.open, last, 0
+    while number != NONE:
+        other = open_arcs.items[number]
+        if other.origin == arc.origin and other.labels == arc.labels and other.unlabelled == arc.unlabelled:
+            better, worse = (arc, other) if arc.extra_cost < other.extra_cost else (other, arc)
+            share = exp(better.extra_cost - worse.extra_cost)
+            better.alignments = min(better.alignments + share * worse.alignments, 1e30)
+            _keep_better(open_arcs, number)
+            return
+        worst = number if other.extra_cost > open_arcs.items[worst].extra_cost else worst
+        number, count = other.next, count + 1
+    if count < most:
+        arc.next, lists.open = lists.open, last
+    else:
+        _keep_better(open_arcs, worst)
+
+
+@inline
+def _keep_better(open_arcs: Buffer, rival: int) -> None:
+    """Remove the last open arc. If it is better than its rival, it takes that one's place."""
+    arc = pop(open_arcs)
+    if arc.extra_cost < open_arcs.items[rival].extra_cost:
+        arc.next = open_arcs.items[rival].next
+        open_arcs.items[rival] = arc

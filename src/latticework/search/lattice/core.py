@@ -15,6 +15,8 @@ from latticework.search.lattice.nbest import distinct_paths
 from latticework.search.lattice.oracle import Oracle, closest_path
 from latticework.search.lattice.rescoring import rescored
 from latticework.search.options import checked_count, checked_option
+from latticework.search.styling import ModelStyle
+from latticework.search.words import hypothesis_of
 from latticework.text import join_words
 from latticework.transcript import FrameWord, Hypothesis
 
@@ -34,6 +36,7 @@ class Lattice:
         words: the words of this lattice. The first is "", for arcs with none.
         weights: those of the search.
         is_complete: as in `Hypothesis`.
+        style: gives each result the model's case and punctuation, if it writes any. `words` lack them.
     """
 
     arcs: np.ndarray
@@ -41,6 +44,7 @@ class Lattice:
     words: tuple[str, ...]
     weights: Weights
     is_complete: bool = True
+    style: ModelStyle | None = None
 
     @cached_property
     def scores(self) -> np.ndarray:
@@ -90,11 +94,11 @@ class Lattice:
         return [self._hypothesis(self.arcs[path], self.confidences[path], score) for path, score in ranked]
 
     def mbr(self, sharpness: float = 2) -> Hypothesis:
-        """The text with the fewest expected word errors (minimum Bayes risk). It need not be a path.
+        """The text with the fewest expected word errors (minimum Bayes risk, Xu et al. 2011).
 
         A path's probability comes from `sharpness` times its score. At 1, texts of more words win too often,
-        as they have more paths: each word adds its timings and its ways of backing off. The result's score is
-        that of the best path.
+        as they have more paths: each word adds its timings and its ways of backing off. The result need not
+        be a path, and its score is that of the best.
         """
         sharpness = checked_option("sharpness", sharpness, 2, 1e-3, 1e3)
         likely = self.prune(_NEGLIGIBLE / sharpness)
@@ -135,5 +139,7 @@ class Lattice:
 
     def _hypothesis(self, arcs: np.ndarray, confidences: np.ndarray, score: float) -> Hypothesis:
         texts = [self.words[word] for word in arcs["word"].tolist()]
-        words = map(FrameWord, texts, arcs["start"].tolist(), arcs["end"].tolist(), confidences.tolist())
-        return Hypothesis(join_words(texts), score, tuple(words), self.is_complete)
+        words = list(
+            map(FrameWord, texts, arcs["start"].tolist(), arcs["end"].tolist(), confidences.tolist())
+        )
+        return hypothesis_of(self.style.apply(words) if self.style else words, score, self.is_complete)

@@ -7,7 +7,7 @@ import numpy as np
 
 from latticework._kernels.jit import inline, kernel
 from latticework.errors import LatticeworkError
-from latticework.text import plain_words
+from latticework.text import fold_case, plain_words
 
 _MANY = 1 << 30
 
@@ -38,7 +38,7 @@ def closest_path(arcs: np.ndarray, words: Sequence[str], reference: str) -> Orac
 
 
 def _plain(text: str) -> list[str]:
-    return plain_words(text.casefold())
+    return plain_words(fold_case(text))
 
 
 @kernel(_nrt=False)
