@@ -6,9 +6,16 @@ import numpy as np
 import pytest
 
 from latticework.trellis.anchors import band_around, find_anchors
-from latticework.trellis.edits import DROPPED, PASSED, POINT, WORD_START, SlotCosts, cheapest_edits
-
-WILDCARD, UNHEARD = 4, 7
+from latticework.trellis.edits import (
+    DROPPED,
+    PASSED,
+    POINT,
+    UNUSED,
+    WILDCARD,
+    WORD_START,
+    SlotCosts,
+    cheapest_edits,
+)
 
 
 def cheapest(slots, points, low, high, paired=None):
@@ -17,25 +24,32 @@ def cheapest(slots, points, low, high, paired=None):
     def reading(slot, letter):
         if letter == WILDCARD:
             return slots.wildcard[slot]
-        return [*slots.pair[slot][slots.letters[slot] == letter], UNHEARD][0]
+        return min([*slots.pair[slot][slots.letters[slot] == letter][:1], slots.unheard[slot]])
+
+    def takes(p, end, how):
+        """Whether `paired` has this for the position before `end`, and uses none of the others since `p`."""
+        return paired is None or (paired[end - 1] == how and (paired[p : end - 1] == UNUSED).all())
 
     @functools.cache
     def rest(row, p, adrift, may_switch=True):
         if not low[row] <= p < high[row]:
             return np.inf
-        has_slot, has_position, bond = row < len(low) - 1, p < len(points) - 1, points["bond"][p]
-        options = [np.inf if has_slot or has_position or adrift else 0]
+        has_slot, bond = row < len(low) - 1, points["bond"][p]
+        options = [np.inf if has_slot or p < len(points) - 1 or adrift else 0]
         if may_switch and bond == WORD_START:
             options.append(slots.switch[row] + points["switch"][p] + rest(row, p, not adrift, False))
         if has_slot:
             options.append(
                 (slots.passed[row] if adrift else slots.extra[row, bond]) + rest(row + 1, p, adrift)
             )
-        if has_position and (paired is None or paired[p] == (PASSED if adrift else DROPPED)):
-            options.append(points["passed" if adrift else "drop"][p + 1] + rest(row, p + 1, adrift))
-        if has_slot and has_position and not adrift and (paired is None or paired[p] == row):
-            cost = reading(row, points["letter"][p + 1]) + slots.bond[row, bond]
-            options.append(cost + rest(row + 1, p + 1, False))
+        for end, point in enumerate(points[p + 1 :], p + 1):
+            if end - point["skip"] == p and point["bond"] == WORD_START and takes(p, end, UNUSED):
+                options.append(point["toll"] + rest(row, end, adrift))
+            if end - point["back"] == p and takes(p, end, PASSED if adrift else DROPPED):
+                options.append(point["passed" if adrift else "drop"] + rest(row, end, adrift))
+            if end - point["back"] == p and has_slot and not adrift and takes(p, end, row):
+                cost = reading(row, point["letter"]) + slots.bond[row, bond]
+                options.append(cost + rest(row + 1, end, False))
         return min(options)
 
     return rest(0, 0, False)
@@ -49,23 +63,29 @@ def test_the_edits_are_the_cheapest_in_the_band(seed):
     def costs(*shape, most=6):
         return rng.integers(0, most, shape).astype(np.float32)
 
-    letters = rng.integers(0, WILDCARD, (rows, 2), np.int32)
     slots = SlotCosts(
-        letters,
-        costs(rows, 2),
-        costs(rows),
-        costs(rows, 3),
-        costs(rows, 3),
-        costs(rows, most=3),
-        costs(rows + 1),
+        letters=rng.choice(np.array([0, 2, 3, 4], np.int32), (rows, 2)),
+        pair=costs(rows, 2),
+        unheard=3 + costs(rows),
+        wildcard=costs(rows),
+        bond=costs(rows, 3),
+        extra=costs(rows, 3),
+        passed=costs(rows, most=3),
+        switch=costs(rows + 1),
     )
     points = np.zeros(positions + 1, POINT)
-    for field, most in {"letter": WILDCARD + 1, "drop": 8, "passed": 3, "bond": 3, "switch": 3}.items():
+    for field, most in {"letter": 5, "drop": 8, "passed": 3, "bond": 3, "switch": 3, "toll": 9}.items():
         points[field] = costs(positions + 1, most=most)
+    points["back"] = 1
+    if seed % 2:  # some words have other spellings, or can be skipped
+        reach = np.arange(1, positions + 1)
+        points["skip"][1:] = np.minimum(rng.integers(0, 4, positions), reach)
+        points["back"][1:] = np.minimum(rng.choice([1, 1, 2, 3], positions), reach)
     corners = np.sort([0, *rng.integers(0, positions + 1, rows), positions])
-    low, high = np.maximum(corners[:-1] - seed % 6, 0), np.minimum(corners[1:] + seed % 6, positions) + 1
-    paired = cheapest_edits(slots, points, (low, high), WILDCARD, UNHEARD)
-    assert cheapest(slots, points, low, high, paired) == cheapest(slots, points, low, high) < np.inf
+    margin = seed % 6 + 2 * (seed % 2)
+    low, high = np.maximum(corners[:-1] - margin, 0), np.minimum(corners[1:] + margin, positions) + 1
+    paired, cost = cheapest_edits(slots, points, (low, high))
+    assert cheapest(slots, points, low, high, paired) == cheapest(slots, points, low, high) == cost < np.inf
 
 
 def test_anchors_follow_a_text_through_cuts_and_insertions():

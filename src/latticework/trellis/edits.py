@@ -5,7 +5,7 @@ positions of a text. A path is either in step, where slots are paired with posit
 passes over both at a flat rate. It changes between the two at a price.
 
 A word may have several spellings, which lie one after the other. Each begins at the point before the word,
-and its end can be reached for nothing from the end of the one before.
+and its end can be reached from the end of the one before. The same step skips a whole word.
 """
 
 from typing import NamedTuple
@@ -55,11 +55,11 @@ class SlotCosts(NamedTuple):
 
 
 # Entry p describes the point after p positions: the position that ends there, and the bond to the next one.
-# That position begins at point p - back. If `skip` is not 0, point p - skip leads here for nothing.
+# That position begins at point p - back. If `skip` is not 0, point p - skip leads here for the `toll`.
 POINT = np.dtype(
     [
         *((name, "i4") for name in ("letter", "bond", "back", "skip")),
-        *((name, "f4") for name in ("drop", "passed", "switch")),
+        *((name, "f4") for name in ("drop", "passed", "switch", "toll")),
     ],
     align=True,
 )
@@ -132,10 +132,10 @@ def _fill(
             if point.bond == WORD_START:
                 source = np.int64(p) - point.skip
                 if point.skip and source >= low[row]:
-                    if in_step[source] <= cost:
-                        cost, step = in_step[source], _SKIP
-                    if adrift[source] <= drift:
-                        drift, drift_step = adrift[source], _SKIP
+                    if in_step[source] + point.toll <= cost:
+                        cost, step = in_step[source] + point.toll, _SKIP
+                    if adrift[source] + point.toll <= drift:
+                        drift, drift_step = adrift[source] + point.toll, _SKIP
                 price = switch + point.switch
                 if drift + price < cost:
                     cost, step = drift + price, _SWITCH

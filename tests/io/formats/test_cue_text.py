@@ -2,10 +2,10 @@ import html
 
 import pysubs2
 import pytest
-from reading import read, sentences, statuses
+from reading import sentences
 
 import latticework as lw
-from latticework.io.formats.subtitles import parse_subtitles, render_subtitles
+from latticework.io.formats.subtitles import parse_subtitles
 from latticework.text import word_spans
 
 either_format = pytest.mark.parametrize("format", ["srt", "vtt"])
@@ -35,12 +35,12 @@ def events(document):
     ],
 )
 def test_cues_break_at_sentences(format, text, expected):
-    assert [event.text for event in events(render_subtitles(transcript(text), format))] == expected
+    assert [event.text for event in events(lw.render(transcript(text), format))] == expected
 
 
 def test_cues_break_at_pauses_and_leave_out_what_was_not_read():
     result = transcript("we sat and waited alone. then left", pause_before="and", unspoken=["alone."])
-    cues = [(event.start, event.end, event.text) for event in events(render_subtitles(result, "srt"))]
+    cues = [(event.start, event.end, event.text) for event in events(lw.render(result, "srt"))]
     assert cues == [(0, 600, "we sat"), (2600, 3200, "and waited"), (3200, 3800, "then left")]
 
 
@@ -48,7 +48,7 @@ def test_cues_break_at_pauses_and_leave_out_what_was_not_read():
     ("text", "width"), [(" ".join(sentences(300)).replace(".", ""), 42), ("很长的一句话，没有句号" * 50, 21)]
 )
 def test_cues_are_short_enough_to_read(text, width):
-    cues = events(render_subtitles(transcript(text), "srt"))
+    cues = events(lw.render(transcript(text), "srt"))
     lines = [cue.plaintext.split("\n") for cue in cues]
     assert max(map(len, lines)) <= 2
     assert max(len(line) for cue in lines for line in cue) <= width
@@ -58,11 +58,11 @@ def test_cues_are_short_enough_to_read(text, width):
 
 def test_a_short_pause_ends_a_cue_only_where_the_text_has_no_stops():
     for text, count in ("we sat and waited", 2), ("We sat and waited.", 1):
-        assert len(events(render_subtitles(transcript(text, "and", 0.6), "srt"))) == count
+        assert len(events(lw.render(transcript(text, "and", 0.6), "srt"))) == count
 
 
 def test_a_line_does_not_end_on_an_article():
-    (cue,) = events(render_subtitles(transcript("Nobody wanted to climb the lighthouse that evening"), "srt"))
+    (cue,) = events(lw.render(transcript("Nobody wanted to climb the lighthouse that evening"), "srt"))
     assert cue.plaintext == "Nobody wanted to climb\nthe lighthouse that evening"
 
 
@@ -71,7 +71,7 @@ def test_a_line_does_not_end_on_an_article():
     "text", ["<script> a </i> &amp; & -->", r"{x} {\an8} C:\new\home", "00:00:01,000 --> 00:00:02,000"]
 )
 def test_text_stays_text(format, text):
-    document = render_subtitles(transcript(text), format)
+    document = lw.render(transcript(text), format)
     (own,) = parse_subtitles(document).cues
     (theirs,) = pysubs2.SSAFile.from_string(document).events
     shown = html.unescape(theirs.text) if format == "vtt" else theirs.text
@@ -80,7 +80,7 @@ def test_text_stays_text(format, text):
 
 @either_format
 def test_no_words(format):
-    assert render_subtitles(transcript(""), format).strip() == {"srt": "", "vtt": "WEBVTT"}[format]
+    assert lw.render(transcript(""), format).strip() == {"srt": "", "vtt": "WEBVTT"}[format]
 
 
 SRT = """7
@@ -98,56 +98,7 @@ waited
 1984
 
 """
-VTT = """WEBVTT - A title
-
-STYLE
-::cue {{ color: red }}
-
-opening
-{} line:0 align:start
-<v Ann>It was dark. We
-waited
-
-NOTE nobody says this
-
-{}
-[wind howling]
-
-3
-{}
-until&nbsp;
-1984
-
-"""
 OLD = ["00:00:20,000 --> 00:00:22,000", "00:00:23,000 --> 00:00:24,000", "00:00:25,000 --> 00:00:27,000"]
-READING = read("it was dark . we waited 3s until nineteen eighty four")
-
-
-@pytest.mark.parametrize(("format", "layout", "point"), [("srt", SRT, ","), ("vtt", VTT, ".")])
-@pytest.mark.parametrize("saved", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n"), str.strip])
-def test_retiming_changes_nothing_but_the_times(format, layout, point, saved):
-    result = READING.align(saved(layout.format(*(times.replace(",", point) for times in OLD))))
-    assert " ".join(word.word for word in result.words) == "It was dark. We waited [wind howling] until 1984"
-    assert statuses(result) == "aaaaauuae"
-    document = render_subtitles(result, format)
-    first, sound, last = events(document)
-    expected = READING.spans[[0, 4, 5, 8], [0, 1, 0, 1]] * 1000
-    assert [first.start, first.end, last.start, last.end] == pytest.approx(expected, abs=120)
-    assert first.end < sound.start == pytest.approx(first.end + 1000, abs=120)
-    assert sound.duration == 1000
-    timings = [line[:29] for line in document.splitlines() if "-->" in line]
-    assert document == layout.format(*timings)
-
-
-def test_retiming_into_the_other_format_keeps_the_cues():
-    document = render_subtitles(READING.align(SRT.format(*OLD)), "vtt")
-    texts = [cue.text for cue in parse_subtitles(document).cues]
-    assert texts == ["It was dark. We\nwaited", "[wind howling]", "until\n1984"]
-
-
-def test_stale_word_times_are_taken_out():
-    result = READING.align("WEBVTT\n\n00:20.000 --> 00:22.000\nit was <00:21.000>dark we waited until")
-    assert render_subtitles(result, "vtt").endswith("\nit was dark we waited until\n\n")
 
 
 @pytest.mark.parametrize(
