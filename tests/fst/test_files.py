@@ -37,6 +37,9 @@ def test_text_as_people_save_it(tmp_path, text):
     [
         ("5 2000000000 a\n2000000000 7 b 2\n7", {}, (("a", "b"), ("a", "b"), -2)),
         ("0 1 a 0.5\n1", {}, (("a",), ("a",), -0.5)),
+        ("0 1 1.5 1.5\n1", {}, (("1.5",), ("1.5",), 0)),
+        ("0 1 ٣ 10\xa0000\n1", {}, (("٣",), ("10\xa0000",), 0)),
+        ("0\t1\ta\t\tx\n1\t\t\t\t2\n", {}, (("a",), ("x",), -2)),
         ("0 1 3 2\n1", {}, ((3,), (2,), 0)),
         ("0 1 3 2\n1", {"acceptor": True}, ((3,), (3,), -2)),
         ("0 1 two 2\n1", {"acceptor": False}, (("two",), (2,), 0)),
@@ -48,8 +51,9 @@ def test_acceptors_and_transducers_are_told_apart(text, options, path):
 
 
 def test_outputs_that_look_like_costs_survive_as_text():
-    a = Fst.from_arcs([(0, 1, "half", "0.5")], [1])
-    assert_identical(Fst.from_text(a.to_text()), a)
+    for more in [], [(0, 1, "a", "x", -1)]:
+        a = Fst.from_arcs([(0, 1, "half", "0.5"), *more], [1])
+        assert_identical(Fst.from_text(a.to_text()), a)
 
 
 @pytest.mark.parametrize(
@@ -60,6 +64,13 @@ def test_outputs_that_look_like_costs_survive_as_text():
         ("0 1 a b nan\n", "line 1: 'nan' is not a cost"),
         ("0 1 a b -inf\n", "line 1: '-inf' is not a cost"),
         ("0 1 a b 1\n0 1 a\n", "line 2: expected 'source target input output"),
+        ("0 1 a x 1\n1 2 b 0.5\n2\n", "line 2: '0.5' may be a cost or an output"),
+        ("0 1 a 0,5\n1\n", "line 1: '0,5' may be a cost or an output"),
+        ("0\t1\t1\t1\n1\t2\t3\t\t2\n2\n", "line 2: .* is empty"),
+        ("0\t1\t\tx\t2\n1\n", "line 1: .* is empty"),
+        ("0\t\t1\t2\t3\n1\n", "line 1: .* is empty"),
+        ("0\t1\tnew york\t0.5\n1\n", "line 1: .* has a space"),
+        ("0\t1\tten\t10 000\n1\n", "line 1: .* has a space"),
         ("0 1 two 2\n1\n", "may be a cost or an output"),
         ("0 1 1 1\n1 2 -1 1 0\n2\n", "line 2: the label -1 is out of range"),
     ],

@@ -92,7 +92,7 @@ def names_of(labels: Iterable[int], table: SymbolTable | None) -> tuple[str | in
 
 def is_number(field: str) -> bool:
     """Whether a field is a label or a state, written in digits."""
-    return field.isdecimal() and len(field) <= 10 and int(field) <= MAX_LABEL
+    return field.isascii() and field.isdecimal() and len(field) <= 10 and int(field) <= MAX_LABEL
 
 
 def as_field(name: str) -> str:

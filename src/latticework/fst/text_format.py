@@ -1,5 +1,6 @@
 """OpenFst's text format: `source target input output [cost]` for an arc, `state [cost]` for a final state."""
 
+import re
 from collections.abc import Callable
 
 import numpy as np
@@ -48,6 +49,17 @@ _LINE = np.dtype(
     ],
     align=True,
 )
+_COST = re.compile(r"[-+−]?[0-9]*[.,][0-9]+(e[-+]?[0-9]+)?|[-+−][0-9]+|[0-9]+e[-+]?[0-9]+", re.IGNORECASE)
+# OpenFst passes over an empty cell, and splits one that has a space. Both move later fields to other columns.
+_EMPTY_CELL = re.compile(
+    r"""^[0-9]+ \t (?:
+        (?:\t\S+){2,3}                          # no target
+      | [0-9]+ \t [ ]* (?:\t\S+){1,2}           # no input
+      | [0-9]+ \t \S* \t [ ]* \t [-+]?[.0-9]\S* # no output, and then a cost
+    ) [ \t]*$""",
+    re.MULTILINE | re.VERBOSE,
+)
+_SPACED_CELL = re.compile(r"^[0-9]+\t[0-9]+\t(?=.*\S\t+\S).*\S +\S", re.M)
 _INFINITY = 0  # among the names that are printed
 
 
@@ -57,6 +69,11 @@ class _Text:
     def __init__(self, text: str, origin: StrPath) -> None:
         if (count := text.count("\n")) > MAX_LINES:
             raise FileError(origin, f"an FST in text has at most {MAX_LINES:,} lines; use the binary format")
+        if "\t" in text and ("\t\t" in text or " " in text):
+            for pattern, fault in (_EMPTY_CELL, "is empty; write <eps>"), (_SPACED_CELL, "has a space in it"):
+                if found := pattern.search(text):
+                    line = text.count("\n", 0, found.start()) + 1
+                    raise FileError(origin, f"tabs part its fields, and one of them {fault}", line)
         self.origin, self._bytes, self._spellings = origin, as_bytes(text + "\n"), Spellings(1024)
         lines = np.empty(count + 1, _LINE)
         self.lines = lines[: self._spellings.call(_scan, self._bytes, lines)]
@@ -71,8 +88,8 @@ class _Text:
         """Raise for the first line that is not `sound`. `cause` words the fault, from that line's fields."""
         if not sound.all():
             start, data = lines["start"][sound.argmin()], self._bytes.tobytes()
-            fields = data[start : data.index(b"\n", start)].decode().split(maxsplit=6)
-            shown = [field[:40] for field in fields] + [""] * 2
+            fields = data[start : data.index(b"\n", start)].split(maxsplit=6)
+            shown = [field.decode()[:40] for field in fields] + [""] * 2
             raise FileError(self.origin, cause(shown[: max(len(fields), 2)]), data.count(b"\n", 0, start) + 1)
 
 
@@ -83,8 +100,8 @@ def parse(
     scanned = _Text(text, origin)
     lines, widths = scanned.lines, scanned.lines["width"]
     arcs, finals = lines.compress(widths > 2), lines.compress(widths <= 2)
-    if acceptor is None:
-        acceptor = _is_acceptor(scanned, arcs, outputs)
+    if acceptor is None and not (acceptor := _is_acceptor(scanned, arcs, outputs)):
+        _refuse_costs_as_outputs(scanned, arcs, outputs)
     bare, form = (3, "source target label") if acceptor else (4, "source target input output")
     fits = (widths <= 2) | (widths == bare) | (widths == bare + 1)
     scanned.check(lines, fits, lambda _: f"expected '{form} [cost]' or 'state [cost]'")
@@ -108,7 +125,7 @@ def _is_acceptor(text: _Text, arcs: np.ndarray, outputs: SymbolTable | None) -> 
     """A fourth field is a label unless something shows that it is, or may be, a cost."""
     if (arcs["width"] != 4).any() or not len(arcs):
         return 3 in arcs["width"] and 5 not in arcs["width"]
-    if np.isnan(arcs["cost"]).any():
+    if np.isnan(arcs["cost"]).any() or (arcs["third"] == arcs["fourth"]).all():
         return False
     fourths = text.column(arcs["fourth"])[0]
     if outputs is not None and all(field in outputs.labels for field in fourths):
@@ -120,6 +137,16 @@ def _is_acceptor(text: _Text, arcs: np.ndarray, outputs: SymbolTable | None) -> 
     raise FileError(text.origin, "the fourth field may be a cost or an output; pass acceptor=True or False")
 
 
+def _refuse_costs_as_outputs(text: _Text, arcs: np.ndarray, outputs: SymbolTable | None) -> None:
+    """In an arc that lacks a label, the cost stands in the output's place."""
+    short = arcs.compress((arcs["width"] == 4) & (arcs["third"] != arcs["fourth"]))
+    if outputs is None and len(short):
+        names, places = text.column(short["fourth"])
+        is_label = np.array([not _COST.fullmatch(name) for name in names])[places]
+        advice = "may be a cost or an output; give the arc two labels and a cost"
+        text.check(short, is_label, lambda fields: f"{fields[3]!r} {advice}")
+
+
 def _labels(
     text: _Text, arcs: np.ndarray, field: str, table: SymbolTable | None
 ) -> tuple[np.ndarray, SymbolTable | None]:
@@ -128,7 +155,7 @@ def _labels(
     if all(map(is_number, names)) and (table is None or not all(name in table.labels for name in names)):
         return np.array(list(map(int, names)), np.int32)[places], table
     if table is None:
-        if all(name.removeprefix("-").isdecimal() for name in names):
+        if all(name.isascii() and name.removeprefix("-").isdecimal() for name in names):
             in_range = np.array(list(map(is_number, names)))[places]
             text.check(arcs, in_range, lambda fields: f"the label {fields[index]} is out of range")
         table = SymbolTable().extended(names)
@@ -179,16 +206,16 @@ def render(fst: Fst) -> str:
         return ""
     inputs, ilabels = _fields(fst.arcs["ilabel"], fst.input_symbols)
     outputs, olabels = _fields(fst.arcs["olabel"], fst.output_symbols)
-    # With no cost anywhere, outputs such as 0.5 could pass for an acceptor's costs.
+    # An output such as 0.5 at the end of a line could pass for a cost.
     is_plain = all(map(is_number, inputs + outputs))
-    first_cost = not fst.arcs["score"].any() and not is_plain and _could_be_costs(outputs)
+    all_costs = any(map(_COST.fullmatch, outputs)) or (not is_plain and _could_be_costs(outputs))
     names, columns = (
         pack_names(["Infinity", *inputs, *outputs]),
         np.stack([1 + ilabels, 1 + len(inputs) + olabels]),
     )
     room = np.diff(names.offsets)[columns].sum() + 3 * NUMBER_WIDTH * (fst.num_arcs + fst.num_states)
     text = np.empty(room, np.uint8)
-    return str(text[: _print(fst.arrays, fst.start, names, columns, first_cost, text)].data, "utf-8")
+    return str(text[: _print(fst.arrays, fst.start, names, columns, all_costs, text)].data, "utf-8")
 
 
 def _fields(labels: np.ndarray, table: SymbolTable | None) -> tuple[list[str], np.ndarray]:
@@ -210,9 +237,9 @@ def _could_be_costs(fields: list[str]) -> bool:
 
 @kernel(_nrt=False)
 def _print(
-    fst: Arrays, start: int, names: Names, columns: np.ndarray, first_cost: bool, text: np.ndarray
+    fst: Arrays, start: int, names: Names, columns: np.ndarray, all_costs: bool, text: np.ndarray
 ) -> int:
-    """Write the start and then the other states, and return the length. `first_cost` writes one cost of 0."""
+    """Write the start, then the other states, and return the length. `all_costs` writes those of 0 too."""
     at = 0
     for place in range(len(fst.finals)):
         state = start if place == 0 else place - (place <= start)
@@ -221,7 +248,7 @@ def _print(
             at = put_decimal(text, at, np.int64(fst.arcs[index].target), 0)
             for side in range(2):
                 at = put_name(text, put_byte(text, at, TAB), names, columns[side, index])
-            at = _end_line(text, at, names, fst.arcs[index].score, first_cost and index == 0)
+            at = _end_line(text, at, names, fst.arcs[index].score, all_costs)
         if fst.finals[state] > -np.inf or fst.offsets[state] == fst.offsets[state + 1]:
             at = _end_line(text, put_decimal(text, at, state, 0), names, fst.finals[state], np.bool_(False))
     return at

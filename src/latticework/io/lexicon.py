@@ -59,9 +59,15 @@ class Lexicon(Mapping[str, Sequence[Pronunciation]]):
         """The pronunciations of the word as written, or else in any case; none if it is missing."""
         if word in self._entries:
             return self._entries[word]
+        return _distinct(word, [each for known in self.headwords(word) for each in self._entries[known]])
+
+    def headwords(self, word: str) -> list[str]:
+        """The lexicon's own spellings of the word: the one as written, or else those in any case."""
+        for spelling in word, normalized(word):
+            if spelling in self._entries:
+                return [spelling]
         folded = normalized(word).casefold()
-        words = [folded] * (folded in self._entries) + self._other_cases.get(folded, [])
-        return _distinct(word, [each for known in words for each in self._entries[known]])
+        return [folded] * (folded in self._entries) + self._other_cases.get(folded, [])
 
     @functools.cached_property
     def _other_cases(self) -> dict[str, list[str]]:

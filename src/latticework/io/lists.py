@@ -2,6 +2,7 @@
 
 import csv
 import re
+from contextlib import suppress
 
 from latticework._runtime.files import StrPath, read_blocks
 from latticework.errors import FileError
@@ -42,11 +43,11 @@ def cells(line: str, delimiter: str) -> list[str]:
     Empty cells keep their places, except the last ones, with which a spreadsheet pads its short rows.
     A line whose quotes are not a spreadsheet's, such as `"Jaws" sequel`, keeps them as text.
     """
-    try:
-        row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True))
-    except csv.Error:
-        row = line.split(delimiter)
-    row = [cell.strip() for cell in row]
+    row = line.split(delimiter)
+    if '"' in line:
+        with suppress(csv.Error):
+            row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True))
+    row = list(map(str.strip, row))
     while row and not row[-1]:
         row.pop()
     return row
