@@ -182,3 +182,39 @@ def test_baum_welch_survives_an_unused_state_and_a_constant_feature():
 def test_bad_sequences_are_explained(sequences, message):
     with pytest.raises(LatticeworkError, match=message):
         baum_welch([0.0], [[0.0]], Categorical(np.log([[0.5, 0.5]])), sequences)
+
+
+@pytest.mark.parametrize("far", [3e3, 1e9])
+@pytest.mark.parametrize("widening", [1, 9])
+def test_narrow_states_stay_apart_beside_a_distant_one(far, widening):
+    rng = np.random.default_rng(1)
+    means, deviations = np.array([[0.0], [0.2], [far]]), np.array([[0.01], [0.02], [far / 50]])
+    states = np.repeat(rng.integers(0, 3, 50), 12)
+    observations = rng.normal(means[states], deviations[states])
+    emitter = Gaussian(means, widening * deviations**2)
+    fit = baum_welch(np.zeros(3), np.log(np.eye(3) * 20 + 1), emitter, [observations])
+    assert (np.diff(fit.scores) > -1e-6).all()
+    right = [observations[states == state].var() for state in range(3)]
+    assert fit.emitter.variances.ravel() == pytest.approx(right, rel=1e-3)
+
+
+def test_a_state_that_emits_one_value_keeps_a_variance():
+    observations = np.r_[np.zeros(50), np.random.default_rng(0).normal(9, 2, 50)][:, None]
+    fit = baum_welch(np.zeros(2), np.zeros((2, 2)), Gaussian([[1], [8]], [[1], [1]]), [observations])
+    assert (np.diff(fit.scores) > -1e-6).all()
+    assert 0 < fit.emitter.variances[0, 0] < 0.01
+    assert fit.emitter.variances[1, 0] == pytest.approx(observations[50:].var(), rel=1e-3)
+
+
+def test_counts_fit_as_their_shares_do():
+    symbols = np.repeat(np.random.default_rng(0).integers(0, 2, 30), 9)
+    counts, emitter = np.array([[70, 30], [2, 3]]), Categorical(np.log([[0.55, 0.45], [0.4, 0.6]]))
+    shares = baum_welch(np.log([0.5, 0.5]), np.log(counts / counts.sum(1)[:, None]), emitter, [symbols])
+    assert len(shares.scores) > 4
+    assert baum_welch([9, 9], np.log(counts), emitter, [symbols]).scores == pytest.approx(shares.scores)
+
+
+def test_a_sequence_with_no_path_is_named():
+    emitter = Categorical([[0, -np.inf]])
+    with pytest.raises(LatticeworkError, match=r"sequences\[2\]: no path .* frame 1"):
+        baum_welch([0.0], [[0.0]], emitter, [[0, 0], [], [0, 1, 0], [1]])

@@ -1,6 +1,6 @@
-"""Fitting any HMM to sequences by expectation maximisation."""
+"""Fitting any HMM to sequences by expectation maximisation (Baum et al., 1970)."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -17,7 +17,9 @@ from latticework.trellis.dense.forward_backward import Chain
 
 _BATCH_CELLS = 1 << 17  # frames times states
 _UNSEEN = 1e-10  # a state with fewer expected frames keeps its parameters
-_VARIANCE_FLOOR = 1e-3  # as a share of the feature's variance over all states
+_ROUNDING = 1e-13  # of a sum of squares
+_WIDEST_RANGE = 1e8  # squared standard deviations from an origin, within which squares keep 8 digits
+_NO_SPREAD = 1e-3  # the variance of a constant, as a share of the narrowest other state's
 
 
 class Emitter(Protocol):
@@ -53,10 +55,12 @@ def baum_welch(
 ) -> Fit:
     """Improve an HMM until an update gains under `tolerance` nats a frame. What is impossible stays so."""
     start, transitions, _ = checked_trellis(log_start, log_transitions, np.empty((0, np.size(log_start))))
-    arrays = [np.asarray(sequence) for sequence in sequences]
-    if any(array.ndim == 0 for array in arrays):
+    # Otherwise the first score would be no likelihood, and a state that is never left would keep its counts.
+    start, transitions = (_normalized(np.exp(logs - _highest(logs)), logs) for logs in (start, transitions))
+    given = [np.asarray(sequence) for sequence in sequences]
+    if any(array.ndim == 0 for array in given):
         raise LatticeworkError("sequences must be a list of sequences; put a single one in a list")
-    if not (arrays := [array for array in arrays if len(array)]):
+    if not (arrays := [array for array in given if len(array)]):
         raise LatticeworkError("the sequences hold no observations")
     if len({array.shape[1:] for array in arrays}) > 1:
         raise LatticeworkError("the frames of all sequences must have one shape")
@@ -64,13 +68,34 @@ def baum_welch(
     scores: list[float] = []
     # Where batches keep the cores busy, BLAS's own threads would only be in their way.
     with threadpool_limits(1, "blas") if len(batches) > 1 else nullcontext():
-        while len(scores) < iterations and (len(scores) < 2 or scores[-1] - scores[-2] >= tolerance * frames):
+        for _ in range(iterations):
             expect = partial(_expect, start, transitions, Chain(transitions), emitter)
-            score, starts, steps, statistics = reduce(_added, parallel_map(expect, batches))
+            try:
+                score, starts, steps, statistics = reduce(_added, parallel_map(expect, batches))
+            except LatticeworkError:
+                _blame_sequence(expect, given)
+                raise
             start, transitions = _normalized(starts, start), _normalized(steps, transitions)
             emitter = emitter.refit(statistics)
             scores.append(score)
+            # A fall is no convergence: an emitter need not be normalised until it has been refitted.
+            if len(scores) > 1 and abs(score - scores[-2]) < tolerance * frames:
+                break
     return Fit(start, transitions, emitter, tuple(scores))
+
+
+def _highest(logs: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(logs.max(axis=-1, keepdims=True), neginf=0)
+
+
+def _blame_sequence(expect: Callable[[tuple[np.ndarray, np.ndarray]], list], given: list[np.ndarray]) -> None:
+    """Raise the fault of a batch again, for the first sequence that has it alone."""
+    for index, sequence in enumerate(given):
+        try:
+            if len(sequence):
+                expect((sequence, np.arange(len(sequence)) == 0))
+        except LatticeworkError as error:
+            raise LatticeworkError(f"sequences[{index}]: {error}") from None
 
 
 def _batches(sequences: list[np.ndarray], frames: int) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -144,39 +169,38 @@ class Gaussian:
             raise LatticeworkError(
                 "means and variances must both be [states, features], and variances above 0"
             )
-        # Squares are taken from here, or a large offset would eat their digits.
-        self._origin = self.means.mean(axis=0)
+        # Squares are taken from an origin, or a large offset would eat their digits. One origin for all
+        # states makes the work a matrix product. States that lie too far apart for that have their own.
+        centre = self.means.mean(axis=0, keepdims=True)
+        is_near = ((self.means - centre) ** 2 < _WIDEST_RANGE * self.variances).all()
+        self._origins = centre if is_near else self.means
 
     def scores(self, observations: ArrayLike) -> np.ndarray:
-        means = self.means - self._origin
+        means = self.means - self._origins
         constants = -0.5 * (np.log(2 * np.pi * self.variances) + means**2 / self.variances).sum(axis=1)
         weights = np.column_stack([constants, means / self.variances, -0.5 / self.variances])
-        return self._powers(observations) @ weights.T
+        parts = [powers @ weights[states].T for states, powers in self._powers(observations)]
+        return np.hstack(parts) if parts[1:] else parts[0]
 
     def statistics(self, observations: np.ndarray, posteriors: np.ndarray) -> np.ndarray:
-        return posteriors.T @ self._powers(observations)
+        return np.vstack([posteriors[:, states].T @ powers for states, powers in self._powers(observations)])
 
     def refit(self, statistics: np.ndarray) -> "Gaussian":
-        means, variances = _moments(statistics)
-        overall = _moments(statistics.sum(axis=0, keepdims=True))[1]
-        is_constant = (
-            overall <= _UNSEEN * statistics[:, -self.means.shape[1] :].sum(0) / statistics[:, 0].sum()
-        )
-        variances = np.maximum(variances, _VARIANCE_FLOOR * np.where(is_constant, 1, overall))
         seen = statistics[:, :1] > _UNSEEN
-        return Gaussian(
-            np.where(seen, means + self._origin, self.means), np.where(seen, variances, self.variances)
-        )
+        shifts, squares = np.hsplit(statistics[:, 1:] / np.maximum(statistics[:, :1], _UNSEEN), 2)
+        means, variances = np.where(seen, shifts + self._origins, self.means), squares - shifts**2
+        # Only a state that saw one value gets a floor. It is never above the old variance, so that the
+        # update cannot lower the likelihood.
+        has_spread = seen & (variances > _ROUNDING * squares + (_ROUNDING * abs(means).max(axis=0)) ** 2)
+        narrowest = np.nan_to_num(variances.min(axis=0, where=has_spread, initial=np.inf), posinf=1)
+        floors = np.minimum(self.variances, np.where(seen, _NO_SPREAD * narrowest, np.inf))
+        return Gaussian(means, np.where(has_spread, variances, floors))
 
-    def _powers(self, observations: ArrayLike) -> np.ndarray:
-        """[T, 1 + 2D]: 1, x and x²."""
-        vectors = np.asarray(observations, np.float64)
-        if vectors.shape[1:] != self._origin.shape or not np.isfinite(vectors).all():
-            raise LatticeworkError(f"a sequence must be [frames, {len(self._origin)} features], all finite")
-        vectors = vectors - self._origin
-        return np.column_stack([np.ones(len(vectors)), vectors, vectors**2])
-
-
-def _moments(statistics: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    means, squares = np.hsplit(statistics[:, 1:] / np.maximum(statistics[:, :1], _UNSEEN), 2)
-    return means, squares - means**2
+    def _powers(self, observations: ArrayLike) -> Iterator[tuple[slice, np.ndarray]]:
+        """For each origin, its states and [T, 1 + 2D]: 1, x and x²."""
+        vectors, features = np.asarray(observations, np.float64), self.means.shape[1]
+        if vectors.shape[1:] != (features,) or not np.isfinite(vectors).all():
+            raise LatticeworkError(f"a sequence must be [frames, {features} features], all finite")
+        for state, origin in enumerate(self._origins):
+            states, offsets = slice(state, state + 1 if self._origins[1:].size else None), vectors - origin
+            yield states, np.column_stack([np.ones(len(vectors)), offsets, offsets**2])
