@@ -88,7 +88,6 @@ def test_a_broadcast_starts_a_new_clock_after_ten_seconds(tmp_path, hole, pictur
         [("a.ogg", "flac", 44100), ("b.ogg", "flac", 8000), ("c.ogg", "libopus", 48000)],
         [("a.opus", "libopus", 48000)] * 3,
         [("a.ts", "mp2", 32000)] * 3,
-        [("a.mka", "pcm_s16le", 16000)] * 3,
     ],
     ids=lambda parts: parts[0][0],
 )
@@ -100,6 +99,12 @@ def test_joined_files_follow_each_other(tmp_path, parts):
             file.write(write_audio(tmp_path / name, sound, codec=codec, to_rate=rate).read_bytes())
     assert onset(path) == pytest.approx(10, abs=0.15)
     assert onset(Recording(path, 9, 11)) == pytest.approx(1, abs=0.15)
+
+
+def test_a_second_matroska_file_is_no_overlap(tmp_path):
+    path = stamped(tmp_path / "a.mka", STEP * np.arange(40))
+    path.write_bytes(2 * path.read_bytes())
+    assert len(read_audio(path, RATE)) == 80 * PACKET
 
 
 STATED = {

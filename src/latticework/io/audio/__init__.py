@@ -69,7 +69,3 @@ def _array(audio: ArrayLike, sample_rate: int | None) -> tuple[np.ndarray, int]:
     if samples.ndim == 1 or not samples.size:
         return samples.reshape(-1, 1), rate
     return samples.T if len(samples) <= samples.shape[1] else samples, rate
-
-
-def mono_samples(given: np.ndarray, channel_axis: int) -> np.ndarray:
-    return float_samples(given)

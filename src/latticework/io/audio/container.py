@@ -1,12 +1,11 @@
 """Decoding a container with FFmpeg, and placing its sound on the clock that a player shows."""
 
-import gc
 import itertools
 import logging
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import IO, Any
+from typing import IO
 
 import av
 import numpy as np
@@ -19,8 +18,6 @@ from latticework.io.audio.mixing import Mixer
 from latticework.io.audio.pcm import read_wav_header
 from latticework.io.audio.samples import BLOCK
 
-# Tags come in every encoding. PyAV 18, the last for Python 3.11, must be told not to mind; 19 cannot be told.
-_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 _READ = 1 << 13  # bytes
 _STATES_DURATION = ("flac", "mov", "nistsphere", "ape", "tta", "wv")
 _PADDING = 64  # bytes by which writers miscount: a pad byte, or a header that counts itself
@@ -137,10 +134,11 @@ class Track:
                     origin += drift
                 else:
                     start = reached = reached + drift
-            if kind != (kind := (frame.format.name, frame.layout.name, frame.sample_rate)):
+            before, kind = kind, (frame.format.name, frame.layout.name, frame.sample_rate)
+            if kind != before:
                 start = reached
             yield (start, *kind), frame
-            reached += frame.samples / kind[2]
+            reached += frame.samples / frame.sample_rate
 
     def _starts_clock(self, drift: float, stamp: float, heard: float) -> bool:
         """Whether a jump in the time stamps is a new clock, and not a hole or an overlap."""
@@ -156,8 +154,8 @@ class Track:
         for packet in self.container.demux(streams):
             if len(streams) > 1 and packet.stream is not self.stream:
                 if packet.dts is not None:
-                    step = -shown + (shown := float(packet.dts * packet.time_base))
-                    self._pictures += step if 0 < step < NEW_CLOCK else 0
+                    before, shown = shown, float(packet.dts * packet.time_base)
+                    self._pictures += shown - before if 0 < shown - before < NEW_CLOCK else 0
                 continue
             try:
                 yield from packet.decode()
@@ -205,9 +203,11 @@ def open_track(source: Input, name: StrPath, **options: str) -> Iterator[Track]:
     if wav := read_wav_header(source.peek):
         options["max_probe_packets"] = "1"  # looking for DTS in a WAV takes longer than reading a clip does
         options["ignore_length"] = "1" if wav.length is None else "0"
+        if wav.pcm:
+            options["max_size"] = str(BLOCK)  # bytes in a packet, each of which costs time in Python
     is_ogg, track = source.peek(4) == b"OggS", None
     try:
-        with av.open(source.rewound(), "r", container_options=options, **_ANY_TAGS) as container:
+        with av.open(source.rewound(), "r", container_options=options) as container:
             yield (track := Track(container, name))
     except av.FFmpegError as error:
         if is_ogg and track and isinstance(error, av.error.PatchWelcomeError | av.error.ArgumentError):
@@ -219,13 +219,6 @@ def open_track(source: Input, name: StrPath, **options: str) -> Iterator[Track]:
 def _resampled(frames: Iterable[av.AudioFrame], sample_rate: int, size: int | None) -> Iterator[np.ndarray]:
     """float32 [N, channels], in blocks of `size` samples or else one for each frame."""
     resampler = av.AudioResampler("flt", rate=sample_rate, frame_size=size, threads=1)
-    try:
-        for frame in itertools.chain(frames, [None]):
-            for block in resampler.resample(frame):
-                yield block.to_ndarray().reshape(-1, block.layout.nb_channels)
-    finally:
-        # In PyAV 18 its graph and filters refer to each other. Each would hold 300 kB till collected.
-        graphs = [part for part in gc.get_referents(resampler) if isinstance(part, av.filter.Graph)]
-        for filters in gc.get_referents(*graphs):
-            if isinstance(filters, list | dict):
-                filters.clear()
+    for frame in itertools.chain(frames, [None]):
+        for block in resampler.resample(frame):
+            yield block.to_ndarray().reshape(-1, block.layout.nb_channels)

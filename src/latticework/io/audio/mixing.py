@@ -68,9 +68,9 @@ class Mixer:
             weights = np.concatenate([weights, self._weigh(hops[:whole])], dtype=np.float32)
         self._pending, self._weights = hops[whole, :rest].copy(), weights[-2:]
         # Each hop fades from one set of weights to the next, since a step would click.
-        mixed, change = (hops @ each[:, :, None] for each in (weights[:-1], np.diff(weights, axis=0)))
-        change *= np.arange(self._hop, dtype=np.float32)[:, None] / self._hop
-        return (mixed + change).ravel()[start:end]
+        mixed = np.stack([weights[:-1], np.diff(weights, axis=0)], axis=1) @ hops.transpose(0, 2, 1)
+        fade = np.arange(self._hop, dtype=np.float32) / self._hop
+        return (mixed[:, 0] + fade * mixed[:, 1]).ravel()[start:end]
 
     def _weigh(self, hops: np.ndarray) -> np.ndarray:
         """The signed weights [T, C] after each of the hops [T, samples, C]."""

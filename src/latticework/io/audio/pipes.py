@@ -29,10 +29,6 @@ _CONTAINER = re.compile(
 _QUICK_START = {"analyzeduration": "50000", "fpsprobesize": "0"}  # microseconds, and frames of video
 
 
-class MisreadError(FileError):
-    pass
-
-
 def is_file(path: Path) -> bool:
     return path != STANDARD_INPUT and path.is_file()
 
