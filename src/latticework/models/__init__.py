@@ -1,5 +1,36 @@
 """Acoustic models: audio in, emissions out."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Precision = Literal["auto", "float32"]
+
+SAFETENSORS = "model.safetensors"
+
+
+class Published(NamedTuple):
+    """A network that we run ourselves: its Hugging Face id and commit, and its weights' digest and bytes."""
+
+    name: str
+    revision: str
+    sha256: str
+    size: int
+
+
+GRANITE = Published(
+    "ibm-granite/granite-speech-5.0-470m-turboctc",
+    "b8e0718e5b6d70b2e079add8a07c7689c95b89f1",
+    "5b569c3744c42a9172ac976881539926b66176d03fbaaa3c51b5d2960067f6fc",
+    946_311_576,
+)
+PARAKEET = Published(
+    "nvidia/parakeet-ctc-0.6b",
+    "ad09ba1cc62743fbc9814de5d2016fca9096485a",
+    "a1f5b1d2bc66d4a812a1c8ea48a9aa8678f863e1bd3ecbec3c75abd720897fda",
+    2_435_506_188,
+)
+WAV2VEC2 = Published(
+    "facebook/wav2vec2-base-960h",
+    "22aad52d435eb6dbaf354bdad9b0da84ce7d6156",
+    "8aa76ab2243c81747a1f832954586bc566090c83a0ac167df6f31f0fa917d74a",
+    377_607_901,
+)

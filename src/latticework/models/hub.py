@@ -1,19 +1,44 @@
-"""The copy of a Hugging Face model that is on this machine already."""
+"""Models on Hugging Face: the copies that this machine has, and downloads. Nothing else leaves the machine."""
 
-from contextlib import suppress
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from unittest.mock import patch
 
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
+import filelock
+import huggingface_hub as hub
+from huggingface_hub import constants
 from huggingface_hub.errors import HFValidationError
+from huggingface_hub.utils import build_hf_headers
+from rich.console import Console
+from rich.progress import Progress
+
+from latticework._runtime.digests import digest_file
+from latticework._runtime.files import blame
+from latticework.errors import LatticeworkError
+from latticework.models import SAFETENSORS, Published
 
 # A load fetches the tokenizer last. Without these, transformers would quietly make an empty one.
 _TOKEN_LISTS = ("tokenizer.json", "vocab.json")
+_PARTIAL_CONTENT, _RANGE_NOT_SATISFIABLE = 206, 416
+
+
+@contextmanager
+def privately() -> Iterator[None]:
+    """By default the hub's client reports on its surroundings, and transformers has .bin weights converted."""
+    with (
+        patch.object(constants, "HF_HUB_DISABLE_TELEMETRY", True),
+        patch.dict(os.environ, DISABLE_SAFETENSORS_CONVERSION="1", HF_HUB_DISABLE_TELEMETRY="1"),
+    ):
+        yield
 
 
 def cached_folder(name: str) -> Path | None:
     """The downloaded files of the model with this id, if there are any. The folder's name is the commit."""
     try:
-        found = [try_to_load_from_cache(name, file) for file in _TOKEN_LISTS]
+        found = [hub.try_to_load_from_cache(name, file) for file in _TOKEN_LISTS]
     except HFValidationError:  # it is a path
         return None
     return next((Path(file).parent for file in found if isinstance(file, str)), None)
@@ -23,6 +48,72 @@ def commit(name: str) -> str:
     """The version of the model that a load will get. Empty if there is none, which the load then reports."""
     if folder := cached_folder(name):
         return folder.name
-    with suppress(Exception):  # the hub's errors and those of its HTTP library share no narrower class
-        return Path(hf_hub_download(name, "config.json")).parent.name
+    with privately(), suppress(Exception):  # the errors of the hub and of HTTP share no narrower class
+        return Path(hub.hf_hub_download(name, "config.json")).parent.name
     return ""
+
+
+def download(model: Published, files: Sequence[str]) -> Path:
+    """The folder with these files in Hugging Face's own cache, where other programs find them too.
+
+    The hub's client throws away a download that fails. These are large, so ours goes on where it stopped.
+    """
+    folder = Path(
+        constants.HF_HUB_CACHE, f"models--{model.name.replace('/', '--')}", "snapshots", model.revision
+    )
+    for path in (folder / file for file in files):
+        if not path.exists():
+            with blame(folder):
+                folder.mkdir(parents=True, exist_ok=True)
+                with filelock.FileLock(folder.parents[1] / "download.lock"):
+                    if not path.exists():
+                        _fetch(model, path)
+    return folder
+
+
+def progress_bar() -> Progress:
+    """On standard error, if that is a terminal."""
+    console = Console(stderr=True)
+    return Progress(console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False)
+
+
+def _fetch(model: Published, path: Path) -> None:
+    partial, is_weights = path.parents[2] / f"{model.revision}-{path.name}.partial", path.name == SAFETENSORS
+    if is_weights:
+        logging.getLogger("latticework").warning("Downloading %s, %.0f MB.", model.name, model.size / 1e6)
+    else:
+        partial.unlink(missing_ok=True)
+    try:
+        _append_rest(
+            hub.hf_hub_url(model.name, path.name, revision=model.revision), partial, model.size * is_weights
+        )
+    except Exception as error:  # as in `commit`
+        cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+        raise LatticeworkError(
+            f"{model.name} could not be downloaded: {cause}. Run the command again to resume, "
+            "or give --model a folder with the model's files"
+        ) from error
+    if is_weights and digest_file(partial, 64) != model.sha256:
+        partial.unlink()
+        raise LatticeworkError(f"{model.name} arrived damaged. Run the command again to download it anew")
+    partial.replace(path)
+
+
+def _append_rest(url: str, partial: Path, size: int) -> None:
+    """`size` is 0 where it is not known."""
+    with privately(), partial.open("ab") as file, progress_bar() as bar:
+        headers = build_hf_headers() | {"Accept-Encoding": "identity"}
+        headers |= {"Range": f"bytes={file.tell()}-"} if file.tell() else {}
+        patience = constants.HF_HUB_DOWNLOAD_TIMEOUT
+        with hub.get_session().stream(
+            "GET", url, headers=headers, timeout=patience, follow_redirects=True
+        ) as reply:
+            if reply.status_code == _RANGE_NOT_SATISFIABLE:  # it was all there
+                return
+            if reply.raise_for_status().status_code != _PARTIAL_CONTENT:
+                file.truncate(file.seek(0))
+            task = bar.add_task("Downloading", total=size, completed=file.tell(), visible=bool(size))
+            for block in reply.iter_bytes():
+                bar.advance(task, file.write(block))
+        if file.tell() < size:
+            raise EOFError(f"the connection ended after {file.tell():,} of {size:,} bytes")

@@ -12,6 +12,7 @@ from latticework._runtime.threads import core_count, map_ahead
 from latticework.errors import OptionsError
 from latticework.io.audio import Audio, as_source, loudness
 from latticework.models.windows import Window, cut_windows
+from latticework.search.greedy import GreedyDecoder
 from latticework.transcript import Emissions, Sound
 from latticework.vocabulary import Vocabulary
 
@@ -26,14 +27,17 @@ if TYPE_CHECKING:
     from latticework.search.graph import GraphDecoder
     from latticework.search.hotwords import Hotwords
 
-Decoder: TypeAlias = "BeamDecoder | GraphDecoder"
+Decoder: TypeAlias = "GreedyDecoder | BeamDecoder | GraphDecoder"
 
 _MOST_AHEAD = 64  # windows
 _SHORTEST_SECONDS = 0.025  # less than one analysis window gives no frames
 
 
 class Search(NamedTuple):
-    """What a user asks of the search. The fields are those of `transcribe`, and the graph fits the model."""
+    """What a user asks of the search. The graph fits the model.
+
+    The fields are those of `transcribe`, but for `needs_rivals`: whether more than the best text is wanted.
+    """
 
     lm: "NGramLM | None" = None
     hotwords: "Hotwords | None" = None
@@ -41,6 +45,7 @@ class Search(NamedTuple):
     beam: float | None = None
     lm_weight: float | None = None
     word_bonus: float | None = None
+    needs_rivals: bool = False
 
     def graph_decoder(self, graph: "DecodingGraph", acoustic_scale: float | None = None) -> "GraphDecoder":
         from latticework.search.graph import GraphDecoder
@@ -85,6 +90,8 @@ class AcousticModel(ABC):
         vocabulary: a token for each column.
         sample_rate: in Hz; audio is resampled to it.
         stride: samples per frame.
+        name: its id or its folder, if it has one.
+        on_gpu: whether it runs on another device than the CPU.
         is_spiky: whether a sound shows in a frame or two, as with CTC, and not for as long as it lasts.
         rescore_weight: how much another model's opinion should count. None lets its own doubt decide.
     """
@@ -92,6 +99,8 @@ class AcousticModel(ABC):
     vocabulary: Vocabulary
     sample_rate: int
     stride: int
+    name = ""
+    on_gpu = False
     is_spiky = True
     rescore_weight: float | None = None
 
@@ -120,6 +129,8 @@ class AcousticModel(ABC):
         if search.graph is not None:
             search.refuse_hotwords()
             return search.graph_decoder(search.graph)
+        if search == Search():
+            return GreedyDecoder(self.vocabulary)
         from latticework.search.beam import BeamDecoder
 
         weights = search.beam, search.lm_weight, search.word_bonus

@@ -10,7 +10,7 @@ from typing import NamedTuple, get_args
 from latticework._runtime.digests import digest_file, digest_values
 from latticework._runtime.files import StrPath
 from latticework.errors import FileError, LatticeworkError, needs_extra
-from latticework.models import Precision
+from latticework.models import GRANITE, PARAKEET, SAFETENSORS, WAV2VEC2, Precision, Published
 from latticework.models.protocol import AcousticModel
 
 
@@ -35,10 +35,35 @@ def _holds(*files: str) -> Callable[[str], bool]:
     return lambda name: any(Path(name, file).exists() for file in files)
 
 
+def _is(model: Published) -> Callable[[str], bool]:
+    """Its id, or a folder with the same weights."""
+
+    def claims(name: str) -> bool:
+        weights = Path(name, SAFETENSORS)
+        if not weights.is_file():
+            return name == model.name
+        return weights.stat().st_size == model.size and digest_file(weights, 64) == model.sha256
+
+    return claims
+
+
+def _has_type(model_type: str) -> Callable[[str], bool]:
+    def claims(name: str) -> bool:
+        config = Path(name, "config.json")
+        return config.is_file() and f'"{model_type}"'.encode() in config.read_bytes()
+
+    return claims
+
+
 FAMILIES = (
     Family(_holds("hmm.bin"), "gmm_hmm.folder:load_hmm", adapts_to_speakers=True, threads_per_process=4),
     Family(_holds("conformer.safetensors"), "conformer:ConformerModel"),
     Family(_holds("checkpoint.bin", "checkpoint.safetensors"), "registry:refuse_unfinished"),
+    Family(_is(GRANITE), "onnx.granite:Granite"),
+    Family(_is(PARAKEET), "onnx.parakeet:Parakeet"),
+    Family(_is(WAV2VEC2), "onnx.wav2vec2:Wav2Vec2"),
+    # transformers' features for it need torchaudio.
+    Family(_has_type("granite_speech5_ctc"), "onnx.granite:Granite"),
     Family(lambda name: True, "hf.ctc:PretrainedModel"),
 )
 """The first that claims a name loads it."""
@@ -71,6 +96,9 @@ def model_identity(name: StrPath) -> str:
     if Path(name).is_dir():
         files = [file for file in sorted(Path(name).glob("[!.]*")) if file.is_file()]
         return digest_values([(file.name, digest_file(file)) for file in files])
+    for model in (GRANITE, PARAKEET, WAV2VEC2):
+        if name == model.name:
+            return f"{name}@{model.revision}"
     from latticework.models.hub import commit
 
     return f"{name}@{commit(os.fspath(name))}"
@@ -85,8 +113,8 @@ def refuse_unfinished(name: str, device: str | None, precision: Precision) -> Ac
     raise FileError(name, "its training has not finished; run the same train command again to resume it")
 
 
-# The last model stays loaded, so that a loop over `transcribe(path)` does not load it each time.
-@functools.lru_cache(maxsize=1)
+# The last models stay loaded, so that a loop over files does not load them each time. `align` uses two.
+@functools.lru_cache(maxsize=2)
 def _load(name: str, modified: int, device: str | None, precision: Precision) -> AcousticModel:
     with needs_extra("models"):
         loader = resolve_name(f"latticework.models.{family_of(name).loader}")

@@ -30,7 +30,7 @@ def _load(name: str, modified: int, device: str | None, precision: Precision) ->
         # Whisper comes from Hugging Face, like any model that no other family claims.
         with needs_extra("models"):
             from latticework.models.hf.whisper import WhisperRescorer
-        return WhisperRescorer(name, device, exact=precision == "float32")
+        return WhisperRescorer(name, device)
     if rescorer := load_model(name, device=device, precision=precision).attention_decoder:
         return rescorer
     raise FileError(name, "it has no attention decoder; `train ctc --attention-weight 0.7` makes one")

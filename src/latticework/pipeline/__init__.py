@@ -2,7 +2,9 @@
 
 from typing import Literal
 
+from latticework.models import GRANITE, WAV2VEC2
+
 Decoding = Literal["ctc", "attention", "rescore", "joint"]
 
-TRANSCRIPTION_MODEL = "nvidia/parakeet-ctc-0.6b"
-ALIGNMENT_MODEL = "facebook/wav2vec2-base-960h"  # for its 20 ms frames
+TRANSCRIPTION_MODEL = GRANITE.name
+ALIGNMENT_MODEL = WAV2VEC2.name  # for its 20 ms frames

@@ -1,6 +1,7 @@
 """CTC models from Hugging Face."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,37 +10,41 @@ import transformers
 from tokenizers.decoders import ByteLevel
 
 from latticework.errors import LatticeworkError
-from latticework.models.hf.loading import load_parts, move_to
-from latticework.models.hf.tuning import tune
+from latticework.models.hf.loading import load_network, load_parts
 from latticework.models.network import NetworkModel
-from latticework.nn.hardware import Hardware, choose_device
+from latticework.nn.hardware import choose_device, device_memory
 from latticework.vocabulary import Vocabulary
 
-_SHORTEST_SECONDS = 0.1  # a shorter clip is padded, or some network's convolutions would not fit in it
+_CTC = "CTC", transformers.MODEL_FOR_CTC_MAPPING, transformers.AutoModelForCTC
 _PROBE_SAMPLES = 30_720  # a multiple of every usual stride
 
 
 class PretrainedModel(NetworkModel):
-    """Any network that transformers loads for CTC. `load_model` describes the arguments."""
+    """Any network that transformers loads for CTC, in float32. `load_model` describes the arguments."""
 
     def __init__(self, name: str, device: str | None, precision: str) -> None:
-        self._device = choose_device(device)
-        self._network, self._features, tokenizer = load_parts(
-            name, "CTC", transformers.MODEL_FOR_CTC_MAPPING, transformers.AutoModelForCTC
-        )
-        config = self._network.config
-        self.vocabulary = read_vocabulary(config, tokenizer)
+        self.name, self._device = name, choose_device(device)
+        self.on_gpu = self._device.type != "cpu"
+        self._network, self._features, tokenizer = load_parts(name, *_CTC, self._device)
+        self.vocabulary = read_vocabulary(self._network.config, tokenizer)
         self.sample_rate = self._features.sampling_rate
-
-        tune(self._network, Hardware.of(self._device, exact=precision == "float32"))
-        move_to(self._device, self._network)
         self.stride = measure_stride(name, lambda clip: len(self._run_network(clip)), self.sample_rate)
 
-    @torch.inference_mode()
     def _run_network(self, clip: np.ndarray) -> np.ndarray:
-        clip = np.pad(clip, (0, max(round(_SHORTEST_SECONDS * self.sample_rate) - len(clip), 0)))
         inputs = self._features(clip, sampling_rate=self.sample_rate, return_tensors="pt")
-        logits = self._network(**inputs.to(self._device)).logits
+        return _log_probs(self._network, dict(inputs))
+
+
+def torch_network(folder: Path, device: str) -> Callable[[np.ndarray], np.ndarray]:
+    """From one clip's features to its log-probabilities [T, V], for a device that only torch can use."""
+    network = load_network(str(folder), *_CTC, choose_device(device))
+    return lambda features: _log_probs(network, {network.main_input_name: torch.from_numpy(features)[None]})
+
+
+@torch.inference_mode()
+def _log_probs(network: Any, inputs: dict[str, torch.Tensor]) -> np.ndarray:
+    with device_memory(network.device):
+        logits = network(**{name: each.to(network.device) for name, each in inputs.items()}).logits
         return logits[0].log_softmax(-1).cpu().numpy()
 
 
@@ -63,5 +68,6 @@ def read_vocabulary(config: Any, tokenizer: Any) -> Vocabulary:
             token = decoder.decode([token]).replace(" ", "▁")
         if index < len(tokens):
             tokens[index] = "|" if token == delimiter else token
-    blank = getattr(config, "blank_token_id", None)
-    return Vocabulary(tokens, config.pad_token_id if blank is None else blank)
+    # transformers itself decodes with the tokenizer's pad token, which need not be the configuration's.
+    stated = getattr(config, "blank_token_id", None), tokenizer.pad_token_id, config.pad_token_id
+    return Vocabulary(tokens, next((each for each in stated if each is not None and each < len(tokens)), -1))

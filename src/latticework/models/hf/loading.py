@@ -9,51 +9,58 @@ import torch
 import transformers
 
 from latticework.errors import LatticeworkError
-from latticework.models.hub import cached_folder
+from latticework.models.hub import cached_folder, privately
+from latticework.nn.hardware import device_memory
+from latticework.nn.tensor_file import verify_checksums
 
 
-def load_parts(name: str, kind: str, configs: Container[type], loader: Any) -> tuple[Any, Any, Any]:
-    """The network in float32, its feature extractor and its tokenizer.
+def load_parts(
+    name: str, kind: str, configs: Container[type], loader: Any, device: torch.device | None = None
+) -> tuple[Any, Any, Any]:
+    """What `load_network` gives, with its feature extractor and its tokenizer.
 
-    `loader` is the class of transformers that loads networks with these `configs`, and `kind` names them.
     A model that was downloaded whole loads with no request to the hub, so results never change unasked.
     """
     if not Path(name).is_dir() and (folder := cached_folder(name)):
         with suppress(LatticeworkError):
-            return load_parts(str(folder), kind, configs, loader)
+            return load_parts(str(folder), kind, configs, loader, device)
+    network = load_network(name, kind, configs, loader, device)
+    with _loading(name):
+        features = transformers.AutoFeatureExtractor.from_pretrained(name, trust_remote_code=False)
+        return network, features, transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+
+
+def load_network(
+    name: str, kind: str, configs: Container[type], loader: Any, device: torch.device | None = None
+) -> Any:
+    """In float32. `loader` is transformers' class for networks with these `configs`, and `kind` names them."""
+    if Path(name).is_dir():
+        verify_checksums(Path(name))
+    with _loading(name):
+        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+        if type(config) not in configs:
+            raise LatticeworkError(f"{name}: it is a {config.model_type} model, not a {kind} model")
+        network, report = loader.from_pretrained(
+            name, dtype=torch.float32, trust_remote_code=False, weights_only=True, output_loading_info=True
+        )
+    # That one weight serves training alone.
+    if missing := sorted(key for key in report["missing_keys"] if "masked_spec_embed" not in key):
+        raise LatticeworkError(f"{name}: it lacks the weights {missing[0]}; is it fine-tuned for {kind}?")
+    with device_memory(device):
+        return network.eval().requires_grad_(False).to(device)
+
+
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
     try:
-        with no_reports():
-            config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
-            if type(config) not in configs:
-                raise LatticeworkError(f"{name}: it is a {config.model_type} model, not a {kind} model")
-            network, report = loader.from_pretrained(
-                name,
-                dtype=torch.float32,
-                trust_remote_code=False,
-                weights_only=True,
-                output_loading_info=True,
-            )
-            # That one weight serves training alone.
-            if missing := sorted(key for key in report["missing_keys"] if "masked_spec_embed" not in key):
-                raise LatticeworkError(
-                    f"{name}: it lacks the weights {missing[0]}; is it fine-tuned for {kind}?"
-                )
-            return (
-                network.eval().requires_grad_(False),
-                transformers.AutoFeatureExtractor.from_pretrained(name, trust_remote_code=False),
-                transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False),
-            )
-    except LatticeworkError:
+        with privately(), no_reports():
+            yield
+    except (LatticeworkError, MemoryError):
         raise
     except Exception as error:  # the loaders of five file formats share no narrower class
         hint = "" if Path(name).is_dir() else "there is no such folder, and as a Hugging Face id "
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise LatticeworkError(f"{name}: {hint}it does not load: {cause}") from error
-
-
-def move_to(device: torch.device, network: torch.nn.Module) -> None:
-    """It copies on the CPU too: a weight that still maps the model's file keeps all of it in memory."""
-    network._apply(lambda tensor: tensor.to(device, copy=True))
 
 
 @contextmanager

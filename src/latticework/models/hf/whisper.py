@@ -10,9 +10,8 @@ from torch import Tensor
 from torch.nn.functional import gelu
 
 from latticework.errors import LatticeworkError
-from latticework.models.hf.loading import load_parts, move_to
-from latticework.models.hf.tuning import tune
-from latticework.nn.hardware import Hardware, choose_device
+from latticework.models.hf.loading import load_parts
+from latticework.nn.hardware import choose_device, device_memory
 from latticework.search.attention_tree import TokenTree, token_tree
 from latticework.text import is_han
 
@@ -27,10 +26,14 @@ _MARKS = ("startoftranscript", "endoftext", "translate", "transcribe", "notimest
 class WhisperRescorer:
     """Any size of Whisper, or a model fine-tuned from one. It may be shared between threads."""
 
-    def __init__(self, name: str, device: str | None, exact: bool) -> None:
+    def __init__(self, name: str, device: str | None) -> None:
         self._device = choose_device(device)
         self._network, self._features, self._tokenizer = load_parts(
-            name, "Whisper", [transformers.WhisperConfig], transformers.WhisperForConditionalGeneration
+            name,
+            "Whisper",
+            [transformers.WhisperConfig],
+            transformers.WhisperForConditionalGeneration,
+            self._device,
         )
         known, config = self._tokenizer.get_vocab(), self._network.config
         self._marks = {mark: known.get(f"<|{mark}|>", config.vocab_size) for mark in _MARKS}
@@ -39,8 +42,6 @@ class WhisperRescorer:
         self._is_multilingual = config.vocab_size >= _MULTILINGUAL_TOKENS
         self.sample_rate = self._features.sampling_rate
         self.longest_seconds = min(_SEGMENT_SECONDS, self._features.chunk_length)
-        tune(self._network, Hardware.of(self._device, exact))
-        move_to(self._device, self._network)
 
     @torch.inference_mode()
     def score_texts(self, clip: np.ndarray, texts: Sequence[str]) -> np.ndarray:
@@ -51,7 +52,8 @@ class WhisperRescorer:
         """
         unspaced = [text.replace(" ", "") for text in texts]
         firsts, places = np.unique([unspaced.index(text) for text in unspaced], return_inverse=True)
-        return self._score_as_written(clip, [texts[first] for first in firsts])[places]
+        with device_memory(self._device):
+            return self._score_as_written(clip, [texts[first] for first in firsts])[places]
 
     def _score_as_written(self, clip: np.ndarray, texts: Sequence[str]) -> np.ndarray:
         # Whisper writes no words in capitals, and puts a space before each word but a Chinese one.
@@ -80,7 +82,7 @@ class WhisperRescorer:
         return first + int(logits[first : self._marks["translate"]].argmax())
 
     def _listen(self, clip: np.ndarray) -> Tensor:
-        """The encoder's output [1, T, width]. Whole seconds keep the shapes few that oneDNN prepares for."""
+        """The encoder's output [1, T, width]."""
         seconds = min(math.ceil(len(clip) / self.sample_rate) + _SILENCE_SECONDS, self._features.chunk_length)
         bands = self._features(
             clip, sampling_rate=self.sample_rate, max_length=seconds * self.sample_rate, return_tensors="pt"

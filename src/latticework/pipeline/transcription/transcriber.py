@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from latticework._runtime.files import StrPath
+from latticework.errors import LatticeworkError
 from latticework.io.audio import Audio, Recording, as_channels, as_source
-from latticework.models.protocol import AcousticModel, Decoder, join_emissions
+from latticework.models.protocol import AcousticModel, Decoder, Search, join_emissions
 from latticework.models.registry import load_model
 from latticework.models.rescorer import load_judge
-from latticework.pipeline.transcription.decoders import has_grammar, prepare_search
+from latticework.pipeline.transcription.decoders import fitting_graph, has_grammar, prepare_search
 from latticework.pipeline.transcription.options import TranscriptionOptions
 from latticework.pipeline.word_timing import timed_words
 from latticework.transcript import Emissions, Hypothesis, Sound, Transcript
@@ -41,11 +42,13 @@ class Transcriber:
         machine: dict[str, Any] = {"device": options.device, "precision": options.precision}
         model = load_model(options.model, **machine)
         rescorer = None if options.rescore is None else load_judge(options.rescore, **machine)
-        model, decoder = prepare_search(
-            model, lm, hotwords, options.graph, options.beam, options.lm_weight, options.word_bonus
-        )
+        graph = None if options.graph is None else fitting_graph(options.graph, model)
         second_pass, attention = (options.decoding, rescorer, options.rescore_weight), None
-        if model.attention_decoder or any(each is not None for each in second_pass):
+        has_second_pass = bool(model.attention_decoder) or any(each is not None for each in second_pass)
+        weights = options.beam, options.lm_weight, options.word_bonus
+        search = Search(lm, hotwords, graph, *weights, needs_rivals=has_second_pass or options.nbest != 1)
+        model, decoder = prepare_search(model, search)
+        if has_second_pass:
             from latticework.pipeline.transcription.rescoring import prepare_attention
 
             is_guided = lm is not None or options.graph is not None or bool(hotwords)
@@ -71,6 +74,9 @@ def _ngrams(options: TranscriptionOptions) -> "NGramLM | None":
         return NGramLM.train_on_files(options.lm_text, encoding=options.encoding)
     if isinstance(options.lm, str | os.PathLike):
         return NGramLM.load(options.lm, encoding=options.encoding)
+    if not isinstance(options.lm, NGramLM):
+        kind = type(options.lm).__name__
+        raise LatticeworkError(f"lm must be an NGramLM or the path of an ARPA file, not {kind}")
     return options.lm
 
 

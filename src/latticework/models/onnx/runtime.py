@@ -1,0 +1,65 @@
+"""Running a graph on ONNX Runtime."""
+
+import functools
+import os
+import threading
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from latticework._runtime.threads import core_count, in_pool
+
+# The runtime reports to its makers unless this is set before it starts. The setting stays, since it is not
+# documented when the runtime last looks. The call is for a process that had already imported it.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime
+
+onnxruntime.disable_telemetry_events()
+
+GRAPH, WEIGHTS = "network.onnx", "network.weights"
+_CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+_ERRORS_ONLY = 3
+
+
+def has_cuda() -> bool:
+    """Whether this build of the runtime can use a GPU, as that of the package onnxruntime-gpu can."""
+    return _CUDA in onnxruntime.get_available_providers()
+
+
+def session(graph: Path, threads: int = 1, *, packed: bool = True, gpu: int | None = None) -> Any:
+    """With `packed`, the weights are copied into the layout of the products now, and not in every run."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = threads, _ERRORS_ONLY
+    options.enable_mem_pattern = False  # it would keep a plan, and a block of memory, for each length of clip
+    options.add_session_config_entry("session.disable_prepacking", str(int(not packed)))
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    providers = [_CPU] if gpu is None else [(_CUDA, {"device_id": gpu}), _CPU]
+    return onnxruntime.InferenceSession(graph, options, providers)
+
+
+class Network:
+    """Features [T, F] to log-probabilities [T', V]. Threads may share it.
+
+    A thread of the pool runs a clip on its own core, which is faster than sharing each layer's work. Any
+    other caller gets all cores. The runtime fixes that for each session, so there may be two.
+    """
+
+    def __init__(self, folder: Path, gpu: int | None = None) -> None:
+        self._open = functools.partial(session, folder / GRAPH, gpu=gpu)
+        self._lock, self._on_gpu, self._is_used = threading.Lock(), gpu is not None, False
+        self._sessions: dict[int, Any] = {}
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        return self._session().run(None, {"input": features})[0]
+
+    def _session(self) -> Any:
+        threads = 1 if in_pool() or self._on_gpu else core_count()
+        with self._lock:
+            is_first, self._is_used = not self._is_used, True
+            if is_first and not in_pool() and not self._on_gpu:
+                # Packing takes longer than a short clip does, and there may be no other.
+                return self._open(threads, packed=False)
+            if threads not in self._sessions:
+                self._sessions[threads] = self._open(threads)
+            return self._sessions[threads]
