@@ -15,6 +15,8 @@ Status = Literal["aligned", "estimated", "unspoken"]
 
 LOUDNESS_RATE = 200
 """Values of `Emissions.loudness` per second."""
+LATEST_TIME = 1e9
+"""Seconds. A file that gives a later time is damaged."""
 _LONGEST_ASIDE = 400  # characters of labels and tags between two words
 _LINE_END_HYPHEN = re.compile(r"[-\u2010\xad]\s+")
 
@@ -172,6 +174,14 @@ class Transcript:
     def timed_words(self) -> list[tuple[float, float, Word]]:
         """The words that are spoken, each after its start and its end."""
         return [(w.start, w.end, w) for w in self.words if w.start is not None and w.end is not None]
+
+    def voices(self) -> list[tuple[int, str | None]]:
+        """The offsets in `text` at which the speaker changes, each with the new one."""
+        found: list[tuple[int, str | None]] = []
+        for word, (start, _) in zip(self.words, self.word_spans(), strict=True):
+            if word.speaker != (found[-1][1] if found else None):
+                found.append((start, word.speaker))
+        return found
 
     def word_spans(self) -> list[tuple[int, int]]:
         """The offsets of each word in `text`."""

@@ -1,7 +1,9 @@
 import json
+from dataclasses import replace
 
 import pytest
 from praatio import textgrid
+from transcripts import CROSSTALK
 
 import latticework as lw
 from latticework.io.formats import FORMATS, render, save
@@ -31,6 +33,14 @@ def test_json():
 
 def test_ctm():
     assert render(TALK, "ctm") == 'my_talk 1 0.220 0.120 "It 0.990\nmy_talk 1 0.340 0.993 值 0.500\n'
+
+
+def test_channels_are_turns_in_a_text_and_channels_in_ctm():
+    assert render(CROSSTALK, "txt") == "Speaker 1: we could paint it blue\nSpeaker 2: no not blue\n"
+    labelled = replace(CROSSTALK, text=f"ANN: {CROSSTALK.text}")
+    assert render(labelled, "txt") == f"{labelled.text}\n"
+    rows = [line.split() for line in render(CROSSTALK, "ctm").splitlines()]
+    assert [row[1] + row[4] for row in rows[3:]] == ["1it", "1blue", "2no", "2not", "2blue"]
 
 
 def test_textgrid(tmp_path):

@@ -39,6 +39,7 @@ def run(*command):
     return done.stdout
 
 
+@pytest.mark.slow
 @needs("sctk")
 @any_text
 def test_sclite_scores_our_ctm(tmp_path, text):
@@ -66,6 +67,7 @@ endfor
 """
 
 
+@pytest.mark.slow
 @needs("praat")
 @any_text
 def test_praat_opens_our_textgrid(tmp_path, text):
@@ -75,21 +77,23 @@ def test_praat_opens_our_textgrid(tmp_path, text):
     assert listed.splitlines() == [f"{word.start} {word.word}" for word in words]
 
 
+@pytest.mark.slow
 @needs("ffmpeg")
-@pytest.mark.parametrize("format", ["srt", "vtt"])
+@pytest.mark.parametrize("format", ["srt", "vtt", "ass", "lrc"])
 @any_text
 def test_ffmpeg_shows_our_subtitles(tmp_path, text, format):
     words = saved(text, path := tmp_path / f"a.{format}")
-    named = ["-f", "srt"] * (not path.stat().st_size)  # an empty file shows no format
+    named = ["-f", format] * (not path.stat().st_size)  # an empty file shows no format
     script = run("ffmpeg", "-v", "error", *named, "-i", path, "-f", "ass", "-")
     cues = re.findall(r"^Dialogue: 0,([^,]*),(?:[^,]*,){7}(.*)", script, re.MULTILINE)
     # What FFmpeg took for markup is now a code of ASS, and what it took for a brace is escaped.
     shown = re.sub(r"(?<!\\)\{(\\[^}]*)?\}|\\[Nnh]|\\(?=[{}])", "", "".join(body for _, body in cues))
+    shown = shown.replace("｛", "{").replace("｝", "}")
     assert re.sub(r"[\s\u2060]", "", shown) == text.replace(" ", "")
     assert [start for start, _ in cues[:1]] == ["0:00:00.50"] * bool(words)
 
 
-@pytest.mark.parametrize("suffix", ["txt", "json", "srt", "vtt", "ctm", "TextGrid"])
+@pytest.mark.parametrize("suffix", ["txt", "json", "srt", "vtt", "ass", "lrc", "sbv", "ctm", "TextGrid"])
 @any_text
 def test_we_read_our_own_words_back(tmp_path, text, suffix):
     saved(text, tmp_path / f"a.{suffix}")

@@ -182,12 +182,7 @@ def parse_text(content: str) -> "tuple[str, Subtitles | None, list[tuple[int, st
     if results := parse_results(content):
         if len(results) > 1:
             raise LatticeworkError(f"the text holds the results of {len(results):,} recordings, not of one")
-        [result] = results
-        voices: list[tuple[int, str | None]] = []
-        for word, (start, _) in zip(result.words, result.word_spans(), strict=True):
-            if word.speaker != (voices[-1][1] if voices else None):
-                voices.append((start, word.speaker))
-        return result.text, result.subtitles, voices
+        return results[0].text, results[0].subtitles, results[0].voices()
     if subtitles := parse_subtitles(content):
         return subtitles.text, subtitles, subtitles.voices()
     return content, None, []

@@ -15,7 +15,7 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from latticework.io.formats import MAX_CUE_SECONDS, MAX_LINE_WIDTH, MAX_LINES, CueLimits, joints
-from latticework.text import Break, breaks, is_unspaced, word_spans
+from latticework.text import Break, breaks, is_abbreviation, is_unspaced, word_spans
 from latticework.transcript import Cue, Subtitles, Transcript, Word
 
 MIN_CUE_SECONDS = 5 / 6
@@ -28,8 +28,10 @@ CHAINING_SECONDS = 0.5
 
 _LONGEST_PAUSE = 1.2
 _SENTENCE_PAUSE = 0.45  # the only sign of a sentence's end, in a text with no punctuation
+_BREATH = 0.25  # a longer pause follows no abbreviation
 _TALKING_ON = 0.3  # a shorter pause leaves no room for another speaker
 _LONGEST_WAIT = 2.0  # seconds for which speech waits for the screen, while another speaker talks on
+_SLIGHT_OVERLAP = 0.1
 _SHORTEST_CUE = 0.04  # a frame
 
 # Costs, on the scale of `joints`.
@@ -37,7 +39,8 @@ _CUE_COST = 6.0
 _SCRAP_COST = 6.0  # a piece of a sentence that fills less than a third of a line
 _FLASH_COST = 40.0  # a cue with no room for `MIN_CUE_SECONDS`
 _LINE_WEIGHT = 0.7  # a line's break disturbs less than a cue's
-_BALANCE_COST = 64.0  # times the square of the share of a cue by which a line is too long or too short
+_LOPSIDED_COST = 8.0  # a line that is over three times as long as the other
+_BALANCE_COST = 80.0  # times the square of the share of a cue by which a line is too long or too short
 
 
 @dataclass(slots=True)
@@ -114,10 +117,22 @@ def _shown_words(transcript: Transcript) -> list[_Shown]:
             if between == " " or (between and not (is_unspaced(before.text) and is_unspaced(written))):
                 before.text += " "
             before.ends_passage |= between.count("\n") > 1
+            if (
+                not before.parting
+                and word.start - before.end > _BREATH
+                and _is_full_stop(before.text, written)
+            ):
+                before.parting = Break.SENTENCE
         times = round(float(word.start), 3), round(float(word.end), 3)
         shown.append(_Shown(index, written, *times, word.speaker, parting, False))
         at = end
     return shown
+
+
+def _is_full_stop(word: str, following: str) -> bool:
+    """By its letters alone, a stop before a small letter may be an abbreviation's. Models write such stops."""
+    word = word.rstrip()
+    return word.endswith(".") and word[-2:-1].isalpha() and following.islower() and not is_abbreviation(word)
 
 
 def _in_turns(words: list[_Shown]) -> list[_Shown]:
@@ -255,41 +270,44 @@ class _Sentence:
         for lines in range(len(earliest), 1, -1):
             width = lefts[last] - lefts[first]
             ideal, weight = lefts[first] + width / lines, _BALANCE_COST / max(width, 1) ** 2
+            lopsided = (width / 4 - 1) ** 2
             latest = min(
                 max(bisect_right(self._rights, lefts[first] + self._width), first + 1), last - lines + 1
             )
-            cost, first = min(
-                (_LINE_WEIGHT * costs[cut] + weight * (lefts[cut] - ideal) ** 2, cut)
-                for cut in range(max(earliest[lines - 1], first + 1), latest + 1)
-            )
-            total += cost
+            best = math.inf
+            for cut in range(max(earliest[lines - 1], first + 1), latest + 1):
+                excess = (lefts[cut] - ideal) ** 2
+                cost = _LINE_WEIGHT * costs[cut] + weight * excess + _LOPSIDED_COST * (excess > lopsided)
+                if cost < best:
+                    best, first = cost, cut
+            total += best
             cuts.append(first)
         return total, [*cuts, last]
 
 
 def _timed(cues: list[list[list[_Shown]]], finish: float, longest: float) -> Iterator[Layout]:
-    """A cue begins with its speech, or as soon as the screen is free. It stays on into the silence after it."""
-    starts, free = [], 0.0
-    for lines in cues:
+    """A cue begins with its speech, or once the screen is free. It stays on into the silence after it."""
+    start = cues[0][0][0].start
+    onsets = [*(lines[0][0].start for lines in cues[1:]), math.inf]
+    for number, (lines, onset) in enumerate(zip(cues, onsets, strict=True), 1):
         first, last = lines[0][0], lines[-1][-1]
-        starts.append(start := max(first.start, free))
-        had_to_wait = _TALKING_ON < start - first.start < 2 * _LONGEST_WAIT
-        free = round(
-            max(
-                min(last.end, start + longest),
-                start + (_hundredths(MIN_CUE_SECONDS) if had_to_wait else _SHORTEST_CUE),
-            ),
-            3,
-        )
-    for lines, (start, limit) in zip(cues, pairwise([*starts, max(finish, free)]), strict=True):
         text = "\n".join("".join(word.text for word in line).rstrip() for line in lines)
         needed = _hundredths(max(MIN_CUE_SECONDS, columns(text) / READING_SPEED))
-        end = max(lines[-1][-1].end, start + needed)
-        if lines is not cues[-1] and limit - end < CHAINING_SECONDS:
+        end = max(last.end, start + needed)
+        if max(start - first.start, last.end - onset) > _SLIGHT_OVERLAP:
+            # Two talk at once, and take turns on the screen. Far behind the speech, each turn is brief.
+            spoken = last.end - first.start if start - first.start < _LONGEST_WAIT else 0
+            held = max(min(needed, spoken), _hundredths(MIN_CUE_SECONDS))
+            held = min(held, longest, (finish - start) / (len(cues) - number + 1))  # all show before the end
+        else:
+            held = 0
+        limit = max(onset, start + max(held, _SHORTEST_CUE))
+        if limit - end < CHAINING_SECONDS:
             end = max(end, limit - CUE_GAP)
-        speaker = lines[0][0].speaker
-        cue = Cue(start, round(min(end, limit, start + longest), 3), text, ((0, speaker),) if speaker else ())
+        end = min(end, limit, start + longest, finish if start < finish else math.inf)
+        cue = Cue(start, round(end, 3), text, ((0, first.speaker),) if first.speaker else ())
         yield Layout(cue, [[word.index for word in line] for line in lines])
+        start = round(limit, 3)
 
 
 def _hundredths(seconds: float) -> float:

@@ -34,7 +34,7 @@ _PREPOSITIONS = (
     "para del al 在 把 被 从 從 对 對 向 给 給 为 為 于 於 由 以 将 將 是"
 )
 _DETERMINERS = (
-    "a an the my your his its our their every i we he she they very "
+    "a an the my your his its our their every each any i we he she they very "
     "der die das dem ein eine einen einem einer le la les un une des el los las una "
     "这 這 那 很 不 最 第"
 )

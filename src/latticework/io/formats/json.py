@@ -1,4 +1,4 @@
-"""Our own JSON, which holds all of a transcript but its sound. page/saving.js writes it too."""
+"""Our own JSON, which holds all of a transcript but its sound. page/script/saving.js writes it too."""
 
 import json
 import math
@@ -10,12 +10,12 @@ from typing import Any, get_args
 from latticework._runtime.files import read_text
 from latticework.errors import FileError, LatticeworkError
 from latticework.io.formats import FORMATS, CueLimits
-from latticework.transcript import Cue, Gap, Phone, Status, Subtitles, Transcript, Word
+from latticework.transcript import LATEST_TIME, Cue, Gap, Phone, Status, Subtitles, Transcript, Word
 
 _OPENING = re.compile(r'\s*\{\s*"\w+"\s*:')
 _SPACE = re.compile(r"\s*")
 _STATUSES = get_args(Status)
-_LATEST = 1e9  # seconds
+_VERSION = 1  # which a result with no "version" has
 
 
 def write(transcript: Transcript, limits: CueLimits) -> str:
@@ -125,6 +125,10 @@ def _joined(finals: list[Transcript]) -> Transcript:
 
 
 def _transcript(document: dict[str, Any]) -> Transcript:
+    if (version := document.get("version", _VERSION)) > _VERSION:
+        raise LatticeworkError(
+            f"the result has version {version}, and this release reads {_VERSION}; upgrade"
+        )
     words = tuple(map(_word, document["words"]))
     duration = document.get(
         "duration", document.get("time") or max((word.end or 0 for word in words), default=0)
@@ -190,7 +194,7 @@ def _cue(fields: dict[str, Any]) -> Cue:
 
 def _times(start: float, end: float) -> tuple[float, float]:
     start, end = float(start), float(end)
-    if not 0 <= start <= end < _LATEST:
+    if not 0 <= start <= end < LATEST_TIME:
         raise ValueError(f"nothing can last from {start:g} to {end:g} s")
     return start, end
 

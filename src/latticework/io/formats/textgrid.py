@@ -142,9 +142,3 @@ def _passages(tier: Tier, phones: list[Interval] | None) -> Iterator[tuple[float
             written = [label[first:last] for first, last in word_spans(label)]
             words = [replace(word, speaker=tier.speaker) for word in spread_words(written, start, end)]
         yield start, label, words
-
-
-def __getattr__(name):  # TEMP
-    from latticework.io.formats import old_textgrid
-
-    return getattr(old_textgrid, name)

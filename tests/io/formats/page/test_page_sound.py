@@ -59,6 +59,7 @@ def test_the_audio_is_nothing_but_equal_frames_so_that_seeks_are_exact():
     assert (set(sizes), sum(sizes)) == ({108}, len(embedded(page)))
 
 
+@pytest.mark.slow
 def test_results_remember_their_audio(tmp_path, example, model):
     results = (
         lw.transcribe(example.samples, model, sample_rate=16000),
@@ -79,6 +80,7 @@ def test_a_page_with_no_sound_is_refused_and_replaces_nothing(tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
 def test_the_command_takes_a_pipe(tmp_path, cli, example, model_name):
     os.mkfifo(pipe := tmp_path / "pipe")

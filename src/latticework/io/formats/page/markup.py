@@ -1,105 +1,105 @@
-"""A transcript's text as HTML: paragraphs, with an element for each word and each gap."""
+"""The slots as HTML: paragraphs, with an element for each slot.
+
+Python writes this, so that the text can be read and searched with no script.
+"""
 
 import html
-from collections import deque
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import NamedTuple
 
 from latticework.io.formats.cues import columns
-from latticework.text import Break, breaks, is_han
-from latticework.transcript import Gap, Transcript, Word
+from latticework.io.formats.page.slots import Slot
+from latticework.text import Break, is_unspaced
 
-_DOUBTFUL = 0.7
 _WRAPPED_COLUMNS = 55  # a line this long that stops inside a sentence was wrapped by a program
 _PARAGRAPH_WORDS = range(40, 100)  # for a text that has no paragraphs of its own
 _LONGEST_PARAGRAPH = 1000  # words; browsers lay out only the paragraphs in view, and each as a whole
+_APART = 1.2  # seconds of silence that set a gap apart from the text
+_COLOURS = 5  # for speakers, in page.css
+_PARAGRAPH = "\n\n"
+
+_MARKS = {
+    "unspoken": ("del", "Not spoken"),
+    "estimated": ("mark", "Estimated times"),
+    "doubtful": ("mark", "Doubtful ({:.0%} sure)"),
+    "gap": ("ins", "Said, but not in the text"),
+}
+
+_Spaced = tuple[Slot, str]
+"""A slot, with what the page shows after it: "", " ", "\\n" for a new line, or `_PARAGRAPH`."""
 
 
-class _Item(NamedTuple):
-    """A word, with what follows it in the text: "", " ", "\\n" for a new line or "\\n\\n" for a paragraph."""
-
-    word: Word
-    space: str
-    parting: Break
-
-
-def paragraphs(transcript: Transcript) -> Iterator[str]:
-    """A `<p>` for each paragraph. A gap stands before the first word that is spoken after it."""
-    longest = _LONGEST_PARAGRAPH if "\n" in transcript.text.strip() else _PARAGRAPH_WORDS.stop
-    gaps = deque(transcript.gaps)
-    for items in (part for whole in _written(_items(transcript)) for part in _shortened(whole, longest)):
-        parts = []
-        for word, space, _ in items:
-            while gaps and word.start is not None and gaps[0].start <= word.start:
-                parts += [_gap(gaps.popleft()), " " * (not is_han(word.word))]
-            parts += [_word(word), space.replace("\n", "<br>\n")]
-        yield f"<p>{''.join(parts[:-1])}</p>\n"
-    for gap in gaps:
-        yield f"<p>{_gap(gap)}</p>\n"
+def paragraphs(slots: list[Slot]) -> Iterator[str]:
+    """A `<p>` for each paragraph, under the name of a new speaker unless the text's own label gives that."""
+    has_lines = any("\n" in slot.after for slot in slots[:-1])
+    colours: dict[str | None, int] = {}
+    speaker = None
+    for whole in _written(slots):
+        is_long = not has_lines or sum(slot.gap is not None for slot, _ in whole) > _PARAGRAPH_WORDS.stop
+        for part in _shortened(whole, _PARAGRAPH_WORDS.stop if is_long else _LONGEST_PARAGRAPH):
+            first, voice = part[0][0].word, ""
+            if first.speaker:
+                voice = f' class="voice-{colours.setdefault(first.speaker, len(colours) % _COLOURS)}"'
+                if first.speaker != speaker and first.kind != "label":
+                    yield f"<h2{voice}>{html.escape(first.speaker)}</h2>\n"
+            speaker = first.speaker
+            pieces = [
+                piece for slot, space in part for piece in (_element(slot), space.replace("\n", "<br>\n"))
+            ]
+            yield f"<p{voice}>{''.join(pieces[:-1])}</p>\n"
 
 
-def _word(word: Word) -> str:
-    text = html.escape(word.word)
-    if word.start is None or word.end is None:
-        return f'<del class="unspoken" title="Not spoken">{text}</del>'
-    times = _times(word.start, word.end)
-    if word.status == "estimated":
-        if any(map(str.isalnum, word.word)):  # a lone mark has no sound to check
-            return f'<mark class="estimated" title="Estimated times" {times}>{text}</mark>'
-    elif word.confidence < _DOUBTFUL:
-        return f'<mark class="doubtful" title="Doubtful ({word.confidence:.0%} sure)" {times}>{text}</mark>'
-    return f"<span {times}>{text}</span>"
+def _element(slot: Slot) -> str:
+    word = slot.word
+    text = html.escape(word.word or "…")
+    attributes = "" if word.start is None else f' data-start="{word.start:.3f}" data-end="{word.end:.3f}"'
+    if not slot.mark:
+        kind = f' class="{html.escape(word.kind)}"' if word.kind else ""
+        return f"<span{kind}{attributes}>{text}</span>"
+    tag, title = _MARKS[slot.mark]
+    title = title.format(word.confidence)
+    if word.heard:
+        title += f". Heard: “{html.escape(word.heard)}”"
+        attributes += f' data-heard="{html.escape(word.heard)}"'
+    return f'<{tag} class="{slot.mark}{" checked" * word.checked}" title="{title}"{attributes}>{text}</{tag}>'
 
 
-def _gap(gap: Gap) -> str:
-    times = _times(gap.start, gap.end)
-    return f'<ins class="gap" title="Said, but not in the text" {times}>{html.escape(gap.text or "…")}</ins>'
-
-
-def _times(start: float, end: float) -> str:
-    return f'data-start="{start:.3f}" data-end="{end:.3f}"'
-
-
-def _items(transcript: Transcript) -> Iterator[_Item]:
-    """Where a text has no empty line, each of its lines is a paragraph."""
-    text, spans = transcript.text, transcript.word_spans()
-    spaces = [text[end:start] for (_, end), (start, _) in pairwise(spans)] + [""] * bool(spans)
-    line_end = "\n" if any(space.count("\n") > 1 for space in spaces) else "\n\n"
-    for word, (_, end), space, parting in zip(
-        transcript.words, spans, spaces, breaks(text, spans), strict=True
-    ):
-        if "\n" not in space:
-            space = " " * bool(space)
-        elif space.count("\n") > 1:
-            space = "\n\n"
-        elif (
-            parting < Break.SENTENCE and columns(text[text.rfind("\n", 0, end) + 1 : end]) >= _WRAPPED_COLUMNS
-        ):
-            space = " " * (not is_han(word.word))
-        else:
+def _written(slots: list[Slot]) -> Iterator[list[_Spaced]]:
+    """The text's own paragraphs, and each speaker's turns. With no empty line, each line is a paragraph."""
+    line_end = "\n" if any(slot.after.count("\n") > 1 for slot in slots[:-1]) else _PARAGRAPH
+    paragraph: list[_Spaced] = []
+    line = 0  # columns so far
+    for slot, following in pairwise(slots):
+        space, line = slot.after, line + columns(slot.written) + len(slot.after)
+        meets_gap = slot.gap != following.gap
+        is_apart = meets_gap and _pause(slot, following) > _APART
+        if space.count("\n") > 1 or slot.word.speaker != following.word.speaker or is_apart:
+            space = _PARAGRAPH
+        elif "\n" in space and (slot.parting == Break.SENTENCE or line <= _WRAPPED_COLUMNS):
             space = line_end
-        yield _Item(word, space, parting)
-
-
-def _written(items: Iterator[_Item]) -> Iterator[list[_Item]]:
-    """The text's own paragraphs."""
-    paragraph = []
-    for item in items:
-        paragraph.append(item)
-        if item.space == "\n\n":
+        elif "\n" in space or meets_gap or not slot.written:
+            space = " " * (not is_unspaced(slot.written))
+        else:
+            space = " " * bool(space)
+        line *= "\n" not in slot.after
+        paragraph.append((slot, space))
+        if space == _PARAGRAPH:
             yield paragraph
             paragraph = []
-    if paragraph:
-        yield paragraph
+    if slots:
+        yield [*paragraph, (slots[-1], "")]
 
 
-def _shortened(items: list[_Item], longest: int) -> Iterator[list[_Item]]:
+def _pause(slot: Slot, following: Slot) -> float:
+    end, start = slot.word.end, following.word.start
+    return 0.0 if end is None or start is None else start - end
+
+
+def _shortened(items: list[_Spaced], longest: int) -> Iterator[list[_Spaced]]:
     """Split a paragraph of more than `longest` words, where sentences end and pauses are long."""
 
     def appeal(cut: int) -> tuple[Break, float]:
-        end, start = items[cut - 1].word.end, items[cut].word.start
-        return items[cut - 1].parting, 0.0 if end is None or start is None else start - end
+        return items[cut - 1][0].parting, _pause(items[cut - 1][0], items[cut][0])
 
     first = 0
     while len(items) > longest and len(items) - first > _PARAGRAPH_WORDS.stop:

@@ -1,7 +1,8 @@
 """The page's audio and its waveform.
 
-The audio is MP3, which every browser plays, as frames of one size with no header. Browsers find a time by
-its share of the file's bytes, so a header would make seeks drift. Without one they are exact at any length.
+The audio is MP3, which every browser plays (unlike Opus or AAC), as frames of one size with no header.
+Browsers find a time by its share of the file's bytes, so a header made seeks drift by 144 ms in three hours.
+Without one they are exact at any length.
 """
 
 import atexit
@@ -28,6 +29,8 @@ PEAK_RATE = 100
 FRAME_SECONDS = 576 / _SAMPLE_RATE
 DELAY_SECONDS = 1105 / _SAMPLE_RATE
 """The silence that encoding and decoding put before the sound."""
+PADDING_SECONDS = 0.2
+"""The silence that we put after it: browsers need a few frames to recognise the format."""
 
 _BIT_RATE = 24_000  # a frame is a whole count of bytes at these two rates
 _OPTIONS = {
@@ -35,7 +38,6 @@ _OPTIONS = {
     "reservoir": "0",  # frames that borrow bits from earlier ones are silent after a seek
 }
 _HOP = _SAMPLE_RATE // PEAK_RATE
-_SHORTEST = 20 * _HOP  # browsers need a few frames to recognise the format
 
 
 def replayable(recording: Recording) -> Recording:
@@ -79,7 +81,7 @@ def _whole_hops(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         if whole := len(rest) - len(rest) % _HOP:
             yield rest[:whole]
             rest = rest[whole:]
-    yield np.pad(rest, (0, _SHORTEST - len(rest)))
+    yield np.pad(rest, (0, round(PADDING_SECONDS * _SAMPLE_RATE) - len(rest)))
 
 
 def _heights(peaks: np.ndarray) -> np.ndarray:

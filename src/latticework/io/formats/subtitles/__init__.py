@@ -85,19 +85,13 @@ class Dialect(ABC):
         """A text that came from subtitles keeps its cues, and in their own format all else too."""
         if (source := transcript.subtitles) is None:
             return self.document(new_cues(transcript, limits))
-        if source == parse_subtitles(source.document) and any(
-            w.status == "aligned" for w in transcript.words
-        ):  # TEMP
-            from latticework.io.formats.retiming import retimed_cues  # TEMP
-
-            source = replace(source, cues=tuple(retimed_cues(source.cues, transcript.words)))  # TEMP
         cues = own_cues(transcript, source, limits)
         if source.format == self.name and source.document:
             return self.reprint(source.document, cues)
         return self.document(sorted((cue for cue in cues if cue.text), key=lambda cue: cue.start))
 
-    def reprint(self, document: str, cues: Sequence[Cue]) -> str:
-        """The document with these cues' times and texts. A new cue goes after the one before it."""
+    def reprint(self, document: str, cues: Sequence[Cue], delay: float = 0.0) -> str:
+        """The document with these cues' texts, and their times plus `delay`. A new cue follows the one before."""
         entries = self.entries(document) or []
         if not entries:
             return self.document(cues) if cues else document
@@ -110,17 +104,14 @@ class Dialect(ABC):
             if not 0 <= cue.place < len(entries):
                 raise LatticeworkError(f"the subtitles' document has no cue number {cue.place + 1}")
             entry = entries[cue.place]
-            edits += [
-                (span, self.stamp(time))
-                for span, time in [(entry.start, cue.start), (entry.end, cue.end)]
-                if span
-            ]
-            body = old_body = document[slice(*entry.body)]
-            if self.word_time and (cue.start, cue.end) != (entry.cue.start, entry.cue.end):
-                body = self.word_time.sub("", body)
+            body = document[slice(*entry.body)]
+            if (cue.start, cue.end) != (entry.cue.start, entry.cue.end):
+                times = [(entry.start, cue.start), (entry.end, cue.end)]
+                edits += [(span, self.stamp(time + delay)) for span, time in times if span]
+                body = self.word_time.sub("", body) if self.word_time else body
             if cue.text != entry.cue.text:
                 body = self._reworded(body, cue.text)
-            if body != old_body:
+            if body != document[slice(*entry.body)]:
                 edits.append((entry.body, body))
         return _edited(document, edits).rstrip() + self.ending
 
@@ -164,6 +155,12 @@ def seconds(stamp: str) -> float:
     """Of a time such as 1:02:03,5 or 02:03.500."""
     parts = stamp.replace(",", ".").split(":")[::-1]
     return round(sum(float(part) * 60**place for place, part in enumerate(parts)), 3)
+
+
+def clock(seconds: float, digits: int) -> tuple[int, int, str]:
+    """The hours, the minutes, and the seconds with this many digits after the point."""
+    minutes, ticks = divmod(round(max(seconds, 0) * 10**digits + 1e-6), 60 * 10**digits)
+    return *divmod(minutes, 60), f"{ticks / 10**digits:0{digits + 3}.{digits}f}"
 
 
 def bad_times(document: str, offset: int, example: str) -> LatticeworkError:

@@ -2,18 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from itertools import accumulate
 
-from pysubs2 import SSAFile
-from pysubs2.time import ms_to_times
-
-from latticework.io.formats.subtitles import WORD_JOINER, Dialect, Entry, bad_times, seconds
+from latticework.io.formats.subtitles import WORD_JOINER, Dialect, Entry, bad_times, clock, seconds
 from latticework.transcript import Cue
 
 _EVENTS = re.compile(r"^[^\S\n]*\[Events\][^\S\n]*$", re.MULTILINE | re.IGNORECASE)
 _LINE = re.compile(r"^[^\S\n]*(Format|Dialogue) *:(.*)", re.MULTILINE | re.IGNORECASE)
-_FIELDS = ["layer", "start", "end", "style", "name", "marginl", "marginr", "marginv", "effect", "text"]
-_TIME = re.compile(r"\s*(-?)(\d{1,4}:\d\d?:\d\d?(?:\.\d{1,3})?)\s*")
+_FIELDS = "Layer, Start, End, Style, Name, MarginL, MarginR, MarginV, Effect, Text"
+_EXAMPLE = "Dialogue: 0,0:01:02.50,0:01:04.00,Default,,0,0,0,,Text"
+_TIME = r"-?\d{1,4}:\d\d?:\d\d?(?:\.\d{1,3})?"
 _DRAWING = r"\{[^{}]*\\p[1-9][^{}]*\}[^{]*"
 
 # Only libass has an escape for braces, and other readers would drop what is between them. So wide braces
@@ -31,46 +28,24 @@ class Ass(Dialect):
     def entries(self, document: str) -> list[Entry] | None:
         if not (events := _EVENTS.search(document)):
             return None
-        entries, names = [], _FIELDS
+        entries, event = [], _event_pattern(_FIELDS)
         lines = list(_LINE.finditer(document, events.end()))
         for line in lines:
             if line[1].lower() == "format":
-                names = line[2].lower().replace(" ", "").replace("actor", "name").split(",")
+                event = _event_pattern(line[2])
                 continue
-            values = line[2].split(",", len(names) - 1)
-            fields = dict(zip(names, values, strict=False))
-            offsets = dict(
-                zip(
-                    names, accumulate((len(each) + 1 for each in values), initial=line.start(2)), strict=False
-                )
-            )
-            times = [
-                _TIME.fullmatch(document, offsets[side], offsets[side] + len(fields[side]))
-                for side in ("start", "end")
-                if side in fields
-            ]
-            if "text" not in fields or len(times) < 2 or times[0] is None or times[1] is None:
-                raise bad_times(
-                    document, line.start(), "Dialogue: 0,0:01:02.50,0:01:04.00,Default,,0,0,0,,Text"
-                )
-            start, end = times[0], times[1]
-            speaker = fields.get("name", "").strip()
-            span = (0.0 if time[1] else seconds(time[2]) for time in (start, end))
-            cue = Cue(next(span), next(span), self.shown(fields["text"]), ((0, speaker),) if speaker else ())
-            entries.append(
-                Entry(
-                    cue,
-                    (start.start(1), start.end(2)),
-                    (end.start(1), end.end(2)),
-                    (offsets["text"], line.end()),
-                )
-            )
+            found = event.fullmatch(document, *line.span(2))
+            if not found or not {"start", "end", "text"} <= set(event.groupindex):
+                raise bad_times(document, line.start(), _EXAMPLE)
+            start, end = (0.0 if time[0] == "-" else seconds(time) for time in found.group("start", "end"))
+            speaker = found.groupdict().get("name", "").strip()
+            cue = Cue(start, end, self.shown(found["text"]), ((0, speaker),) if speaker else ())
+            entries.append(Entry(cue, found.span("start"), found.span("end"), found.span("text")))
         return entries if lines else None
 
     def stamp(self, seconds: float) -> str:
         """pysubs2's stops at ten hours."""
-        hours, minutes, whole, thousandths = ms_to_times(10 * ((max(round(seconds * 1000), 0) + 5) // 10))
-        return f"{hours}:{minutes:02}:{whole:02}.{thousandths // 10:02}"
+        return "{}:{:02}:{}".format(*clock(seconds, 2))
 
     def escape(self, text: str) -> str:
         return text.translate(str.maketrans(_ESCAPES))
@@ -87,11 +62,21 @@ class Ass(Dialect):
         """In the style of its neighbour."""
         opening = document[document.rfind("\n", 0, neighbour.start[0]) + 1 : neighbour.body[0]]
         stamps = iter([self.stamp(cue.start), self.stamp(cue.end)])
-        return _TIME.sub(lambda _: next(stamps), opening, count=2) + self.escape(cue.text)
+        return re.sub(_TIME, lambda _: next(stamps), opening, count=2) + self.escape(cue.text)
 
     def document(self, cues: Sequence[Cue]) -> str:
+        from pysubs2 import SSAFile
+
         header = SSAFile().to_string("ass", header_notice="Written by latticework")
         return header + super().document(cues)
+
+
+def _event_pattern(fields: str) -> re.Pattern[str]:
+    """What follows "Dialogue:", with its fields in the order that the file declares."""
+    known = {side: rf"\s*(?P<{side}>{_TIME})\s*" for side in ("start", "end")}
+    known |= {"name": "(?P<name>[^,]*)", "text": "(?P<text>.*)"}
+    names = fields.lower().replace("actor", "name").split(",")
+    return re.compile(",".join(known.pop(name.strip(), "[^,]*") for name in names))
 
 
 ASS = Ass()

@@ -1,13 +1,14 @@
 """LRC lyrics. A line shows from each of its times until the next time in the file."""
 
+import math
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import zip_longest
 
 from latticework.io.formats import MAX_CUE_SECONDS
-from latticework.io.formats.subtitles import WORD_JOINER, Dialect, Entry, seconds
+from latticework.io.formats.subtitles import WORD_JOINER, Dialect, Entry, clock, seconds
 from latticework.text import join_words
 from latticework.transcript import Cue
 
@@ -54,8 +55,8 @@ class Lrc(Dialect):
         return entries
 
     def stamp(self, seconds: float) -> str:
-        minutes, hundredths = divmod((max(round(seconds * 1000), 0) + 5) // 10, 6000)
-        return f"{minutes:02}:{hundredths / 100:05.2f}"
+        hours, minutes, rest = clock(seconds, 2)
+        return f"{60 * hours + minutes:02}:{rest}"
 
     def escape(self, text: str) -> str:
         return _SYNTAX.sub(rf"\g<0>{WORD_JOINER}", join_words(text.split("\n")))
@@ -70,27 +71,24 @@ class Lrc(Dialect):
         """An empty line clears the screen in a pause."""
         cues = [cue for cue in cues if cue.said]
         lines = []
-        for cue, following in pairwise([*cues, None]):
-            if cue is not None:
-                lines.append(self.block(cue, 0))
-                if following is None or following.start - cue.end >= _BRIEF_PAUSE:
-                    lines.append(f"[{self.stamp(cue.end)}]")
+        for cue, following in zip_longest(cues, cues[1:]):
+            lines.append(self.block(cue, 0))
+            if following is None or following.start - cue.end >= _BRIEF_PAUSE:
+                lines.append(f"[{self.stamp(cue.end)}]")
         return "".join(line + self.ending for line in lines)
 
-    def reprint(self, document: str, cues: Sequence[Cue]) -> str:
+    def reprint(self, document: str, cues: Sequence[Cue], delay: float = 0.0) -> str:
         """One line may serve several times, so a change of words is written anew, under the file's tags."""
-        offset = _offset(document)
-        starts = sorted(cue.start for cue in cues)
-        moved = []
-        for cue in cues:
-            after = bisect_right(starts, cue.start)
-            end = min([cue.end, *starts[after : after + 1]])  # or it would clear the next line
-            moved.append(replace(cue, start=cue.start + offset, end=end + offset))
+        delay += _offset(document)
+        starts = [*sorted(cue.start for cue in cues), math.inf]
+        # A later end would clear the next line.
+        cues = [replace(cue, end=min(cue.end, starts[bisect_right(starts, cue.start)])) for cue in cues]
         texts = {place: entry.cue.text for place, entry in enumerate(self.entries(document) or [])}
         if {cue.place: cue.text for cue in cues} == texts:
-            return super().reprint(document, moved)
+            return super().reprint(document, cues, delay)
+        delayed = (replace(cue, start=cue.start + delay, end=cue.end + delay) for cue in cues)
         tags = "".join(f"{tag}\n" for tag in _TAG.findall(document))
-        return tags + self.document(sorted(moved, key=lambda cue: cue.start))
+        return tags + self.document(sorted(delayed, key=lambda cue: cue.start))
 
 
 def _offset(document: str) -> float:

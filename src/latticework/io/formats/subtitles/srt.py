@@ -6,9 +6,7 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from pysubs2.time import ms_to_times
-
-from latticework.io.formats.subtitles import WORD_JOINER, Dialect, Entry, bad_times, seconds, tidy
+from latticework.io.formats.subtitles import WORD_JOINER, Dialect, Entry, bad_times, clock, seconds, tidy
 from latticework.transcript import Cue
 
 _STAMP = r"(?:\d{1,4}:)?\d{1,2}:\d{1,2}(?:[,.]\d{1,3})?"
@@ -62,7 +60,7 @@ class SubRip(Dialect):
         return tidy(self.unescape(_CLOSED_TAG.sub(r"\2", self.markup.sub("", body))))
 
     def stamp(self, seconds: float) -> str:
-        return "{:02}:{:02}:{:02},{:03}".format(*ms_to_times(max(round(seconds * 1000), 0)))
+        return "{:02}:{:02}:{}".format(*clock(seconds, 3)).replace(".", ",")
 
     def escape(self, text: str) -> str:
         return self.syntax.sub(rf"\g<0>{WORD_JOINER}", text)
@@ -78,8 +76,8 @@ class SubRip(Dialect):
     def _marked_up(self, cue: Cue) -> str:
         return self.escape(cue.text)
 
-    def reprint(self, document: str, cues: Sequence[Cue]) -> str:
-        document = super().reprint(document, cues)
+    def reprint(self, document: str, cues: Sequence[Cue], delay: float = 0.0) -> str:
+        document = super().reprint(document, cues, delay)
         if any(cue.place is None for cue in cues):
             numbers = itertools.count(1)
             return _NUMBER_OF_CUE.sub(lambda _: str(next(numbers)), document)
@@ -90,7 +88,8 @@ class WebVtt(SubRip):
     name = "vtt"
     markup = re.compile(r"<[^<>]*>")
     word_time = re.compile(f"<{_STAMP}>")
-    syntax = re.compile(r"\\(?=[Nnh])")  # FFmpeg takes these for codes, and knows no escape for a backslash
+    # FFmpeg takes these for codes and knows no escape for a backslash; pysubs2 takes times for a new cue.
+    syntax = re.compile(r"\\(?=[Nnh])|\d(?=:\d\d\.\d\d)")
 
     def _is_header(self, header: str, has_cues: bool) -> bool:
         return header.lstrip().startswith("WEBVTT")
@@ -111,7 +110,7 @@ class WebVtt(SubRip):
         return Dialect.shown(self, body)
 
     def stamp(self, seconds: float) -> str:
-        return super().stamp(seconds).replace(",", ".")
+        return "{:02}:{:02}:{}".format(*clock(seconds, 3))
 
     def escape(self, text: str) -> str:
         return html.escape(super().escape(text), quote=False)
@@ -150,7 +149,7 @@ class Sbv(SubRip):
         return Dialect.shown(self, body.replace("[br]", "\n"))
 
     def stamp(self, seconds: float) -> str:
-        return super().stamp(seconds).replace(",", ".").removeprefix("0")
+        return "{}:{:02}:{}".format(*clock(seconds, 3))
 
     def block(self, cue: Cue, number: int) -> str:
         return f"{self.stamp(cue.start)},{self.stamp(cue.end)}\n{self.escape(cue.text)}"
