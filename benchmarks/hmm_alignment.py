@@ -22,6 +22,7 @@ from latticework.io.corpus import read_corpus
 from latticework.pipeline.alignment import align_chunks, for_alignment
 from latticework.pipeline.batch.jobs import AlignmentJob
 from latticework.pipeline.batch.runner import run_corpus
+from latticework.pipeline.options import AlignmentOptions
 
 
 def boundaries(model):
@@ -32,7 +33,7 @@ def boundaries(model):
     }
     corpus = {item.id: replace(item, text=said[item.id]) for item in read_corpus(folder)}
     errors, phone_errors = {}, []
-    for outcome in run_corpus(AlignmentJob(model=model), list(corpus.values()), "json"):
+    for outcome in run_corpus(AlignmentJob(AlignmentOptions(model=model)), list(corpus.values())):
         item = corpus[outcome.id]
         result = json.loads(outcome.content, object_hook=lambda fields: SimpleNamespace(**fields))
         words, phones = (grids[item.id].getTier(name).entries for name in ("words", "phones"))

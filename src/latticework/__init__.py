@@ -12,6 +12,7 @@ _EXPORTS = {
     "transcript": ["Emissions", "FrameWord", "Gap", "Hypothesis", "Phone", "Transcript", "Word"],
     "metrics": ["count_errors"],
     "io.formats": ["load", "render", "save"],
+    "io.formats.convert": ["convert"],
     "lm.ngram": ["NGramLM"],
     "trellis.forced": ["Alignment", "forced_align"],
     "trellis.ctc": ["ctc_forward_backward", "ctc_trellis"],

@@ -1,7 +1,7 @@
-"""The command as a process of its own, which spends no time on tidying memory.
+"""The command as a process of its own, which spends no time on idle threads or on tidying memory.
 
-torch and transformers make a million objects as they load. The collector's passes over those, and freeing
-them one by one at the end, would take longer than a short recording does.
+Libraries make up to a million objects as they load. The collector's passes over those, and freeing them one
+by one at the end, would take longer than a short recording does.
 """
 
 import atexit
@@ -17,6 +17,8 @@ _NEW_OBJECTS_PER_COLLECTION = 200_000
 
 def run() -> None:
     gc.set_threshold(_NEW_OBJECTS_PER_COLLECTION)
+    # Our own threads keep the cores busy. NumPy's would only spin beside them, from its import on.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     status = None
 
     @atexit.register  # the first to be registered runs last

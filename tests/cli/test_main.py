@@ -1,18 +1,20 @@
 """What all commands share: options from dataclasses, one-line errors, and a safe terminal."""
 
 import inspect
-import json
 import subprocess
 import sys
+import threading
+import wave
 from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
 import pytest
 from media import write_audio
-from tone_model import ToneModel, say
+from tone_model import ToneModel, pcm, say
 
 import latticework as lw
+from latticework._runtime.threads import limit_cores
 from latticework.cli import batch
 from latticework.cli.terminal import show
 from latticework.io.formats import CueLimits
@@ -57,15 +59,44 @@ def test_other_limits_make_only_cues_again(tones):
         assert lw.transcribe_corpus("a.wav", "out", model="model", format=format, max_lines=1).done == redone
 
 
-def test_each_channel_is_a_speaker(tones):
+def write_call(path):
     call = np.stack([say("oak", 1.48), say(1.0, "elm", 0.48)], axis=1)
-    words = lw.transcribe(call, "model", sample_rate=16000, split_channels=True).words
-    assert [(word.word, word.speaker) for word in words] == [("oak", "1"), ("elm", "2")]
-    write_audio(Path("a.wav"), say("oak"))
-    [word] = json.loads(tones("a.wav", "--split-channels", "--format", "json").out)["words"]
-    assert word["speaker"] == "1"
-    assert tones("a.wav", "--split-channels", "--stream").status == 2
-    assert tones("a.wav", "--split-channels", "--nbest", 2).status == 2
+    path.parent.mkdir(exist_ok=True)
+    with wave.open(str(path), "wb") as file:
+        file.setparams((2, 2, 16000, 0, "NONE", ""))
+        file.writeframes(pcm(call).tobytes())
+    return call
+
+
+def test_each_channel_is_a_speaker(tones):
+    call, said = write_call(Path("calls/a.wav")), [("oak", "1"), ("elm", "2")]
+    write_audio(Path("calls/mono.wav"), say("oak"))
+    lw.transcribe_corpus("calls", "out", model="model", split_channels=True)
+    Path("a.json").write_text(tones("calls/a.wav", "--split-channels", "--format", "json").out)
+    results = [lw.load(name) for name in ("a.json", "out/a.json", "out/mono.json")]
+    results.append(lw.transcribe(call, "model", sample_rate=16000, split_channels=True))
+    assert [[(w.word, w.speaker) for w in each.words] for each in results] == [said, said, said[:1], said]
+    assert tones("calls/a.wav", "--split-channels", "--stream").status == 2
+    assert tones("calls/a.wav", "--split-channels", "--nbest", 2).status == 2
+
+
+def test_a_kaldi_segment_takes_its_own_channel(tones):
+    write_call(Path("data/call.wav"))
+    Path("data/wav.scp").write_text("call call.wav\n")
+    Path("data/segments").write_text("a call 0 1.9 0\nb call 0 1.9 1\nc call 0 1.9 2\n")
+    run = tones("data")
+    assert (run.status, run.out) == (1, "a oak\nb elm\n") and "no channel 2" in run.err
+    for channel, text in enumerate(["oak\n", "elm\n"]):
+        Path("data/segments").write_text(f"a call 0 1.9 {channel}\n")
+        assert tones("data", "-o", "out").status == 0 and Path("out/a.txt").read_text() == text
+
+
+def test_a_corpus_runs_on_all_cores_with_one_model(tones, monkeypatch):
+    together, score = threading.Barrier(3, timeout=60), ToneModel.score
+    monkeypatch.setattr(ToneModel, "score", lambda *given: (together.wait(), score(*given))[1])
+    with limit_cores(3):
+        run = tones(*(write_audio(Path(f"{name}.wav"), say("oak")) for name in "abc"))
+    assert (run.out, len(tones.loads)) == ("a oak\nb oak\nc oak\n", 1)
 
 
 @pytest.mark.parametrize("error", [MemoryError(), RuntimeError("DefaultCPUAllocator: can't allocate memory")])
@@ -98,8 +129,23 @@ def test_the_bar_spells_control_characters_out(tones, monkeypatch):
     monkeypatch.setattr(batch, "_QUIET_SECONDS", -1)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     monkeypatch.setenv("TERM", "xterm")
-    run = tones(write_audio(Path("a\x1b]0;.wav"), say("oak")))
-    assert run.out == "oak\n" and r"a\x1b]0;" in run.err and "\x1b]" not in run.err
+    run = tones(*(write_audio(Path(f"a\x1b]0;{n}.wav"), say("oak")) for n in (1, 2)), "-o", "out")
+    assert run.status == 0 and r"a\x1b]0;" in run.err and "\x1b]" not in run.err
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--format", "doc"],
+        ["--encoding", "klingon"],
+        ["b.wav", "-o", "all.srt"],
+        ["b.wav", "--format", "srt"],
+        ["--lm", "a", "--lm-text", "b"],
+        ["--nbest", 0],
+    ],
+)
+def test_wrong_usage(tones, options):
+    assert tones("a.wav", *options).status == 2
 
 
 def imported(code):

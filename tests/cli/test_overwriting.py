@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from media import write_audio
-from tone_model import say
+from tone_model import ToneModel, say
 
 import latticework as lw
 from latticework.io.outputs import RECEIPTS, Outputs
@@ -116,3 +116,28 @@ def test_a_command_with_no_recording_replaces_only_what_is_unchanged():
     with pytest.raises(lw.FileError):
         write("third")
     assert Path("model/words.graph").read_text() == "edited"
+
+
+@pytest.mark.parametrize(
+    ("command", "target"),
+    [
+        (["lm", "list.txt"], "out.arpa"),
+        (["graph", "--phrases", "list.txt", "--model", "model"], "out.graph"),
+        (["convert", "list.txt", "--format", "vtt"], "out.vtt"),
+        (["align", "mon/rec.wav", "list.txt", "--model", "model", "--format", "ctm"], "out.ctm"),
+    ],
+    ids=lambda value: value[0],
+)
+@pytest.mark.slow
+def test_every_command_follows_the_rule(cli, monkeypatch, command, target):
+    for user in "models.registry", "pipeline.alignment":
+        monkeypatch.setattr(f"latticework.{user}.load_model", lambda *_, **__: ToneModel())
+    text = "1\n00:00:00,300 --> 00:00:00,700\noak\n" if command[0] == "convert" else "oak\n"
+    Path("list.txt").write_text(text)
+    assert [cli(*command, "-o", target).status for _ in range(2)] == [0, 0]
+    Path(target).write_text("mine")
+    assert cli(*command, "-o", target).status == 1 and Path(target).read_text() == "mine"
+    assert cli(*command, "-o", target, "--overwrite").status == 0
+    for kept in Path("list.txt"), Path("tue/rec.wav"):
+        before = kept.read_bytes()
+        assert cli(*command, "-o", kept, "--overwrite").status == 1 and kept.read_bytes() == before

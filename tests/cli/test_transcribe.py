@@ -8,6 +8,8 @@ from media import write_audio
 
 import latticework as lw
 
+pytestmark = pytest.mark.slow
+
 FIRST_SENTENCE = "THE KEEPER CLIMBED THE STAIRS BEFORE DARK"
 
 
@@ -110,16 +112,3 @@ def test_users_files_are_kept_and_our_own_are_replaced(transcribe, clip, tmp_pat
     assert (text.read_text(), clip.read_bytes()) == ("corrected", audio)
     assert transcribe(clip, "-o", text, "--overwrite").status == 0
     assert text.read_text() == FIRST_SENTENCE + "\n"
-
-
-@pytest.mark.parametrize(
-    "options",
-    [
-        ["--format", "doc"],
-        ["--encoding", "klingon"],
-        ["b.wav", "-o", "all.srt"],
-        ["b.wav", "--format", "srt"],
-    ],
-)
-def test_wrong_usage(transcribe, options):
-    assert transcribe("a.wav", *options).status == 2

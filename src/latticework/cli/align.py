@@ -1,17 +1,12 @@
 """`latticework align`."""
 
 import heapq
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from latticework.cli.common import (
-    FormatOption,
-    OutputOption,
-    OverwriteOption,
-    SchedulerOption,
-    log,
-)
+from latticework.cli.common import FormatOption, OutputOption, OverwriteOption, SchedulerOption, log
 from latticework.cli.signatures import Argument, command
 from latticework.errors import LatticeworkError, OptionsError
 from latticework.io.formats import CueLimits
@@ -19,6 +14,7 @@ from latticework.pipeline.options import AlignmentOptions
 
 if TYPE_CHECKING:
     from latticework.io.corpus import Utterance
+    from latticework.pipeline.batch.runner import Outcome
 
 _LISTED = 10
 
@@ -40,29 +36,30 @@ def align(
     scheduler: SchedulerOption = None,
 ) -> None:
     """Time each word of a text, and find where text and recording differ."""
-    from latticework.cli.batch import Batch
+    from latticework.cli.batch import run_job
     from latticework.io.corpus import files_of
     from latticework.io.outputs import resolve_output
     from latticework.pipeline.batch.jobs import AlignmentJob
 
     utterances, many = _utterances(source, text_file, options.encoding), text_file is None
-    read = [source, text_file, *files_of(utterances, texts=True), *options.files()]
-    models = options.paths("model").values()
-    chosen, outputs = resolve_output(
-        output, format, "json", many=many, inputs=read, models=models, overwrite=overwrite
-    )
-    with Batch(utterances, many) as batch:
-        outcomes = batch.run(AlignmentJob(options, chosen, cues), outputs, scheduler)
-        least = heapq.nsmallest(_LISTED, outcomes, lambda each: (each.findings.get("trust", 0.0), each.id))
-        if many:
-            log.info("The least trustworthy recordings, from 0 to 1:")
-        for each in least:
-            differences = each.findings.get("differences", "")
-            if many:
-                row = f"{each.id}  {'failed' if each.error else differences}".rstrip()
-                log.info("  %.2f  %s", each.findings.get("trust", 0.0), row)
-            elif differences:
-                log.info("%s: %s", each.id, differences)
+    rules = options.protected(source, text_file, *files_of(utterances, texts=True))
+    format, outputs = resolve_output(output, format, "json", many=many, overwrite=overwrite, **rules)
+    job = AlignmentJob(options, format, cues)
+    run_job(job, utterances, many, outputs, scheduler, _list_least_trusted if many else _state_differences)
+
+
+def _list_least_trusted(outcomes: "Iterable[Outcome]") -> None:
+    least = heapq.nsmallest(_LISTED, outcomes, lambda each: (each.findings.get("trust", 0.0), each.id))
+    log.info("The least trustworthy recordings, from 0 to 1:")
+    for each in least:
+        row = f"{each.id}  {'failed' if each.error else each.findings.get('differences', '')}"
+        log.info("  %.2f  %s", each.findings.get("trust", 0.0), row.rstrip())
+
+
+def _state_differences(outcomes: "Iterable[Outcome]") -> None:
+    [outcome] = outcomes
+    if differences := outcome.findings.get("differences"):
+        log.info("%s: %s", outcome.id, differences)
 
 
 def _utterances(source: Path, text_file: Path | None, encoding: str) -> "list[Utterance]":

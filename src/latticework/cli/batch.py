@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING
 
@@ -26,52 +26,58 @@ _QUIET_SECONDS = 1  # before a bar shows, so that a short clip does not wait for
 _REPORT_SECONDS = 60  # between two lines of progress, where there is no terminal for a bar
 
 
-class Batch:
-    """One run of a command over utterances. Leaving it lists the failures, and exits with 1 if there are any.
+def run_job(
+    job: Job,
+    utterances: Sequence[Utterance],
+    many: bool,
+    outputs: Outputs | None,
+    scheduler: str | None,
+    summarize: Callable[[Iterator[Outcome]], object] = lambda outcomes: deque(outcomes, 0),
+) -> None:
+    """Run to the end, list the failures, and exit with 1 if there are any.
 
     Args:
         many: whether the user gave a corpus or several inputs, even if they hold one utterance.
+        summarize: takes all the outcomes, as they come.
     """
+    summary, unprinted, ready = RunSummary(), deque(each.id for each in utterances), {}
 
-    def __init__(self, utterances: Sequence[Utterance], many: bool) -> None:
-        self._utterances, self._summary = utterances, RunSummary()
-        if many:
-            speakers = {each.speaker for each in utterances}
-            log.info("%d recordings, %d speakers", len(utterances), len(speakers))
-
-    def __enter__(self) -> "Batch":
-        return self
-
-    def __exit__(self, kind: type | None, *_: object) -> None:
-        """Also when the run was cut short, since what failed until then would fail again."""
-        summary, total = self._summary, len(self._utterances)
-        if summary.skipped and total == 1:
-            log.info("The result is up to date. To make it again, delete it.")
-        elif summary.skipped:
-            log.info("%d of %d recordings were up to date, and were skipped", len(summary.skipped), total)
-        for utterance in self._utterances:
-            if error := summary.failed.get(utterance.id):
-                is_part = utterance.audio.start or utterance.audio.end
-                log.error("error: %s", f"{error} (in {utterance.id})" if is_part else error)
-        if summary.failed and total > 1:
-            log.error("%d of %d recordings failed", len(summary.failed), total)
-        if summary.failed and kind is None:
-            sys.exit(1)
-
-    def run(self, job: Job, outputs: Outputs | None, scheduler: str | None) -> Iterator[Outcome]:
+    def outcomes() -> Generator[Outcome, None, None]:
         """Files are written as soon as they are done. Standard output keeps the order of the input."""
-        unprinted, ready = deque(item.id for item in self._utterances), {}
-        meter = _Meter(len(self._utterances), self._summary)
-        outcomes = run_corpus(job, self._utterances, outputs, scheduler, meter.watch)
-        with closing(meter), closing(outcomes):
-            for outcome in outcomes:
-                self._summary.add(outcome)
+        meter = _Meter(len(utterances), summary)
+        with closing(meter), closing(run_corpus(job, utterances, outputs, scheduler, meter.watch)) as run:
+            for outcome in run:
+                summary.add(outcome)
                 meter.finished(outcome.id)
                 if outputs is None:
                     ready[outcome.id] = outcome.content
                     while unprinted and unprinted[0] in ready:
                         meter.print(ready.pop(unprinted.popleft()))
                 yield outcome
+
+    if many:
+        log.info("%d recordings, %d speakers", len(utterances), len({each.speaker for each in utterances}))
+    try:
+        with closing(outcomes()) as each:
+            summarize(each)
+    finally:  # also when the run is cut short, since what failed until then would fail again
+        _report(summary, utterances)
+    if summary.failed:
+        sys.exit(1)
+
+
+def _report(summary: RunSummary, utterances: Sequence[Utterance]) -> None:
+    total = len(utterances)
+    if summary.skipped and total == 1:
+        log.info("The result is up to date. To make it again, delete it.")
+    elif summary.skipped:
+        log.info("%d of %d recordings were up to date, and were skipped", len(summary.skipped), total)
+    for utterance in utterances:
+        if error := summary.failed.get(utterance.id):
+            is_part = utterance.audio.start or utterance.audio.end
+            log.error("error: %s", f"{error} (in {utterance.id})" if is_part else error)
+    if summary.failed and total > 1:
+        log.error("%d of %d recordings failed", len(summary.failed), total)
 
 
 class _Meter:
@@ -118,7 +124,7 @@ class _Meter:
         failed = f"{len(self._summary.failed)} failed  " if self._summary.failed else ""
         completed = self._finished + sum(self._shares.copy().values())
         with self._lock:
-            if self._has_terminal:
+            if self._has_terminal and (self._bar or completed < 0.99 * self._total):
                 self._bar = bar = self._bar or _new_bar(self._total)
                 bar.update(bar.task_ids[0], description=failed + printable(name), completed=completed)
                 bar.start()

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from latticework.cli.common import FormatOption, OutputOption, OverwriteOption, SchedulerOption
 from latticework.cli.signatures import Argument, Option, command
@@ -41,8 +41,6 @@ def transcribe(
     from latticework.io.outputs import resolve_output
 
     many = len(inputs) > 1 or is_corpus(inputs[0])
-    read = [*inputs, *options.files()]
-    rules: dict[str, Any] = {"models": options.paths("model").values(), "overwrite": overwrite}
     if stream or sample_rate or STANDARD_INPUT in inputs:
         if many or scheduler or options.split_channels:
             raise OptionsError(
@@ -52,20 +50,20 @@ def transcribe(
         from latticework.cli.live.views import choose_view
         from latticework.io.audio.pcm import Pcm
 
-        if inputs[0] == STANDARD_INPUT:  # which may be a file
-            read.append(f"/dev/fd/{sys.stdin.fileno()}" if sys.stdin else "")
-        view = choose_view(inputs[0], stream, output, format, cues, inputs=read, **rules)
+        # Standard input may be a file too.
+        read = f"/dev/fd/{sys.stdin.fileno()}" if inputs[0] == STANDARD_INPUT and sys.stdin else inputs[0]
+        view = choose_view(
+            inputs[0], stream, output, format, cues, overwrite=overwrite, **options.protected(read)
+        )
         raw = Pcm(sample_rate, channels or 1) if sample_rate else None
         (transcribe_live if stream else transcribe_whole)(options, inputs[0], raw, view)
         return
 
-    from latticework.cli.batch import Batch
-    from latticework.pipeline.batch.jobs import ID_AND_TEXT, TranscriptionJob
+    from latticework.cli.batch import run_job
+    from latticework.pipeline.batch.jobs import TranscriptionJob
 
     utterances = read_corpus(*inputs, encoding=options.encoding)
-    read += files_of(utterances, texts=False)
-    chosen, outputs = resolve_output(output, format, "txt", many=many, inputs=read, **rules)
-    job = TranscriptionJob(options, ID_AND_TEXT if many and not outputs and chosen == "txt" else chosen, cues)
-    with Batch(utterances, many) as batch:
-        for _ in batch.run(job, outputs, scheduler):
-            pass
+    rules = options.protected(*inputs, *files_of(utterances, texts=False))
+    format, outputs = resolve_output(output, format, "txt", many=many, overwrite=overwrite, **rules)
+    job = TranscriptionJob(options, format, cues, as_line=many and not outputs and format == "txt")
+    run_job(job, utterances, many, outputs, scheduler)

@@ -70,15 +70,15 @@ class Outputs:
             folder.mkdir(parents=True, exist_ok=True)
             if suffix:
                 (folder / RECEIPTS).mkdir(exist_ok=True)
-        self._cached_receipts = cache_dir("results") / digest_bytes(bytes(folder.resolve()))
-        self._receipts = folder / RECEIPTS if (folder / RECEIPTS).is_dir() else self._cached_receipts
+        cached = cache_dir("results") / digest_bytes(bytes(folder.resolve()))
+        self._receipt_folders = [folder / RECEIPTS, cached] if (folder / RECEIPTS).is_dir() else [cached]
         self._latest: tuple[str, Receipt] | None = None  # so that a stream can go on with no cache
 
     def target(self, name: str = "") -> Path:
         return self._path / (name + self._suffix) if self._suffix else self._path
 
     def check(self, name: str = "", recording: str = "") -> Receipt | None:
-        """Raise if a file that must be kept is in the way. Returns the receipt of a whole result there."""
+        """The rule: raise if the file in the way must be kept. Returns its receipt, if it has one."""
         target = self.target(name)
         if (identity := _identity(target)) is None:
             return None
@@ -86,17 +86,14 @@ class Outputs:
         receipt = None if is_input else self._receipt_of(target)
         if is_input or (not receipt and identity in self._model_identities):
             raise FileError(target, "it is an input, and inputs are never overwritten; choose another -o")
-        if receipt:
-            self.check_recording(name, receipt, recording)
-        elif target.stat().st_size:
+        if not target.stat().st_size:
+            return receipt
+        if receipt is None:
             _refuse_recording(target)
             self._refuse(target, "it exists, and is not as latticework wrote it")
+        elif recording and receipt.recording not in ("", recording):
+            self._refuse(target, "it holds the result of another recording")
         return receipt
-
-    def check_recording(self, name: str, earlier: Receipt, recording: str) -> None:
-        """The part of `check` that needs the recording's digest."""
-        if recording and earlier.recording not in ("", recording) and self.target(name).stat().st_size:
-            self._refuse(self.target(name), "it holds the result of another recording")
 
     def write(self, name: str, content: bytes, receipt: Receipt = _BARE) -> None:
         target = self.target(name)
@@ -132,16 +129,14 @@ class Outputs:
         content = digest_file(target)
         if self._latest and self._latest[0] == content:
             return self._latest[1]
-        name = _receipt_name(target)
-        return _read_receipt(self._receipts / name, content) or _read_receipt(
-            self._cached_receipts / name, content
-        )
+        found = (_read_receipt(folder / _receipt_name(target), content) for folder in self._receipt_folders)
+        return next(filter(None, found), None)
 
     @contextmanager
     def _new_receipt(self, target: Path, content: str, receipt: Receipt) -> Iterator[None]:
         """It is on the disk on entry, and takes its name on exit."""
         record = {"version": _VERSION, "file": target.name, "content": content} | receipt._asdict()
-        with atomic_write(self._receipts / _receipt_name(target), sole_writer=True) as file:
+        with atomic_write(self._receipt_folders[0] / _receipt_name(target), sole_writer=True) as file:
             file.write(json.dumps(record).encode() + b"\n")
             file.flush()
             yield

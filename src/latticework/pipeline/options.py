@@ -60,9 +60,9 @@ class Options:
         named = {name: value for name, value in given.items() if isinstance(value, str | os.PathLike)}
         return {name: value for name, value in named.items() if (role, value) != ("model", NO_MODEL)}
 
-    def files(self) -> list["StrPath"]:
-        """Those that are read, besides the models'."""
-        return list(self.paths("file").values())
+    def protected(self, *inputs: "StrPath | None") -> dict[str, Any]:
+        """For `Outputs`: these files, and those that the options name."""
+        return {"inputs": [*inputs, *self.paths("file").values()], "models": self.paths("model").values()}
 
     def digests(self) -> dict[str, Any]:
         """Whatever can change a result. A default is left out, so a new option changes no fingerprint."""

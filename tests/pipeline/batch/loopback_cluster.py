@@ -24,11 +24,6 @@ def wait_until(condition):
     raise TimeoutError("it never came about")
 
 
-def contents(folder):
-    """What `diff -r` compares: all files, the hidden ones too."""
-    return {str(path.relative_to(folder)): path.is_file() and path.read_bytes() for path in folder.rglob("*")}
-
-
 class LoopbackCluster:
     """The processes run in a folder of their own, as they would on other machines."""
 

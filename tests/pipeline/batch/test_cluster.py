@@ -8,7 +8,8 @@ from pathlib import Path
 import chores
 import psutil
 import pytest
-from loopback_cluster import LoopbackCluster, contents
+from loopback_cluster import LoopbackCluster
+from sizes import contents
 
 import latticework as lw
 from latticework._runtime.workers import Lost, open_workers

@@ -1,13 +1,13 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+from sizes import contents, measure
 
 import latticework as lw
-from latticework.io.corpus import read_corpus
-from latticework.io.outputs import Outputs
-from latticework.pipeline.batch import Group, Product, jobs
+from latticework.pipeline.batch import jobs
 from latticework.pipeline.batch.jobs import AlignmentJob, TranscriptionJob
-from latticework.pipeline.batch.runner import run_corpus
 from latticework.pipeline.options import AlignmentOptions
 from latticework.pipeline.transcription.options import TranscriptionOptions
 
@@ -48,44 +48,40 @@ def test_a_string_of_hotwords_is_a_phrase_unless_it_names_a_file():
         fingerprint(hotwords="missing.txt")
 
 
-class Sizes:
-    """Knows nothing of speech: each file's share of its folder's bytes."""
-
-    def fingerprint(self):
-        return "sizes"
-
-    def text(self, utterance):
-        return ""
-
-    def groups(self, utterances):
-        return {
-            each.id: Group(
-                each.speaker, [other.audio for other in utterances if other.speaker == each.speaker]
-            )
-            for each in utterances
-        }
-
-    def load(self):
-        return lambda audio: audio.path.stat().st_size
-
-    def threads_per_process(self):
-        return None
-
-    def prepare(self, size, group):
-        if not (total := sum(map(size, group.recordings))):
-            raise lw.LatticeworkError("all are empty")
-        return total
-
-    def run(self, size, utterance, total, watch):
-        return Product(b"%d/%d" % (size(utterance.audio), total), {"total": total})
-
-
-def test_a_kind_of_job_is_one_class():
+@pytest.fixture
+def _corpus():
     for name, size in {"a/1": 1, "a/2": 2, "b/3": 4, "c/4": 0}.items():
         Path("corpus", name).parent.mkdir(parents=True, exist_ok=True)
         Path("corpus", name + ".wav").write_bytes(bytes(size))
+
+
+@pytest.mark.usefixtures("_corpus")
+def test_a_kind_of_job_is_one_class():
     for status in "done", "skipped":
-        *good, bad = sorted(run_corpus(Sizes(), read_corpus("corpus"), Outputs("out", ".size")))
+        *good, bad = measure("out")
         assert [(each.status, each.findings["total"]) for each in good] == [(status, n) for n in (3, 3, 4)]
         assert str(bad.error) == f"{Path('corpus/c/4.wav')}: all are empty"
     assert Path("out/2.size").read_text() == "2/3"
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("_corpus")
+@pytest.mark.parametrize("renames", [3, 4])
+def test_a_kill_just_before_either_rename_leaves_no_trace_after_the_rerun(renames):
+    """The run replaces earlier results, which must stay recognisable as ours throughout."""
+    measure("unbroken")
+    measure("out", " of ")
+    script = f"""if True:
+        import itertools, os, sys
+        sys.path.insert(0, {str(Path(__file__).parent)!r})
+        from sizes import measure
+        count, ours = itertools.count(1), os.path.realpath("out")
+        def kill(event, paths):
+            if event == "os.rename" and str(paths[0]).startswith(ours) and next(count) == {renames}:
+                os._exit(9)
+        sys.addaudithook(kill)
+        measure("out")"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 9
+    assert list(Path("out").glob(".*.partial"))
+    assert [each.status for each in measure("out")].count("done") == 2
+    assert contents(Path("out")) == contents(Path("unbroken"))

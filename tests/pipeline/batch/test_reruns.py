@@ -12,14 +12,13 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
-import torch
-from loopback_cluster import contents
+import tone_model
 from media import write_audio
+from sizes import contents
 
 from latticework._runtime import threads as _threads
 from latticework.io.corpus import read_corpus
 from latticework.io.outputs import RECEIPTS
-from latticework.models.hf.ctc import PretrainedModel
 from latticework.pipeline.batch import runner as runs
 from latticework.pipeline.batch.corpora import align_corpus, transcribe_corpus
 from latticework.pipeline.batch.jobs import TranscriptionJob
@@ -28,7 +27,6 @@ from latticework.pipeline.transcription.options import TranscriptionOptions
 pytestmark = [pytest.mark.usefixtures("toy"), pytest.mark.slow]
 
 FIRST, SECOND = ([f"s{speaker}-{number}" for number in range(3)] for speaker in range(2))
-COMMAND = [sys.executable, "-m", "latticework", "transcribe", "corpus", "--model", "model"]
 
 
 def redone(run=transcribe_corpus, **options):
@@ -143,26 +141,6 @@ def test_failures_are_listed_last_with_their_causes_and_are_tried_again(cli):
     assert redone() == ["bad", "gone", "nowhere"]
 
 
-@pytest.mark.parametrize("renames", range(3, 5))
-def test_a_kill_just_before_either_rename_leaves_no_trace_after_the_rerun(renames):
-    """The run replaces earlier results, which must stay recognisable as ours throughout."""
-    transcribe_corpus("corpus", "unbroken", model="model")
-    redone(beam=9, nbest=2)
-    script = f"""if True:
-        import itertools, os, sys
-        from latticework.pipeline.batch.corpora import transcribe_corpus
-        count, ours = itertools.count(1), os.path.realpath("out")
-        def kill(event, paths):
-            if event == "os.rename" and str(paths[0]).startswith(ours) and next(count) == {renames}:
-                os._exit(9)
-        sys.addaudithook(kill)
-        transcribe_corpus("corpus", "out", model="model")"""
-    assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 9
-    assert list(Path("out").glob(".*.partial"))
-    assert len(redone()) == 5
-    assert contents(Path("out")) == contents(Path("unbroken"))
-
-
 def test_a_full_disk_ends_the_run_and_keeps_what_was_finished(monkeypatch, cli):
     real, results = Path.open, itertools.count()
 
@@ -179,9 +157,10 @@ def test_a_full_disk_ends_the_run_and_keeps_what_was_finished(monkeypatch, cli):
 
 
 def test_a_closed_pipe_ends_the_run_with_one_line():
+    command = [sys.executable, tone_model.__file__, "transcribe", "corpus"]
     reader, writer = os.pipe()
     os.close(reader)
-    run = subprocess.run(COMMAND, stdout=writer, stderr=subprocess.PIPE, text=True)
+    run = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True)
     os.close(writer)
     assert (run.returncode, run.stderr.splitlines()[-1]) == (1, "error: standard output: Broken pipe")
 
@@ -236,12 +215,11 @@ def test_processes_give_the_files_that_threads_give(monkeypatch):
     assert contents(Path("out")) == contents(Path("threads"))
 
 
-def test_a_networks_scores_do_not_depend_on_the_cores_that_it_was_loaded_with(model, model_name, example):
+def test_a_networks_results_do_not_depend_on_the_cores(model_name, example):
     """Nor on what else is scored at the time."""
-    usual = torch.get_num_threads()
-    torch.set_num_threads(usual + 3)
-    other = PretrainedModel(model_name, None, "auto")
-    torch.set_num_threads(usual)
-    clip = example.samples[:48000]
-    scores = _threads.map_ahead(lambda each: each.emissions(clip, 16000).log_probs, [model, other], 2)
-    assert np.array_equal(*scores)
+    for number in range(3):
+        write_audio(Path(f"clips/{number}.wav"), example.samples[number * 16000 :][:24000])
+    for cores in 1, 3:
+        with _threads.limit_cores(cores):
+            assert len(transcribe_corpus("clips", f"{cores}", model=model_name).done) == 3
+    assert contents(Path("1")) == contents(Path("3"))

@@ -1,16 +1,17 @@
 """The `transcribe` and `align` commands on a corpus, as functions."""
 
 from dataclasses import dataclass, field, fields
+from pathlib import Path
 from typing import Any
 
 from latticework._runtime.files import StrPath
 from latticework.errors import FileError
 from latticework.io.corpus import files_of, read_corpus
-from latticework.io.formats import FORMATS, CueLimits, checked_format
-from latticework.io.outputs import Outputs
+from latticework.io.formats import CueLimits
+from latticework.io.outputs import resolve_output
 from latticework.pipeline.batch.jobs import AlignmentJob, ModelJob, TranscriptionJob
 from latticework.pipeline.batch.runner import Outcome, run_corpus
-from latticework.pipeline.options import AlignmentOptions
+from latticework.pipeline.options import AlignmentOptions, Options
 from latticework.pipeline.transcription.options import TranscriptionOptions
 
 
@@ -48,9 +49,7 @@ def transcribe_corpus(
         overwrite: replace files that were changed since, or that latticework did not make of this recording.
         options: those of `transcribe`, with names and paths for models, and the limits of cues of `save`.
     """
-    cues = _take_cue_limits(options)
-    job = TranscriptionJob(TranscriptionOptions(**options), checked_format(format), cues)
-    return _run(job, corpus, output, scheduler, overwrite, reads_texts=False)
+    return _run(TranscriptionJob, TranscriptionOptions, corpus, output, format, scheduler, overwrite, options)
 
 
 def align_corpus(
@@ -63,22 +62,24 @@ def align_corpus(
     **options: Any,
 ) -> RunSummary:
     """As `transcribe_corpus`, to time the corpus's own texts with the options of `align`."""
-    cues = _take_cue_limits(options)
-    job = AlignmentJob(AlignmentOptions(**options), checked_format(format), cues)
-    return _run(job, corpus, output, scheduler, overwrite, reads_texts=True)
-
-
-def _take_cue_limits(options: dict[str, Any]) -> CueLimits:
-    return CueLimits(**{each.name: options.pop(each.name, each.default) for each in fields(CueLimits)})
+    return _run(AlignmentJob, AlignmentOptions, corpus, output, format, scheduler, overwrite, options)
 
 
 def _run(
-    job: ModelJob, corpus: StrPath, output: StrPath, scheduler: str | None, overwrite: bool, reads_texts: bool
+    job: type[ModelJob],
+    kind: type[Options],
+    corpus: StrPath,
+    output: StrPath,
+    format: str,
+    scheduler: str | None,
+    overwrite: bool,
+    given: dict[str, Any],
 ) -> RunSummary:
-    utterances, summary = read_corpus(corpus, encoding=job.options.encoding), RunSummary()
-    inputs = [corpus, *files_of(utterances, texts=reads_texts), *job.options.files()]
-    suffix, models = FORMATS[job.format].suffix, job.options.paths("model").values()
-    outputs = Outputs(output, suffix, inputs=inputs, models=models, overwrite=overwrite)
-    for outcome in run_corpus(job, utterances, outputs, scheduler):
+    cues = CueLimits(**{each.name: given.pop(each.name, each.default) for each in fields(CueLimits)})
+    options, summary = kind(**given), RunSummary()
+    utterances = read_corpus(corpus, encoding=options.encoding)
+    rules = options.protected(corpus, *files_of(utterances, texts=job is AlignmentJob))
+    format, outputs = resolve_output(f"{Path(output)}/", format, "json", overwrite=overwrite, **rules)
+    for outcome in run_corpus(job(options, format, cues), utterances, outputs, scheduler):
         summary.add(outcome)
     return summary

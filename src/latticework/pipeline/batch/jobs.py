@@ -27,9 +27,6 @@ from latticework.transcript import Emissions, Sound, Transcript
 if TYPE_CHECKING:
     from latticework.pipeline.alignment import Aligner
 
-ID_AND_TEXT = "id text"
-"""A format besides those of `render`: one line for each utterance."""
-
 _MOST_RECORDINGS = 256  # of one speaker, for adaptation
 
 
@@ -38,12 +35,14 @@ class ModelJob(ABC):
     """A `Job` in which an acoustic model makes a transcript of each utterance. Its groups are speakers.
 
     Attributes:
+        as_line: in place of the format, give the id and the text on one line.
         stored_settings: the keys, order and defaults with which the receipts of release 0.1 were digested.
     """
 
     options: Options
     format: str = "json"
     cues: CueLimits = CueLimits()  # noqa: RUF009 (frozen)
+    as_line: bool = False
 
     stored_settings: ClassVar[dict[str, Any]]
 
@@ -58,7 +57,7 @@ class ModelJob(ABC):
 
     def fingerprint(self) -> str:
         settings = self.stored_settings | self.options.digests()
-        if self.format != ID_AND_TEXT and FORMATS[self.format].has_cues:
+        if FORMATS[self.format].has_cues:
             settings |= {name: float(limit) for name, limit in asdict(self.cues).items() if limit}
         return digest_values(__version__, type(self).__name__, self.format, settings)
 
@@ -109,14 +108,14 @@ class ModelJob(ABC):
 
             utterance = replace(utterance, audio=replayable(utterance.audio))
         transcript, findings = self._transcript(loaded, utterance, listen)
-        if self.format == ID_AND_TEXT:
+        if self.as_line:
             text = f"{'_'.join(utterance.id.split())} {' '.join(transcript.text.split())}\n"
         else:
             text = render(transcript, self.format, audio=utterance.audio, **asdict(self.cues))
         return Product(encode(text), findings)
 
     def _reads_twice(self) -> bool:
-        return self.format != ID_AND_TEXT and FORMATS[self.format].needs_audio
+        return FORMATS[self.format].needs_audio
 
 
 def _sample(spoken: list[Utterance]) -> list[Recording]:

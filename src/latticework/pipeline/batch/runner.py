@@ -72,13 +72,12 @@ def run_corpus(
             watch(utterance, seconds)
 
     with ExitStack() as stack:
-        workers = stack.enter_context(open_workers(scheduler))
+        is_lone = len(utterances) == 1 and not scheduler
+        workers = _Caller() if is_lone else stack.enter_context(open_workers(scheduler))
         stack.callback(abandoned.set)
         task = Task(job, job.fingerprint() if outputs or scheduler else "", watch=watch_or_stop)
         if scheduler:
             task, utterances = task.portable(), [_portable(each) for each in utterances]
-        elif len(utterances) == 1:
-            workers = _Caller()
 
         pending = yield from _admit(job, utterances, outputs)
         if outputs:
@@ -141,7 +140,7 @@ def _skip_finished(pending: list[_Pending], task: Task, workers: Workers, output
             yield Outcome(utterance.id, "skipped", earlier.findings)
             continue
         try:
-            outputs.check_recording(utterance.id, earlier, now.recording)
+            outputs.check(utterance.id, now.recording)
         except FileError as error:
             del left[utterance.id]
             yield _failure(utterance, error)

@@ -61,16 +61,16 @@ class TranscriptionOptions(Options):
         A string is one phrase unless it names a file, as for `BeamDecoder`.
         """
         if isinstance(self.hotwords, str | os.PathLike):
-            from latticework.search.hotwords import read_hotwords, weighted_phrases
+            from latticework.search.hotwords import weighted_phrases
 
-            if isinstance(self.hotwords, os.PathLike):
-                return read_hotwords(self.hotwords, self.encoding)
-            return weighted_phrases(self.hotwords)
+            return weighted_phrases(self.hotwords, self.encoding)
         given = self.hotwords.items() if isinstance(self.hotwords, Mapping) else self.hotwords
         return list(given) if isinstance(given, Iterable) else given
 
-    def files(self) -> list["StrPath"]:
-        return super().files() + ([self.hotwords] if isinstance(self.hotwords, str | os.PathLike) else [])
+    def protected(self, *inputs: "StrPath | None") -> dict[str, Any]:
+        return super().protected(
+            *inputs, self.hotwords if isinstance(self.hotwords, str | os.PathLike) else None
+        )
 
     def digests(self) -> dict[str, Any]:
         return super().digests() | {"hotwords": sorted(map(ascii, self.phrases or ()))}  # type: ignore[arg-type]
