@@ -27,7 +27,7 @@ from latticework.errors import FileError
 from latticework.io.audio import Samples
 from latticework.io.audio.pipes import STANDARD_INPUT, is_file
 from latticework.io.formats import FORMATS, CueLimits, encode, render
-from latticework.io.outputs import Outputs, Receipt, resolve_output
+from latticework.io.outputs import Receipt, resolve_output
 from latticework.text import join_words
 from latticework.transcript import Transcript
 
@@ -45,7 +45,7 @@ class View:
     shows_partials = False
 
     def __init__(self, name: str) -> None:
-        self.name = name
+        self.name, self._shown = name, ""  # the partial text that was last shown
 
     def hear(self, block: Samples) -> None:
         """Take the next samples."""
@@ -72,32 +72,34 @@ def choose_view(
     """
     name = "stdin" if source == STANDARD_INPUT else source.stem
     is_watched = stream and sys.stdout.isatty()
-    is_jsonl = stream and format in (None, "json") and (output or "").lower().endswith(".jsonl")
-    default = "json" if stream and not is_watched and output in (None, "-") else "txt"
-    format, outputs = resolve_output(output, "json" if is_jsonl else format, default, **rules)
-    as_text = partial(render, format=format, **asdict(cues))
-    has_sound = FORMATS[format].needs_audio
+    is_jsonl = stream and (output or "").lower().endswith(".jsonl")
+    is_piped = stream and output in (None, "-") and not is_watched
+    format, outputs = resolve_output(
+        output, format or ("json" if is_jsonl or is_piped else None), "txt", **rules
+    )
+    row, as_text = FORMATS[format], partial(render, format=format, **asdict(cues))
 
-    if outputs:
-        target = outputs.target(name)
-        # A page takes too long to be written again and again, and a pipe cannot be.
-        rewrites = stream and not has_sound and (target.is_file() or not target.exists())
-        beside, write = Terminal(name) if is_watched else View(name), _claim(outputs, name, source)
-        return Document(beside, None if is_jsonl else as_text, write, rewrites, has_sound)
-    if is_watched and format == "txt":
-        return Terminal(name)
-    if stream and format == "json":
-        return JsonLines(name)
-    if stream and FORMATS[format].grows:
-        return Lines(name, as_text)
-    return Document(View(name), as_text, show, rewrites=False, has_sound=has_sound)
+    if outputs is None:
+        if is_watched and format == "txt":
+            return Terminal(name)
+        if stream and format == "json":
+            return JsonLines(name)
+        if stream and row.grows:
+            return Lines(name, as_text)
+        return Document(View(name), as_text, show, rewrites=False, has_sound=row.needs_audio)
 
-
-def _claim(outputs: Outputs, name: str, source: Path) -> Callable[[bytes], None]:
-    """What writes the result. No later run skips it, and audio from a pipe is never that of a later run."""
+    # With no `source` in its receipt, no later run skips it. Audio from a pipe is never that of a later run.
     receipt = Receipt(recording=digest_file(source) if is_file(source) else uuid.uuid4().hex)
     outputs.check(name, receipt.recording)
-    return partial(outputs.write, name, receipt=receipt)
+    target = outputs.target(name)
+    return Document(
+        Terminal(name) if is_watched else View(name),
+        None if is_jsonl and format == "json" else as_text,
+        partial(outputs.write, name, receipt=receipt),
+        # A page takes too long to be written again and again, and a pipe cannot be.
+        rewrites=stream and not row.needs_audio and (target.is_file() or not target.exists()),
+        has_sound=row.needs_audio,
+    )
 
 
 class Terminal(View):
@@ -107,7 +109,7 @@ class Terminal(View):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self._live, self._shown = Live(console=Console(), auto_refresh=False, transient=True), ""
+        self._live = Live(console=Console(), auto_refresh=False, transient=True)
 
     def partial(self, guess: Transcript) -> None:
         if guess.text != self._shown:
@@ -128,10 +130,6 @@ class JsonLines(View):
     """An object for each final, and for each change of the partial text."""
 
     shows_partials = True
-
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
-        self._shown = ""
 
     def partial(self, guess: Transcript) -> None:
         _check_reader()
