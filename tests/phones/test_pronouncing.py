@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from latticework.io.lexicon import Lexicon
-from latticework.phones.phone_set import ALONE, BEGIN, END, INSIDE, PhoneSet
+from latticework.phones.phone_set import ALONE, BEGIN, END, INSIDE, NOISE, SILENCE, PhoneSet
 from latticework.train.data import Clip
 from latticework.train.gmm_hmm.examples import new_pronouncer
 
@@ -73,3 +73,45 @@ def test_chinese_gets_initials_and_toned_finals():
 def test_latin_letters_in_chinese_are_never_pinyin_initials():
     assert said(for_texts("他用 B 站"), "b") == ["B"]
     assert said(for_texts("他用 B 站" + "看新闻" * 5), "b") == []
+
+
+MARKED = {"ma": "m a", "ma:": "m a a", "ne'": "n e q", "'ne": "q n e", "Da": "d a", "da": "t a", "?": "q"}
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("ma ma: Da da ?", ["ma", "ma:", "Da", "da", "?"]),
+        ("“Ma:,” ('ne) ne’... (ma:)!", ["Ma:", "'ne", "ne’", "ma:"]),
+        ("ma:—ne'-da,ma:/'ne", ["ma:", "ne'", "da", "ma:", "'ne"]),
+        ("ma:da, ma\u00a0ma: 10\u00a0000.", ["ma:da", "ma", "ma:", "10\u00a0000"]),
+        ("[da]. {breath} : --", ["[da]", "{breath}"]),
+    ],
+)
+def test_the_lexicon_decides_what_a_word_is(text, words):
+    assert for_texts(lexicon=Lexicon(MARKED | {"10\u00a0000": "m e"})).words(text) == words
+
+
+def test_marks_that_are_letters_change_the_pronunciation():
+    pronouncer = for_texts(lexicon=Lexicon(MARKED))
+    assert [said(pronouncer, word) for word in ("«ma:»,", "ma.", "Da,", "ne'-da", "ma:da")] == [
+        ["m a a"],
+        ["m a"],
+        ["d a"],
+        ["n e q t a"],
+        [],
+    ]
+
+
+def test_sil_and_spn_are_the_models_own_silence_and_noise():
+    pronouncer = for_texts(lexicon=Lexicon({"!SIL": "SIL", "<unk>": "spn", "ah": "sil a h sil"}))
+    assert pronouncer.phones.bases == ("a", "h")
+    assert [pronouncer.pronounce(word)[0].phones for word in ("!SIL", "<UNK>", "ah")] == [
+        (SILENCE,),
+        (NOISE,),
+        (SILENCE, *pronouncer.phones.of_word("ah"), SILENCE),
+    ]
+
+
+def test_a_model_that_was_trained_with_sil_as_a_phone_of_its_own_keeps_it():
+    assert PhoneSet(["a", "sil"]).of_word(["sil"])[0] > NOISE

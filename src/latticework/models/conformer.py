@@ -3,20 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import asdict, astuple
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from latticework._runtime.files import StrPath
 from latticework.errors import FileError, LatticeworkError
+from latticework.io.audio.vad import sounding_frames
 from latticework.models import Precision
-from latticework.models.features import FRAME_RATE, filterbank
-from latticework.models.gmm_hmm.folder import SAMPLE_RATES
+from latticework.models.features import FRAME_RATE, SAMPLE_RATES, filterbank
 from latticework.models.network import NetworkModel
 from latticework.models.protocol import OwnDecoder
-from latticework.nn.attention_decoder import BOUNDARY, AttentionDecoder
-from latticework.nn.conformer import Conformer, Shape
+from latticework.nn.attention_decoder import BOUNDARY, AttentionDecoder, Beam
+from latticework.nn.conformer import Conformer, Encoded, Shape
 from latticework.nn.hardware import choose_device, fast_arithmetic
 from latticework.nn.layers import HEADS
 from latticework.nn.tensor_file import load_tensors, save_tensors
@@ -31,58 +30,37 @@ _SPREAD = 4.0
 _UNKNOWN_CHARACTER = -10.0  # left out for free, it would favour the texts that hold one
 
 
-class Encoding(NamedTuple):
-    """CTC log-probabilities, float32 [T, V], and the decoder's memory [at most T, width].
-
-    The memory leaves out the frames of digital silence, so it may be empty.
-    """
-
-    log_probs: np.ndarray
-    memory: torch.Tensor
-
-
 class ConformerModel(NetworkModel):
-    """A Conformer, ready for use.
-
-    Attributes:
-        decoder: the attention decoder, or None if the network was trained without one.
-        longest_seconds: of any utterance in training. The decoder is not to be trusted with more.
-    """
+    """`longest_seconds` is that of any utterance in training. The decoder is not to be trusted with more."""
 
     def __init__(self, folder: StrPath, device: str | None = None, precision: Precision = "auto") -> None:
         self._device, self._exact = choose_device(device), precision == "float32"
         self._network, self.vocabulary, self.sample_rate, self.longest_seconds = _load(Path(folder, WEIGHTS))
         self._network.to(self._device, torch.float32).eval().requires_grad_(False)
         self.stride = self._network.shape.subsampling * self.sample_rate // FRAME_RATE
-        self.decoder = self._network.decoder
+        self.name, self.on_gpu = str(folder), self._device.type != "cpu"
 
     @property
     def attention_decoder(self) -> OwnDecoder | None:
-        return None if self.decoder is None else _Rescorer(self, self.decoder)
+        return None if self._network.decoder is None else _Rescorer(self, self._network.decoder)
 
-    def encode(self, clip: np.ndarray) -> Encoding:
-        """What `score` gives for one clip of mono samples at `sample_rate`, and the memory with it."""
-        memory = torch.empty(0, self._network.shape.width, device=self._device)
-
-        def run(sounding: np.ndarray) -> np.ndarray:
-            nonlocal memory
-            log_probs, memory = self._encode(sounding)
-            return log_probs
-
-        log_probs = self._around_silence(run, clip)
-        return Encoding(log_probs, memory)
+    def memory(self, clip: np.ndarray) -> torch.Tensor:
+        """What the decoder attends to, [T, width]. It leaves out the frames of silence, and may be empty."""
+        sounding = sounding_frames(clip, self.sample_rate, self.stride)
+        if not sounding.any():
+            return torch.empty(0)
+        return self._encode(clip[sounding.repeat(self.stride)[: len(clip)]]).memory[0].float()
 
     def _run_network(self, clip: np.ndarray) -> np.ndarray:
-        return self._encode(clip).log_probs
+        return self._encode(clip).logits[0].float().log_softmax(1).cpu().numpy()
 
     @torch.inference_mode()
-    def _encode(self, clip: np.ndarray) -> Encoding:
+    def _encode(self, clip: np.ndarray) -> Encoded:
         clip = np.pad(clip, (0, max(self.stride - len(clip), 0)))
         bands = filterbank(clip, self.sample_rate, self._network.shape.bands)
         features = torch.from_numpy(normalized(bands)).to(self._device)
         with fast_arithmetic(self._device, self._exact):
-            logits, memory, _ = self._network(features[None], torch.tensor([len(bands)], device=self._device))
-        return Encoding(logits[0].float().log_softmax(1).cpu().numpy(), memory[0].float())
+            return self._network(features[None], torch.tensor([len(bands)], device=self._device))
 
 
 class _Rescorer:
@@ -96,7 +74,7 @@ class _Rescorer:
     @torch.inference_mode()
     def score_texts(self, clip: np.ndarray, texts: Sequence[str]) -> np.ndarray:
         """The log-probability of each text given a clip of mono samples."""
-        memory = self._model.encode(clip).memory
+        memory = self._model.memory(clip)
         if not len(memory):
             return np.zeros(len(texts))
         spelled = [self._model.vocabulary.match_case(text).replace(" ", "|") for text in texts]
@@ -104,25 +82,10 @@ class _Rescorer:
         unknown = np.subtract([*map(len, spelled)], [*map(len, sequences)])
         return self._decoder.score(memory, sequences).cpu().numpy() + _UNKNOWN_CHARACTER * unknown
 
-    def predictor(self, clip: np.ndarray) -> "_Predictor | None":
+    def predictor(self, clip: np.ndarray) -> Beam | None:
         """None if the clip is silent, which leaves nothing to attend to."""
-        memory = self._model.encode(clip).memory
-        return _Predictor(self._decoder, memory) if len(memory) else None
-
-
-class _Predictor:
-    @torch.inference_mode()
-    def __init__(self, decoder: AttentionDecoder, memory: torch.Tensor) -> None:
-        self._decoder = decoder
-        self._scores, self._state = decoder.start(memory)
-
-    def scores(self) -> np.ndarray:
-        return self._scores.cpu().numpy()
-
-    @torch.inference_mode()
-    def extend(self, parents: np.ndarray, tokens: np.ndarray) -> None:
-        step = (torch.from_numpy(each).to(self._scores.device) for each in (parents, tokens))
-        self._scores, self._state = self._decoder.step(self._state, *step)
+        memory = self._model.memory(clip)
+        return Beam(self._decoder, memory) if len(memory) else None
 
 
 def normalized(bands: np.ndarray, headroom: float = 0.0) -> np.ndarray:

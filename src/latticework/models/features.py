@@ -17,6 +17,9 @@ from latticework._kernels.lanes import WIDTH, load, spread, store
 from latticework.errors import LatticeworkError
 from latticework.io.audio import Audio, as_source
 
+SAMPLE_RATES = (8000, 16000)
+"""Those of the models that we train."""
+
 FRAME_RATE = 100
 CEPSTRA, BANDS = 13, 23
 

@@ -5,8 +5,9 @@ among its inputs, and for the end among its outputs.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
@@ -15,13 +16,6 @@ from latticework.nn.layers import Attention, KeysAndValues, SequenceDropout, fee
 
 BOUNDARY = 0
 IGNORED = -100  # the target on padding, as torch's cross-entropy expects
-
-
-class DecoderState(NamedTuple):
-    """What each layer keeps between steps: of one clip's memory, and of each prefix in the beam."""
-
-    memory: list[KeysAndValues]
-    past: list[KeysAndValues]
 
 
 class AttentionDecoder(nn.Module):
@@ -50,21 +44,29 @@ class AttentionDecoder(nn.Module):
         logits = self(inputs, memory[None], torch.tensor([len(memory)], device=memory.device))
         return -nn.functional.cross_entropy(logits.float().mT, targets, reduction="none").sum(1)
 
-    def start(self, memory: Tensor) -> tuple[Tensor, DecoderState]:
-        """Log-probabilities [1, V] of the first token given a memory [T, width], and a beam of one."""
-        sources = [layer.listen.project(_with_positions(memory[None])) for layer in self.layers]
-        nothing = [(keys[:, :, :0], values[:, :, :0]) for keys, values in sources]
-        first = torch.tensor([0], device=memory.device)
-        return self.step(DecoderState(sources, nothing), first, first + BOUNDARY)
 
-    def step(self, state: DecoderState, parents: Tensor, tokens: Tensor) -> tuple[Tensor, DecoderState]:
-        """Extend prefix `parents[i]` by `tokens[i]`. Gives the next log-probabilities [N, V] and beam."""
-        done = state.past[0][0].shape[2]
-        hidden, pasts = _with_positions(self.embedding(tokens[:, None]), done), []
-        for layer, source, (keys, values) in zip(self.layers, *state, strict=True):
-            hidden, past = layer(hidden, (keys[parents], values[parents]), None, source, None)
-            pasts.append(past)
-        return self.output(hidden[:, 0]).float().log_softmax(1), DecoderState(state.memory, pasts)
+class Beam:
+    """Prefixes that grow a token at a time, given one memory [T, width]. It is a `Predictor` for search."""
+
+    @torch.inference_mode()
+    def __init__(self, decoder: AttentionDecoder, memory: Tensor) -> None:
+        self._decoder, self._device = decoder, memory.device
+        # Each layer's keys and values: of the memory, and of each prefix so far.
+        self._memory = [layer.listen.project(_with_positions(memory[None])) for layer in decoder.layers]
+        self._past = [(keys[:, :, :0], values[:, :, :0]) for keys, values in self._memory]
+        self.extend(np.array([0]), np.array([BOUNDARY]))
+
+    def scores(self) -> np.ndarray:
+        return self._scores
+
+    @torch.inference_mode()
+    def extend(self, parents: np.ndarray, tokens: np.ndarray) -> None:
+        rows, inputs = (torch.from_numpy(each).to(self._device) for each in (parents, tokens))
+        hidden = _with_positions(self._decoder.embedding(inputs[:, None]), self._past[0][0].shape[2])
+        for index, layer in enumerate(self._decoder.layers):
+            keys, values = self._past[index]
+            hidden, self._past[index] = layer(hidden, (keys[rows], values[rows]), None, self._memory[index])
+        self._scores = self._decoder.output(hidden[:, 0]).float().log_softmax(1).cpu().numpy()
 
 
 def teacher_forcing(sequences: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
@@ -87,7 +89,7 @@ class _Layer(nn.Module):
         past: KeysAndValues | None,
         future: Tensor | None,
         memory: KeysAndValues,
-        padding: Tensor | None,
+        padding: Tensor | None = None,
     ) -> tuple[Tensor, KeysAndValues]:
         normed = self.recall_norm(hidden)
         keys, values = self.recall.project(normed)

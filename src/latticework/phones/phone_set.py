@@ -15,6 +15,9 @@ STATES = 3
 Silence does too, so graphs and the aligner have no special cases.
 """
 
+FIRST_SPEECH_PDF = (NOISE + 1) * STATES
+"""In every tree, the pdfs before this one are those of silence and noise."""
+
 BEGIN, INSIDE, END, ALONE = POSITIONS = range(4)
 
 SPECIAL_PHONES = {"sil": SILENCE, "SIL": SILENCE, "spn": NOISE, "SPN": NOISE}

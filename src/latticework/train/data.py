@@ -1,6 +1,5 @@
 """A corpus as training sees it: cepstra and texts in memory, and a list of what went wrong."""
 
-import itertools
 import logging
 import time
 from collections import Counter
@@ -13,12 +12,11 @@ import numpy as np
 
 from latticework._runtime.digests import digest_bytes
 from latticework._runtime.files import StrPath
-from latticework._runtime.threads import core_count, parallel_map
+from latticework._runtime.threads import core_count, map_ahead
 from latticework.errors import FileError, LatticeworkError
 from latticework.io.audio import Recording
 from latticework.io.corpus import Utterance, read_corpus
-from latticework.models.features import FRAME_RATE, mfcc
-from latticework.models.gmm_hmm.folder import SAMPLE_RATES
+from latticework.models.features import FRAME_RATE, SAMPLE_RATES, mfcc
 from latticework.text import plain_words
 from latticework.train.textgrids import split_by_textgrid
 
@@ -28,6 +26,8 @@ Result = TypeVar("Result")
 log = logging.getLogger("latticework")
 
 MISMATCH = "its transcript does not seem to match it"
+FIVE_HOURS = 5 * 3600 * FRAME_RATE
+"""The corpus on which the sizes of models were tuned."""
 
 _NARROW_SHARE = 0.2  # with this share of files below 16 kHz, all are read at 8 kHz
 _REPORT_SECONDS = 10
@@ -139,11 +139,19 @@ def read_usable(
 
     def each(what: str, action: Callable[[Utterance], Item]) -> dict[Utterance, Item]:
         """Utterances at fault are reported, and take no further part."""
-        results = dict(zip(utterances, with_progress(what, _catching(action), utterances), strict=True))
-        for item, result in results.items():
+
+        def attempt(item: Utterance) -> Item | FileError:
+            try:
+                return action(item)
+            except FileError as error:
+                return error
+
+        usable = {}
+        for item, result in zip(utterances, with_progress(what, attempt, utterances), strict=True):
             if isinstance(result, FileError):
                 report.skipped[_name(item)] = result.cause if result.path == item.audio.path else str(result)
-        usable = {item: result for item, result in results.items() if not isinstance(result, FileError)}
+            else:
+                usable[item] = result
         if not usable:
             raise report.nothing_left()
         utterances[:] = usable
@@ -160,12 +168,9 @@ def read_usable(
     return [Usable(_name(item), item, texts[item], loaded[item]) for item in utterances], rate
 
 
-def corpus_files(encoding: str, *corpora: StrPath | None) -> Iterator[StrPath]:
-    """The files that training reads from these corpora. They are listed only if they are asked for."""
-    for corpus in filter(None, corpora):
-        yield corpus
-        for utterance in read_corpus(corpus, encoding=encoding):
-            yield from filter(None, (utterance.audio.path, utterance.text_file))
+def corpus_files(corpus: StrPath, encoding: str) -> list[StrPath | None]:
+    utterances = read_corpus(corpus, encoding=encoding)
+    return [corpus, *(path for each in utterances for path in (each.audio.path, each.text_file))]
 
 
 def _name(utterance: Utterance) -> str:
@@ -182,21 +187,9 @@ def _text(utterance: Utterance, encoding: str) -> str:
     return text
 
 
-def _catching(action: Callable[[Item], Result]) -> Callable[[Item], Result | FileError]:
-    def attempt(item: Item) -> Result | FileError:
-        try:
-            return action(item)
-        except FileError as error:
-            return error
-
-    return attempt
-
-
 def with_progress(what: str, action: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Apply `action` to each item on all cores, `reporting` how far it is."""
-    step = 128 * core_count()
-    parts = (in_shards(action, items[start : start + step]) for start in range(0, len(items), step))
-    return list(reporting(what, itertools.chain.from_iterable(parts), len(items)))
+    return list(reporting(what, map_ahead(action, items, 4 * core_count()), len(items)))
 
 
 def reporting(what: str, results: Iterable[Result], count: int) -> Iterator[Result]:
@@ -207,19 +200,6 @@ def reporting(what: str, results: Iterable[Result], count: int) -> Iterator[Resu
             log.info("%s: %d%%", what, 100 * done // count)
             reported = time.monotonic()
         yield result
-
-
-def in_shards(action: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Apply `action` to each item, with a thread for each core and not for each item."""
-    results: list = [None] * len(items)
-    pending = iter(range(len(items)))
-
-    def work(_: int) -> None:
-        for index in pending:
-            results[index] = action(items[index])
-
-    parallel_map(work, range(core_count()))
-    return results
 
 
 def count_frames(clips: Sequence[Clip]) -> int:

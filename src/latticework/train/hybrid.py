@@ -1,6 +1,5 @@
 """`train_hybrid`: a network learns the pdfs that a GMM-HMM system finds in a corpus."""
 
-import itertools
 import math
 import shutil
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ from latticework._runtime.files import StrPath
 from latticework.errors import FileError, LatticeworkError, needs_extra
 from latticework.models.gmm_hmm.folder import FILES, NETWORK, SYSTEM, load_gmm_system, load_hmm
 from latticework.models.gmm_hmm.projection import DIMS
-from latticework.train.data import Report, corpus_files, describe, job_digest, read_clips
+from latticework.train.data import FIVE_HOURS, Report, corpus_files, describe, job_digest, read_clips
 from latticework.train.gmm_hmm import Trained
 from latticework.train.gmm_hmm.examples import make_examples
 from latticework.train.gmm_hmm.trainer import Trainer
@@ -29,7 +28,6 @@ from latticework.nn.tdnn import STEP, Tdnn
 from latticework.train.loop import Course, Minibatch, Training
 from latticework.train.process_group import alone
 
-_FIVE_HOURS = 1_800_000
 _DEPTH, _DROPOUT = 4, 0.15
 _CHUNKS, _OUTPUTS = 64, 32  # the sequences in a batch, and the frames that are labelled in each
 _LEARNING_RATE, _WARM_UP = 3e-3, 0.05
@@ -62,34 +60,30 @@ def train_hybrid(
         raise LatticeworkError(f"training takes at least one epoch, not {epochs}")
     system, hardware = load_gmm_system(Path(source)), choose_device(device)
     copied = [path for name in FILES if name != NETWORK and (path := Path(source, name)).exists()]
-    target, report = (
-        Output(output, overwrite, itertools.chain(copied, corpus_files(encoding, corpus))),
-        Report(),
-    )
+    target, report = Output(output, overwrite, [*copied, *corpus_files(corpus, encoding)]), Report()
     with threadpool_limits(1, "blas"):
         clips, _ = read_clips(corpus, encoding, report, system.sample_rate)
         trainer = Trainer(system, make_examples(clips, system.pronouncer, report), report, baum_welch=False)
-        _align(trainer)
-    amount = sum(len(example.pdfs) for example in trainer.aligned) / _FIVE_HOURS
+        for _ in range(2 * system.is_adapted):
+            trainer.align(trainer.examples)
+            trainer.adapt_speakers()
+        trainer.reject(trainer.align(trainer.examples))
+        reject_wrong_transcripts(trainer)
+    amount = sum(len(example.pdfs) for example in trainer.aligned) / FIVE_HOURS
     epochs = epochs or int(np.clip(24 * amount**-0.3, 8, 40))
     width = 64 * int(np.clip(8 * amount**0.25 + 0.5, 2, 16))
     with alone(hardware) as group:
         network = Tdnn(DIMS, system.gmm.num_pdfs, width, _DEPTH, _DROPOUT)
         job = job_digest(describe(clips), system.fingerprint, epochs)
         Training(_FrameCourse(network, trainer, epochs), group, target, job).run()
-    with target.new_model() as staging:
-        save_network(network, staging / NETWORK)
+
+    def write(folder: Path) -> None:
+        save_network(network, folder / NETWORK)
         for path in copied:
-            shutil.copyfile(path, staging / path.name)
+            shutil.copyfile(path, folder / path.name)
+
+    target.write_model(write)
     return Trained(load_hmm(target.folder, device), report)
-
-
-def _align(trainer: Trainer) -> None:
-    for _ in range(2 * trainer.model.is_adapted):
-        trainer.align(trainer.examples)
-        trainer.adapt_speakers()
-    trainer.reject(trainer.align(trainer.examples))
-    reject_wrong_transcripts(trainer)
 
 
 class _FrameCourse(Course):
@@ -138,9 +132,8 @@ class _FrameCourse(Course):
         network, reach, size = self.network, self.network.reach, len(self._pdfs)
         offsets = torch.arange(-reach, STEP * (_OUTPUTS - 1) + 1 + reach)
         tempo = 1 + _TEMPO_RANGE * (2 * torch.rand(_CHUNKS, 1, generator=random) - 1)
-        frames = (
-            torch.randint(size, (_CHUNKS, 1), generator=random) + (offsets * tempo).round().long()
-        ) % size
+        starts = torch.randint(size, (_CHUNKS, 1), generator=random)
+        frames = (starts + (offsets * tempo).round().long()) % size
         features = self._features[frames].to(network.shift.device).float()
         standard = (features - network.shift) * network.scale
         error = torch.randn(_CHUNKS, DIMS + 1, DIMS, generator=random).to(features.device) * _DISTORTION

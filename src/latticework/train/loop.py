@@ -63,12 +63,14 @@ class Course(ABC):
     Attributes:
         epoch_steps: the number of steps in each epoch.
         largest_norm: to which the gradient is clipped.
+        remedy: what the user can do with the checkpoint when training has diverged.
     """
 
     network: nn.Module
     epoch_steps: Sequence[int]
     weight_decay: float
     largest_norm: float
+    remedy = "another --device may resume from it"
 
     @abstractmethod
     def learning_rate(self, progress: float) -> float:
@@ -89,10 +91,6 @@ class Course(ABC):
     def curves(self, done: int) -> "SummaryWriter | None":
         """Where the leader draws what follows `done` steps."""
         return None
-
-    def remedy(self) -> str:
-        """What the user can do when training has diverged."""
-        return "another --device may resume from it"
 
 
 class Training:
@@ -139,7 +137,7 @@ class Training:
             except FloatingPointError:
                 raise LatticeworkError(
                     f"training stopped at step {self._done:,}, since its loss or gradient is no longer "
-                    f"finite; the last good checkpoint is kept, and {self._course.remedy()}"
+                    f"finite; the last good checkpoint is kept, and {self._course.remedy}"
                 ) from None
         return self._history
 

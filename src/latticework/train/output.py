@@ -1,20 +1,29 @@
 """The folder that training writes to, and the checkpoint that it keeps there until it is done."""
 
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from latticework._runtime.files import StrPath, blame
 from latticework._runtime.store import Content, load_arrays, save_arrays
 from latticework.errors import FileError
+from latticework.io.outputs import Outputs
 from latticework.models.gmm_hmm.folder import FILES
 
 _KIND, _VERSION = "training checkpoint", 1
 _STAGING = ".latticework-new-model"
+
+
+class CheckpointFile(NamedTuple):
+    name: str
+    save: Callable[..., None]
+    load: Callable[..., Content[Any]]
+
+
+_ARRAY_STORE = CheckpointFile("checkpoint.bin", save_arrays, load_arrays)
 
 
 class Output:
@@ -22,31 +31,27 @@ class Output:
 
     A model takes long to make, so even one that is still as we wrote it is replaced only with `overwrite`.
     Then it stays whole until the new one is ready. Other files stay for good, and so do the `inputs`.
+    `files` are what an earlier model may have left, beginning with those that mark a folder as a whole model.
     """
 
-    files: Sequence[str] = FILES
-    """What an earlier model may have left, beginning with the files that mark a folder as a whole model."""
-
-    checkpoint_name = "checkpoint.bin"
-    _save, _load = staticmethod(save_arrays), staticmethod(load_arrays)
-
-    def __init__(self, folder: StrPath, overwrite: bool, inputs: Iterable[StrPath] = ()) -> None:
-        self.folder, self._overwrite = Path(folder), overwrite
-        self.checkpoint = self.folder / self.checkpoint_name
+    def __init__(
+        self,
+        folder: StrPath,
+        overwrite: bool,
+        inputs: Sequence[StrPath | None] = (),
+        files: Sequence[str] = FILES,
+        checkpoint: CheckpointFile = _ARRAY_STORE,
+    ) -> None:
+        self.folder, self._files, self._inputs, self._overwrite = Path(folder), files, inputs, overwrite
+        self.checkpoint, self._save, self._load = self.folder / checkpoint.name, *checkpoint[1:]
         with blame(folder):
             if self.folder.exists() and not self.folder.is_dir():
                 raise FileError(folder, "it is a file, and a model needs a folder")
-            present = {path.resolve() for path in map(self.folder.joinpath, self.files) if path.exists()}
-            for path in inputs if present else ():
-                if Path(path).resolve() in present:
-                    raise FileError(path, "it is an input, and would be overwritten; choose another folder")
             is_taken = any(not path.name.startswith(".") for path in self.folder.glob("*"))
             if is_taken and not overwrite and not self.checkpoint.exists():
-                raise FileError(
-                    folder, "it is not empty; choose another folder, or --overwrite the model there"
-                )
-            self._check_free(self.files)
+                raise FileError(folder, "it is not empty; choose another, or --overwrite the model there")
             self.folder.mkdir(parents=True, exist_ok=True)
+        self._check_free(files)
 
     def resume(self, job: str) -> Content[Any] | None:
         """What `save` last stored for this job, if anything."""
@@ -66,9 +71,8 @@ class Output:
     def save(self, job: str, arrays: Mapping[str, np.ndarray], meta: Mapping[str, Any]) -> None:
         self._save(self.checkpoint, _KIND, _VERSION, arrays, {**meta, "job": job})
 
-    @contextmanager
-    def new_model(self) -> Iterator[Path]:
-        """An empty folder to write the model into. Once it is whole, it takes the place of the checkpoint.
+    def write_model(self, write: Callable[[Path], None]) -> None:
+        """`write` gets an empty folder. Once the model there is whole, it takes the checkpoint's place.
 
         The main file of the old model goes first and that of the new one comes last, so a kill cannot leave a
         mix of two that loads.
@@ -78,9 +82,9 @@ class Output:
         try:
             with blame(self.folder):
                 staging.mkdir()
-                yield staging
+                write(staging)
                 written = {path.name for path in staging.iterdir()}
-                names = [*self.files, *written.difference(self.files)]
+                names = [*self._files, *written.difference(self._files)]
                 self._check_free(names)  # training may have begun days ago
                 for name in names:
                     (self.folder / name).unlink(missing_ok=True)
@@ -93,6 +97,5 @@ class Output:
             shutil.rmtree(staging, ignore_errors=True)
 
     def _check_free(self, names: Iterable[str]) -> None:
-        for path in map(self.folder.joinpath, names):
-            if not self._overwrite and path.exists() and path.stat().st_size:
-                raise FileError(path, "the new model would replace it; move it, or resume with --overwrite")
+        for name in names:
+            Outputs(self.folder / name, inputs=self._inputs, overwrite=self._overwrite).check()

@@ -39,7 +39,7 @@ def tones(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def tiny():
+def tiny(one_thread):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(scratch, "_SIZES", [(np.inf, 48, 1, 1)])
         yield

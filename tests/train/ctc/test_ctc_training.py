@@ -1,7 +1,9 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +15,12 @@ import latticework as lw
 from latticework.io.audio import read_audio
 from latticework.nn.tensor_file import load_tensors
 from latticework.train import loop
-from latticework.train.ctc import corpus, train_ctc
+from latticework.train.ctc import corpus, scratch, train_ctc
 from latticework.train.ctc.scratch import ConformerLearner
 
 pytestmark = pytest.mark.usefixtures("tiny")
 QUICK = {"epochs": 3, "batch_seconds": 8, "attention_weight": 0.3}
+FLAGS = [f"--{name.replace('_', '-')}={value}" for name, value in QUICK.items()]
 
 
 def curve(folder, name="train/loss"):
@@ -28,6 +31,10 @@ def curve(folder, name="train/loss"):
 
 def weights(folder):
     return (folder / "conformer.safetensors").read_bytes()
+
+
+def process_state():
+    return dict(os.environ), torch.get_rng_state().tolist(), torch.get_num_threads(), [*warnings.filters]
 
 
 def sabotage(monkeypatch, spoil):
@@ -48,6 +55,7 @@ def unbroken(tiny, tones, tmp_path_factory):
     return train_ctc(tones, tmp_path_factory.mktemp("model"), **QUICK)
 
 
+@pytest.mark.slow
 def test_the_folder_transcribes_aligns_and_makes_a_graph(trained, speak, tmp_path, cli):
     audio = speak(tmp_path / "new.wav", "ba 你好 cab ab ac bc")
     assert lw.load_model(trained.folder).vocabulary.tokens == ("<pad>", "|", *"abc你好")
@@ -64,14 +72,15 @@ def test_the_folder_transcribes_aligns_and_makes_a_graph(trained, speak, tmp_pat
     )
 
 
+@pytest.mark.slow
 def test_the_decoder_prefers_what_was_said(trained, speak, tmp_path):
     model = lw.load_model(trained.folder)
-    _, memory = model.encode(read_audio(speak(tmp_path / "new.wav", "ac"), 8000))
     texts = ["ab", "ac", "ba", "bc", "好"]
-    scores = model.decoder.score(memory, [[*map(model.vocabulary.tokens.index, text)] for text in texts])
+    scores = model.attention_decoder.score_texts(read_audio(speak(tmp_path / "new.wav", "ac"), 8000), texts)
     assert texts[scores.argmax()] == "ac"
 
 
+@pytest.mark.slow
 def test_curves_show_the_loss_the_schedule_and_the_errors(trained):
     assert sorted(path.name for path in trained.folder.iterdir()) == ["conformer.safetensors", "curves"]
     assert [value for _, value in curve(trained.folder)] == pytest.approx(trained.history.losses)
@@ -82,6 +91,7 @@ def test_curves_show_the_loss_the_schedule_and_the_errors(trained):
     assert rates[-1] < rates[0] < rates.max() / 10
 
 
+@pytest.mark.slow
 def test_a_killed_run_ends_as_an_unbroken_one(tones, unbroken, tmp_path, monkeypatch):
     def kill(step, loss):
         if step == 6:
@@ -105,18 +115,22 @@ def test_a_killed_run_ends_as_an_unbroken_one(tones, unbroken, tmp_path, monkeyp
     assert curve(tmp_path) == curve(unbroken.folder)
 
 
+@pytest.mark.slow
 def test_audio_that_does_not_fit_in_memory_trains_the_same(tones, unbroken, tmp_path, monkeypatch):
     monkeypatch.setattr(corpus, "_KEPT_BYTES", 100_000)
     assert weights(train_ctc(tones, tmp_path, **QUICK).folder) == weights(unbroken.folder)
 
 
-def test_two_processes_give_the_curve_of_one(tones, tmp_path):
-    launcher = Path(__file__).with_name("loopback_torchrun.py")
-    arguments = ["-m", "latticework", "train", "ctc", tones, "--epochs=2", "--attention-weight=0.3", "-o"]
-    subprocess.run([sys.executable, *arguments, tmp_path / "one"], check=True, timeout=240)
-    subprocess.run([sys.executable, launcher, *arguments, tmp_path / "two"], check=True, timeout=240)
-    assert len(curve(tmp_path / "one")) > 5
-    np.testing.assert_allclose(curve(tmp_path / "two"), curve(tmp_path / "one"), rtol=0.01)
+@pytest.mark.slow
+def test_two_processes_give_the_curve_of_one(tones, unbroken, tmp_path):
+    launcher = [sys.executable, Path(__file__).with_name("loopback_torchrun.py"), "--no-python"]
+    tiny = f"from latticework.train.ctc import scratch; scratch._SIZES = [(1, *{scratch._SIZES[0][1:]})]"
+    program = [sys.executable, "-c", f"{tiny}; from latticework.cli import main; main()"]
+    subprocess.run(
+        [*launcher, *program, "train", "ctc", tones, "-o", tmp_path, *FLAGS], check=True, timeout=240
+    )
+    assert len(curve(tmp_path)) > 5
+    np.testing.assert_allclose(curve(tmp_path), curve(unbroken.folder), rtol=0.01)
 
 
 @pytest.mark.parametrize(
@@ -124,6 +138,7 @@ def test_two_processes_give_the_curve_of_one(tones, tmp_path):
     [lambda loss: loss + torch.inf, lambda loss: loss + (loss - loss.detach()).sqrt()],
     ids=["loss", "gradient"],
 )
+@pytest.mark.slow
 def test_a_step_that_is_not_finite_is_skipped_and_counted(tones, tmp_path, monkeypatch, spoil):
     sabotage(monkeypatch, lambda step, loss: spoil(loss) if step in (0, 3) else loss)
     history = train_ctc(tones, tmp_path, **QUICK).history
@@ -131,6 +146,7 @@ def test_a_step_that_is_not_finite_is_skipped_and_counted(tones, tmp_path, monke
     assert np.isfinite(lw.load_model(tmp_path).emissions(tones / "0.wav").log_probs).all()
 
 
+@pytest.mark.slow
 def test_lasting_failure_stops_with_a_good_checkpoint(tones, tmp_path, monkeypatch):
     options = {"epochs": 7, "batch_seconds": 8}
     with monkeypatch.context() as patch, pytest.raises(lw.LatticeworkError, match="no longer finite"):
@@ -141,12 +157,14 @@ def test_lasting_failure_stops_with_a_good_checkpoint(tones, tmp_path, monkeypat
     assert train_ctc(tones, tmp_path, learning_rate=1e-4, **options).history.skipped_steps == 0
 
 
+@pytest.mark.slow
 def test_a_rate_that_wrecks_the_weights_writes_no_model(tones, tmp_path):
     with pytest.raises(lw.LatticeworkError, match="no longer finite"):
         train_ctc(tones, tmp_path, epochs=1, learning_rate=1e30)
     assert not (tmp_path / "conformer.safetensors").exists()
 
 
+@pytest.mark.slow
 def test_bad_recordings_are_named_and_change_nothing(tones, unbroken, speak, tmp_path, cli):
     folder = shutil.copytree(tones, tmp_path / "corpus")
     speak(folder / "short.wav", "abc " * 9, "a")
@@ -154,8 +172,7 @@ def test_bad_recordings_are_named_and_change_nothing(tones, unbroken, speak, tmp
     speak(folder / "long.wav", "ab", "a" * 601)
     speak(folder / "wordless.wav", "...", "a")
     speak(folder / "broken.wav", "ab").write_bytes(b"not audio")
-    options = [f"--{name.replace('_', '-')}={value}" for name, value in QUICK.items()]
-    result = cli("train", "ctc", folder, "-o", tmp_path / "model", *options)
+    result = cli("train", "ctc", folder, "-o", tmp_path / "model", *FLAGS)
     assert result.status == 1 and result.out == ""
     for line in (
         "short.wav: it is too short",
@@ -167,6 +184,7 @@ def test_bad_recordings_are_named_and_change_nothing(tones, unbroken, speak, tmp
     assert curve(tmp_path / "model") == curve(unbroken.folder)
 
 
+@pytest.mark.slow
 def test_a_manifest_of_one_utterance_with_tags(speak, tones, tmp_path):
     audio = speak(tmp_path / "only.wav", "", "ab ab")
     manifest = tmp_path / "list.jsonl"
@@ -176,13 +194,18 @@ def test_a_manifest_of_one_utterance_with_tags(speak, tones, tmp_path):
     assert trained.history.error_rates[0] > 0.5
 
 
+@pytest.mark.slow
 def test_a_full_folder_is_kept_unless_overwritten(tones, tmp_path):
-    for name in ("notes.txt", "hmm.bin"):
+    for name in ("notes.txt", "config.json", "hmm.bin"):
         (tmp_path / name).write_text("mine")
     with pytest.raises(lw.FileError, match="not empty"):
         train_ctc(tones, tmp_path, epochs=1)
+    before = process_state()
     train_ctc(tones, tmp_path, epochs=1, overwrite=True)
-    assert (tmp_path / "notes.txt").read_text() == "mine" and lw.load_model(tmp_path).decoder is None
+    assert process_state() == before
+    assert (tmp_path / "notes.txt").read_text() == (tmp_path / "config.json").read_text() == "mine"
+    model = lw.load_model(tmp_path)
+    assert (model.name, model.attention_decoder) == (str(tmp_path), None)
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,14 @@
+import shutil
+
 import pytest
 import torch
 import transformers
 
 import latticework as lw
 from latticework.train.ctc import train_ctc
-from latticework.train.ctc.finetune import _character_tokenizer
+from latticework.train.ctc.finetune import PretrainedLearner, _character_tokenizer
 
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("one_thread")]
 ENGLISH = ("<pad>", "|", *"XCBA")
 
 
@@ -47,6 +50,17 @@ def test_another_alphabet_gets_a_new_layer_that_transformers_loads(pretrained, t
     assert transformers.AutoProcessor.from_pretrained(tmp_path).decode([2, 0, 3, 1, 5, 6]) == "ab 你好"
     torch.testing.assert_close(output_layer(tmp_path)[:5], output_layer(pretrained)[[0, 1, 5, 4, 3]])
     assert not [*tmp_path.glob("*.bin"), *tmp_path.glob("checkpoint*")]
+
+    weights = tmp_path / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-400] + bytes(400))
+    with pytest.raises(lw.FileError, match="damaged"):
+        lw.load_model(tmp_path)
+
+
+def test_the_blank_is_the_tokenizers_pad_token(pretrained, tmp_path):
+    folder = shutil.copytree(pretrained, tmp_path / "model")
+    transformers.AutoConfig.from_pretrained(folder, pad_token_id=2).save_pretrained(folder)
+    assert PretrainedLearner(str(folder)).vocabulary.blank == ENGLISH.index("<pad>")
 
 
 def test_the_model_to_start_from_is_never_overwritten(pretrained, tones):

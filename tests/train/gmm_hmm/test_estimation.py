@@ -35,9 +35,9 @@ def gaussian_scores(gmm, features):
     return np.log(gmm.weights) - (distances + np.log(2 * np.pi * gmm.variances)).sum(axis=2) / 2
 
 
-def gathered(gmm, features, columns):
+def gathered(gmm, features, pdfs):
     statistics = Statistics.empty(gmm)
-    statistics.gather(gmm, path_occupancy(np.array(columns, np.int32)), features, features)
+    statistics.gather(gmm, path_occupancy(np.array(pdfs, np.int32)), features, features)
     return statistics
 
 
@@ -49,21 +49,21 @@ def test_scores_and_moments_follow_the_formula(frames):
     expected = np.logaddexp.reduceat(each, gmm.first[:-1], axis=1)
     np.testing.assert_allclose(gmm.scores(features), expected, atol=1e-3)
 
-    columns = random.integers(5, size=frames, dtype=np.int32)
-    own = expected[range(frames), columns]
-    shares = np.exp(each - own[:, None]) * (gmm.pdfs == columns[:, None])
-    scores, best = gmm.follow(features, columns)
+    pdfs = random.integers(5, size=frames, dtype=np.int32)
+    own = expected[range(frames), pdfs]
+    shares = np.exp(each - own[:, None]) * (gmm.pdfs == pdfs[:, None])
+    scores, best = gmm.follow(features, pdfs)
     np.testing.assert_allclose(scores, own, atol=1e-3)
     assert (best == shares.argmax(axis=1)).all()
     moments = (shares * (shares > 0.01)).T @ np.column_stack([features, features**2, np.ones(frames)])
-    np.testing.assert_allclose(gathered(gmm, features, columns).moments, moments, atol=1e-3)
+    np.testing.assert_allclose(gathered(gmm, features, pdfs).moments, moments, atol=1e-3)
 
 
 def test_statistics_of_shards_add_up_to_those_of_the_whole():
     random = np.random.default_rng(0)
-    gmm, features, columns = random_gmm(random, [2, 3]), frames_of(random, 40), [0, 0, 1, 1] * 10
-    whole = gathered(gmm, features, columns)
-    parts = gathered(gmm, features[:12], columns[:12]) + gathered(gmm, features[12:], columns[12:])
+    gmm, features, pdfs = random_gmm(random, [2, 3]), frames_of(random, 40), [0, 0, 1, 1] * 10
+    whole = gathered(gmm, features, pdfs)
+    parts = gathered(gmm, features[:12], pdfs[:12]) + gathered(gmm, features[12:], pdfs[12:])
     np.testing.assert_allclose(parts.moments, whole.moments)
     assert (parts.score, list(parts.visits)) == (pytest.approx(whole.score), [10, 10])
 
@@ -134,7 +134,7 @@ def test_the_aligner_agrees_with_enumeration(seed):
 
     graph = utterance_graph(words, 0.45)
     aligner = Aligner(graph, table[tuple(graph.contexts.T)], transitions, gmm, features)
-    assert list(aligner.best_path([np.inf]).columns) == list(paths[np.argmax(scores)])
+    assert list(aligner.best_path([np.inf]).pdfs) == list(paths[np.argmax(scores)])
     occupancy, found = aligner.occupancy([np.inf]), np.zeros((frames, count))
     np.add.at(found, (occupancy.frames, occupancy.pdfs), occupancy.weights)
     np.testing.assert_allclose(found, expected, atol=5e-3)
@@ -184,10 +184,10 @@ def test_mllt_decorrelates_the_residuals():
 
 
 def test_lda_puts_the_telling_direction_first_even_beside_a_constant():
-    random, columns = np.random.default_rng(6), np.arange(6000) % 3
+    random, pdfs = np.random.default_rng(6), np.arange(6000) % 3
     windows = random.normal(size=(6000, WINDOW))
-    windows[:, 0], windows[:, 1], windows[:, 9] = 4, 30 * windows[:, 1], windows[:, 9] + 5 * columns
+    windows[:, 0], windows[:, 1], windows[:, 9] = 4, 30 * windows[:, 1], windows[:, 9] + 5 * pdfs
     scatter = Scatter.empty(4)
-    scatter.gather(windows, columns)
-    scatter.gather(windows[:0], columns[:0])
+    scatter.gather(windows, pdfs)
+    scatter.gather(windows[:0], pdfs[:0])
     assert abs(np.corrcoef(windows @ scatter.projection()[0], windows[:, 9])[0, 1]) > 0.99

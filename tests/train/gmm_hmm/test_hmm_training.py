@@ -16,16 +16,17 @@ from latticework.train.gmm_hmm import train_hmm
 from latticework.train.output import Output
 
 
-def test_the_default_system_is_adapted_and_recognises_a_new_voice(toy, error_rate):
-    assert toy.model.is_adapted
-    assert toy.report.lines() == []
-    assert sorted(path.name for path in toy.folder.iterdir()) == ["hmm.bin", "lexicon.txt", "lm.arpa"]
-    assert error_rate(toy.folder) <= 0.03
-    assert 0.2 < toy.model.silence_probability < 0.4
+def test_the_default_system_is_adapted_and_recognises_a_new_speaker(toy_system, error_rate):
+    assert toy_system.model.is_adapted
+    assert (toy_system.model.name, toy_system.model.on_gpu) == (str(toy_system.folder), False)
+    assert toy_system.report.lines() == []
+    assert sorted(path.name for path in toy_system.folder.iterdir()) == ["hmm.bin", "lexicon.txt", "lm.arpa"]
+    assert error_rate(toy_system.folder) <= 0.03
+    assert 0.2 < toy_system.model.silence_probability < 0.4
 
 
-def test_alignment_finds_the_words_and_adapting_raises_its_likelihood(toy):
-    random, model = np.random.default_rng(1), toy.model
+def test_alignment_finds_the_words_and_adapting_raises_its_likelihood(toy_system):
+    random, model = np.random.default_rng(1), toy_system.model
     words = ["bead", "oak", "kid", "ba", "code", "idea"] * 5
     samples, times = speak(words, random, voice=1.12)
     cepstra = model.cepstra(samples, 16000)
@@ -38,6 +39,7 @@ def test_alignment_finds_the_words_and_adapting_raises_its_likelihood(toy):
     assert model.align(cepstra[:50], speaker, words) is None
 
 
+@pytest.mark.slow
 def test_baum_welch_triphones_at_8_khz(tmp_path, error_rate):
     write_corpus(tmp_path / "corpus", 12, rate=8000)
     model, _ = train_hmm(tmp_path / "corpus", tmp_path / "model", stage="tri", baum_welch=True)
@@ -46,6 +48,7 @@ def test_baum_welch_triphones_at_8_khz(tmp_path, error_rate):
     assert error_rate(model) <= 0.05
 
 
+@pytest.mark.slow
 def test_one_long_recording_is_enough_even_if_its_text_lacks_a_passage(tmp_path, cli, error_rate):
     random, corpus = np.random.default_rng(3), tmp_path / "corpus"
     words = sentence(random, 520)
@@ -61,6 +64,7 @@ def test_one_long_recording_is_enough_even_if_its_text_lacks_a_passage(tmp_path,
 
 
 @pytest.mark.parametrize("length", [3, 170])
+@pytest.mark.slow
 def test_a_long_recording_with_another_text_is_left_out_whole(tmp_path, length):
     wrong, *_ = write_corpus(tmp_path / "corpus", 1, length=170)
     wrong.with_suffix(".txt").write_text(" ".join(sentence(np.random.default_rng(5), length)))
@@ -71,6 +75,7 @@ def test_a_long_recording_with_another_text_is_left_out_whole(tmp_path, length):
     )
 
 
+@pytest.mark.slow
 def test_single_words_are_kept_if_cut_off_and_named_if_mislabelled(tmp_path):
     random = np.random.default_rng(4)
     cut, mislabelled, *_ = write_corpus(tmp_path / "corpus", 50, length=1)
@@ -82,6 +87,7 @@ def test_single_words_are_kept_if_cut_off_and_named_if_mislabelled(tmp_path):
     assert {*report.skipped, *report.doubtful} == {str(mislabelled)}
 
 
+@pytest.mark.slow
 def test_ten_utterances_train_and_say_what_they_lack(tmp_path, cli):
     write_corpus(tmp_path / "corpus", 5, voices=(1.0, 1.05))
     result = cli("train", "hmm", tmp_path / "corpus", "-o", tmp_path / "model")
@@ -91,6 +97,7 @@ def test_ten_utterances_train_and_say_what_they_lack(tmp_path, cli):
     assert np.isfinite(lw.load_model(tmp_path / "model").emissions(np.zeros(8000), 16000).log_probs).all()
 
 
+@pytest.mark.slow
 def test_faulty_recordings_are_listed_by_name_and_the_rest_trains(tmp_path, cli, error_rate):
     random, corpus = np.random.default_rng(2), tmp_path / "corpus"
     unreadable, untold, empty, wrong, silent, short, fast, padded, *_ = write_corpus(corpus, 12)
@@ -131,11 +138,12 @@ def test_a_corpus_with_nothing_to_learn_says_why(tmp_path):
         train_hmm(tmp_path / "spoken", tmp_path / "model", Lexicon({"oui": "w i"}))
 
 
-def test_missing_words_keep_their_utterances_and_pronunciations_are_weighed(toy, tmp_path):
+@pytest.mark.slow
+def test_missing_words_keep_their_utterances_and_pronunciations_are_weighed(toy_system, tmp_path):
     entries = {word.upper(): [" ".join(word)] for word in [*WORDS, "cab"] if word != "idea"}
     entries["BIKE"].insert(0, "d o c")
-    model, report = train_hmm(toy.corpus, tmp_path / "model", Lexicon(entries), stage="mono")
-    said = sum(path.read_text("utf-8").lower().count("idea") for path in toy.corpus.rglob("*.txt"))
+    model, report = train_hmm(toy_system.corpus, tmp_path / "model", Lexicon(entries), stage="mono")
+    said = sum(path.read_text("utf-8").lower().count("idea") for path in toy_system.corpus.rglob("*.txt"))
     assert (report.missing_words.total(), report.skipped) == (said, {})
     wrong, right = model.pronouncer.pronounce("bike")
     assert (right.score, wrong.score < -2) == (0, True)
@@ -144,7 +152,27 @@ def test_missing_words_keep_their_utterances_and_pronunciations_are_weighed(toy,
     assert not model.pronouncer.pronounce("dice")
 
 
-def test_killed_training_resumes_to_the_same_model(toy, tmp_path, monkeypatch, caplog):
+@pytest.mark.slow
+def test_the_models_own_lm_has_the_lexicons_words_and_writes_no_silence(tmp_path):
+    """A trailing sil is how HTK's dictionaries allow a pause."""
+    spelled = {"ba": "ba", "bad": "ba:", "dab": "Die", "kid": "ki'", "oak": "'ok"}
+    entries = {spelled.get(word, word): " ".join(word) for word in WORDS}
+    entries |= {"code": "c o d e sil", "deck": ["d e c k", "d e spn c k"], "{pause}": "sil", "<unk>": "spn"}
+    random = np.random.default_rng(6)
+    for number in range(24):
+        words = sentence(random)
+        path = write_audio(tmp_path / "corpus" / "ann" / f"{number}.wav", speak(words, random)[0])
+        path.with_suffix(".txt").write_text("{pause} " + ", ".join(map(spelled.get, words, words)) + ".")
+    model, report = train_hmm(tmp_path / "corpus", tmp_path / "model", Lexicon(entries), stage="mono")
+    assert report.lines() == []
+    samples, times = speak(WORDS, random)
+    found = lw.transcribe(samples, model, sample_rate=16000).words
+    assert [word.word for word in found] == [*map(spelled.get, WORDS, WORDS)]
+    np.testing.assert_allclose([(word.start, word.end) for word in found], times, atol=0.08)
+
+
+@pytest.mark.slow
+def test_killed_training_resumes_to_the_same_model(toy_system, tmp_path, monkeypatch, caplog):
     save = Output.save
 
     def save_and_die(self, job, arrays, meta):
@@ -155,37 +183,38 @@ def test_killed_training_resumes_to_the_same_model(toy, tmp_path, monkeypatch, c
     monkeypatch.setattr(Output, "save", save_and_die)
     for _ in range(2):
         with pytest.raises(KeyboardInterrupt):
-            train_hmm(toy.corpus, tmp_path)
+            train_hmm(toy_system.corpus, tmp_path)
     with pytest.raises(lw.FileError, match="training has not finished"):
         lw.load_model(tmp_path)
     with pytest.raises(lw.FileError, match="other data or options"):
-        train_hmm(toy.corpus, tmp_path, stage="tri")
+        train_hmm(toy_system.corpus, tmp_path, stage="tri")
     with caplog.at_level(logging.INFO, "latticework"):
-        model, _ = train_hmm(toy.corpus, tmp_path)
+        model, _ = train_hmm(toy_system.corpus, tmp_path)
     assert "Resuming after step 12" in caplog.text
     assert "Step 12 " not in caplog.text
-    assert model.fingerprint == toy.model.fingerprint
+    assert model.fingerprint == toy_system.model.fingerprint
 
 
-def test_a_model_is_replaced_only_when_asked(toy, tmp_path, cli):
-    folder = shutil.copytree(toy.folder, tmp_path / "model")
+@pytest.mark.slow
+def test_a_model_is_replaced_only_when_asked(toy_system, tmp_path, cli):
+    folder = shutil.copytree(toy_system.folder, tmp_path / "model")
     (folder / "notes.txt").write_text("mine")
-    command = "train", "hmm", toy.corpus / "s0", "-o", folder, "--stage", "mono"
+    command = "train", "hmm", toy_system.corpus / "s0", "-o", folder, "--stage", "mono"
     assert "--overwrite" in cli(*command).err
     assert "is an input" in cli(*command, "--overwrite", "--lexicon", folder / "lexicon.txt").err
-    assert lw.load_model(folder).fingerprint == toy.model.fingerprint
+    assert lw.load_model(folder).fingerprint == toy_system.model.fingerprint
     assert cli(*command, "--overwrite").status == 0
     assert not lw.load_model(folder).is_adapted
     assert (folder / "notes.txt").read_text() == "mine"
 
 
-def test_the_lexicon_of_a_model_can_be_edited(toy, tmp_path):
-    folder = shutil.copytree(toy.folder, tmp_path / "model")
+def test_the_lexicon_of_a_model_can_be_edited(toy_system, tmp_path):
+    folder = shutil.copytree(toy_system.folder, tmp_path / "model")
     with (folder / "lexicon.txt").open("a") as file:
         file.write("7 d e c\n")
     model = lw.load_model(folder)
     assert model.pronouncer.pronounce("7") == model.pronouncer.pronounce("dec") != ()
-    assert model.fingerprint != toy.model.fingerprint
+    assert model.fingerprint != toy_system.model.fingerprint
 
 
 @pytest.mark.parametrize(
@@ -199,17 +228,37 @@ def test_the_lexicon_of_a_model_can_be_edited(toy, tmp_path):
         ("stay", np.nan),
     ],
 )
-def test_a_damaged_model_never_reaches_a_kernel(toy, tmp_path, name, value):
-    folder = shutil.copytree(toy.folder, tmp_path / "model")
-    arrays, meta = load_arrays(toy.folder / "hmm.bin", "HMM system", 1)
+def test_a_damaged_model_never_reaches_a_kernel(toy_system, tmp_path, name, value):
+    folder = shutil.copytree(toy_system.folder, tmp_path / "model")
+    arrays, meta = load_arrays(toy_system.folder / "hmm.bin", "HMM system", 1)
     arrays[name].flat[0] = value
     save_arrays(folder / "hmm.bin", "HMM system", 1, arrays, meta)
     with pytest.raises(lw.FileError, match="damaged"):
         lw.load_model(folder)
 
 
-def test_gmm_systems_need_no_torch(toy):
-    code = "import sys, latticework as lw, latticework.train.gmm_hmm; lw.load_model(sys.argv[1])"
-    subprocess.run(
-        [sys.executable, "-c", f"{code}; assert 'torch' not in sys.modules", toy.folder], check=True
-    )
+WITHOUT_TORCH = """
+import sys
+from pathlib import Path
+
+sys.modules["torch"] = None
+import latticework as lw
+from latticework.cli import main
+
+try:
+    main()
+finally:
+    audio, model = next(Path(sys.argv[3]).glob("*.wav")), sys.argv[5]
+    print(lw.transcribe(audio, model).text)
+    aligned = lw.align(audio, audio.with_suffix(".txt").read_text("utf-8"), model)
+    print(*(word.status for word in aligned.words))
+"""
+
+
+@pytest.mark.slow
+def test_gmm_systems_need_no_torch(toy_system, tmp_path):
+    command = "train", "hmm", toy_system.corpus / "s0", "-o", tmp_path, "--stage", "mono"
+    text, statuses = subprocess.check_output(
+        [sys.executable, "-c", WITHOUT_TORCH, *command], text=True
+    ).splitlines()
+    assert len(text.split()) == 5 and statuses.split() == ["aligned"] * 5

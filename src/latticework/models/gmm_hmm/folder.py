@@ -6,37 +6,38 @@ adds its network as `network.bin`.
 """
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from latticework._runtime.digests import digest_file
-from latticework._runtime.files import StrPath
+from latticework._runtime.files import StrPath, read_text
 from latticework._runtime.store import load_arrays, save_arrays
 from latticework.errors import FileError, needs_extra
-from latticework.io.lexicon import Lexicon
+from latticework.io.lexicon import Lexicon, Pronunciation
 from latticework.models import Precision
-from latticework.models.features import CEPSTRA
+from latticework.models.features import CEPSTRA, SAMPLE_RATES
 from latticework.models.gmm_hmm.gmm import Gmm
 from latticework.models.gmm_hmm.model import HmmModel
 from latticework.models.gmm_hmm.projection import DIMS, WINDOW, FrontEnd
 from latticework.phones.phone_set import PhoneSet, Transitions
 from latticework.phones.pronouncer import Pronouncer
-from latticework.phones.saved_lexicon import SavedLexicon
 from latticework.phones.tree import ContextTree
 
+if TYPE_CHECKING:
+    from latticework.lm.ngram import NGramLM
+
 SYSTEM, LEXICON, LM, NETWORK = FILES = "hmm.bin", "lexicon.txt", "lm.arpa", "network.bin"
-SAMPLE_RATES = (8000, 16000)
 
 _KIND, _VERSION = "HMM system", 1
 _GMM_FIELDS = ("first", "weights", "means", "variances")
 _digest = functools.partial(digest_file, length=16)
 
 
-def save_hmm(model: HmmModel, folder: Path) -> None:
-    """Write the GMM system and its lexicon."""
+def save_hmm(model: HmmModel, lm: "NGramLM", folder: Path) -> None:
+    lm.save(folder / LM)
     model.pronouncer.lexicon.save(folder / LEXICON)
     arrays, meta = pack(model)
     meta |= {"spells": model.pronouncer.spells, "lexicon": _digest(folder / LEXICON)}
@@ -56,20 +57,45 @@ def load_hmm(name: StrPath, device: str | None = None, precision: Precision = "a
 def load_gmm_system(folder: Path) -> HmmModel:
     """The GMM system of a folder, also of a hybrid's."""
     arrays, meta = load_arrays(folder / SYSTEM, _KIND, _VERSION)
-    model, lexicon_digest = unpack(arrays, meta, folder / SYSTEM), _digest(folder / LEXICON)
-    model.make_pronouncer = functools.partial(_read_pronouncer, folder / LEXICON, model.phones, meta)
+    model = unpack(arrays, meta, folder / SYSTEM, functools.partial(_read_pronouncer, folder / LEXICON, meta))
+    model.name, model.fingerprint = str(folder), _digest(folder / SYSTEM) + _digest(folder / LEXICON)
     model.default_lm = folder / LM if (folder / LM).exists() else None
-    model.fingerprint = _digest(folder / SYSTEM) + lexicon_digest
     return model
 
 
-def _read_pronouncer(path: Path, phones: PhoneSet, meta: Mapping[str, Any]) -> Pronouncer:
-    if _digest(path) == meta.get("lexicon"):
-        return Pronouncer(SavedLexicon(path), phones, bool(meta.get("spells")))
-    lexicon = Lexicon.load(path)
-    if foreign := [name for name in lexicon.phones if name not in phones]:
+def _read_pronouncer(path: Path, meta: Mapping[str, Any]) -> Pronouncer:
+    phones, is_edited = PhoneSet(meta["phones"]), _digest(path) != meta.get("lexicon")
+    lexicon = Lexicon.load(path) if is_edited else _SavedLexicon(path)
+    if is_edited and (foreign := [name for name in lexicon.phones if name not in phones]):
         raise FileError(path, f"the model was not trained with the phone {foreign[0]}")
     return Pronouncer(lexicon, phones, bool(meta.get("spells")))
+
+
+class _SavedLexicon(Lexicon):
+    """A file that is still as `Lexicon.save` wrote it. Parsing it all would take longer than aligning."""
+
+    def __init__(self, path: Path) -> None:
+        self._entries = _ParsedOnUse(read_text(path))  # type: ignore[assignment]
+
+
+class _ParsedOnUse(Mapping[str, list[Pronunciation]]):
+    def __init__(self, text: str) -> None:
+        fields = text.replace("\n", "\t").split("\t")[:-1]
+        self._words, self._probabilities, self._phones = fields[::3], fields[1::3], fields[2::3]
+        self._last_line = dict(zip(self._words, range(len(self._words)), strict=True))
+
+    def __getitem__(self, word: str) -> list[Pronunciation]:
+        found, line = [], self._last_line[word]
+        while line >= 0 and self._words[line] == word:
+            found.append(Pronunciation(tuple(self._phones[line].split()), float(self._probabilities[line])))
+            line -= 1
+        return found[::-1]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._last_line)
+
+    def __len__(self) -> int:
+        return len(self._last_line)
 
 
 def pack(model: HmmModel) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
@@ -84,22 +110,26 @@ def pack(model: HmmModel) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     }
 
 
-def unpack(arrays: Mapping[str, np.ndarray], meta: Mapping[str, Any], path: Path) -> HmmModel:
-    """The inverse of `pack`, checked so that kernels can trust it. The caller sets `make_pronouncer`."""
+def unpack(
+    arrays: Mapping[str, np.ndarray],
+    meta: Mapping[str, Any],
+    path: Path,
+    pronouncer: Callable[[], Pronouncer],
+) -> HmmModel:
+    """The inverse of `pack`, checked so that kernels can trust it."""
     try:
         names = ["gmm", "unadapted"] if "unadapted.first" in arrays else ["gmm"]
         gmms = [Gmm(*(arrays[f"{name}.{field}"] for field in _GMM_FIELDS)) for name in names]
-        phones = PhoneSet(meta["phones"])
         model = HmmModel(
             sample_rate=int(meta["sample_rate"]),
-            phones=phones,
+            phones=PhoneSet(meta["phones"]),
             tree=ContextTree(*(arrays[field] for field in ContextTree._fields)),
             transitions=Transitions(*(arrays[field] for field in Transitions._fields)),
             front_end=FrontEnd(*(arrays[field] for field in FrontEnd._fields)),
             gmm=gmms[0],
             unadapted=gmms[-1],
             silence_probability=float(meta["silence_probability"]),
-            make_pronouncer=lambda: Pronouncer(Lexicon({}), phones, spells=False),
+            make_pronouncer=pronouncer,
         )
         if _is_sound(model):
             return model
@@ -109,13 +139,11 @@ def unpack(arrays: Mapping[str, np.ndarray], meta: Mapping[str, Any], path: Path
 
 
 def _is_sound(model: HmmModel) -> bool:
-    if not model.tree.is_sound(len(model.phones)):
-        return False
-    pdfs = model.tree.num_pdfs
     return (
-        model.sample_rate in SAMPLE_RATES
+        model.tree.is_sound(len(model.phones))
+        and model.sample_rate in SAMPLE_RATES
         and 0 < model.silence_probability < 1
-        and model.gmm.is_sound(pdfs)
+        and model.gmm.is_sound(pdfs := model.tree.num_pdfs)
         and model.unadapted.is_sound(pdfs)
         and [(each.dtype, each.shape) for each in model.transitions] == [(np.float32, (pdfs,))] * 2
         and [each.shape for each in model.front_end] == [(DIMS, WINDOW), (CEPSTRA,)]

@@ -26,6 +26,10 @@ class HybridModel(HmmModel):
     network: Tdnn = field(kw_only=True)
     exact: bool = field(kw_only=True)
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.on_gpu = not self.network.shift.is_cpu
+
     @classmethod
     def load(cls, system: HmmModel, path: Path, device: str | None, exact: bool) -> "HybridModel":
         arrays, meta = load_arrays(path, _KIND, _VERSION)

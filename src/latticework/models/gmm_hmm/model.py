@@ -17,10 +17,10 @@ from latticework.models.gmm_hmm.fmllr import MapStatistics
 from latticework.models.gmm_hmm.gmm import Gmm
 from latticework.models.gmm_hmm.projection import CONTEXT, DIMS, FrontEnd, SpeakerTransform, project
 from latticework.models.protocol import AcousticModel, Search
-from latticework.phones.phone_set import NOISE, SILENCE, STATES, PhoneSet, Transitions
+from latticework.phones.phone_set import FIRST_SPEECH_PDF, SILENCE, STATES, PhoneSet, Transitions
 from latticework.phones.pronouncer import Pronouncer
 from latticework.phones.tree import ContextTree
-from latticework.phones.utterance import UtteranceGraph, utterance_graph
+from latticework.phones.utterance import utterance_graph
 from latticework.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -30,8 +30,7 @@ if TYPE_CHECKING:
     from latticework.lm.ngram import NGramLM
     from latticework.search.graph import GraphDecoder
 
-FIRST_SPEECH_PDF = (NOISE + 1) * STATES
-"""In every tree, the pdfs before this one are those of silence and noise."""
+_Aligned = Sequence[tuple[np.ndarray, np.ndarray]]
 
 _PRIOR_FRAMES = 100  # of the model's own statistics, so that one short file is a safe speaker
 _ENOUGH_FRAMES = 20_000  # for one transform; more speech is sampled
@@ -60,6 +59,7 @@ class HmmModel(AcousticModel):
     unadapted: Gmm
     silence_probability: float
     make_pronouncer: Callable[[], Pronouncer]
+    name: str = ""
     fingerprint: str = ""
     default_lm: Path | None = None
 
@@ -124,9 +124,7 @@ class HmmModel(AcousticModel):
         from latticework.lm.ngram import NGramLM
 
         if self.default_lm is None:
-            raise OptionsError(
-                "an HMM model needs a language model or a graph: give --lm, --lm-text or --graph"
-            )
+            raise OptionsError("an HMM model needs a language model or a graph: --lm, --lm-text or --graph")
         logging.getLogger("latticework").warning(
             "With no language model given, only the words and wording of the training transcripts are known."
         )
@@ -174,24 +172,18 @@ class HmmModel(AcousticModel):
     ) -> Alignment | None:
         """The best path through the words, or None if none fits, even with 16 times the beam."""
         graph = utterance_graph([*map(self.pronouncer.pronounce, words)], self.silence_probability)
-        return self.aligner(cepstra, speaker, graph).best_path([each * beam / BEAMS[0] for each in BEAMS])
-
-    def aligner(self, cepstra: np.ndarray, speaker: SpeakerTransform, graph: UtteranceGraph) -> Aligner:
         pdfs, features = self.tree.pdfs(*graph.contexts.T), self.features(cepstra, speaker)
-        return Aligner(graph, pdfs, self.transitions, self.gmm_for(speaker), features)
+        aligner = Aligner(graph, pdfs, self.transitions, self.gmm_for(speaker), features)
+        return aligner.best_path([each * beam / BEAMS[0] for each in BEAMS])
 
-    def adapt(
-        self, speaker: SpeakerTransform, aligned: Sequence[tuple[np.ndarray, np.ndarray]]
-    ) -> SpeakerTransform:
+    def adapt(self, speaker: SpeakerTransform, aligned: _Aligned) -> SpeakerTransform:
         """The speaker with an fMLLR transform, from pairs of cepstra and a pdf for each frame.
 
         Frames of noise and with the pdf -1 are skipped.
         """
         return self.fit_transform(speaker, aligned) if self.is_adapted else speaker
 
-    def fit_transform(
-        self, speaker: SpeakerTransform, aligned: Sequence[tuple[np.ndarray, np.ndarray]]
-    ) -> SpeakerTransform:
+    def fit_transform(self, speaker: SpeakerTransform, aligned: _Aligned) -> SpeakerTransform:
         """`adapt`, also for a model that was not trained for it."""
         observed, pdfs = self._sample(SpeakerTransform(speaker.mean), aligned)
         transform = np.eye(DIMS, DIMS + 1) if speaker.transform is None else speaker.transform
@@ -201,9 +193,7 @@ class HmmModel(AcousticModel):
             transform = (statistics + self._prior).best_map(transform)
         return SpeakerTransform(speaker.mean, transform)
 
-    def _sample(
-        self, speaker: SpeakerTransform, aligned: Sequence[tuple[np.ndarray, np.ndarray]]
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _sample(self, speaker: SpeakerTransform, aligned: _Aligned) -> tuple[np.ndarray, np.ndarray]:
         """The features and pdfs of enough frames for a transform, spread evenly over the recordings."""
         if any(len(c) != len(path) or np.max(path, initial=0) >= self.gmm.num_pdfs for c, path in aligned):
             raise LatticeworkError(f"adapting needs a pdf below {self.gmm.num_pdfs} for each frame")

@@ -36,6 +36,7 @@ class CtcCourse(Course):
     def __post_init__(self) -> None:
         self.epoch_steps = [len(self.batches.epoch(epoch)) for epoch in range(self.recipe.epochs)]
         self.weight_decay, self.largest_norm = 0.05, 1.0
+        self.remedy = f"a --learning-rate below {self.recipe.learning_rate:.2g} resumes from it"
 
     def learning_rate(self, progress: float) -> float:
         """A linear warm-up, and then half a cosine (arXiv:1608.03983)."""
@@ -59,10 +60,8 @@ class CtcCourse(Course):
         """Greedy decoding, one clip at a time, as users will run the model."""
         learner, errors, failures = self.network.eval(), Errors(), 0
         for example in self.group.my_share(self.held_out):
-            clip = self._with_room(example.samples(learner.sample_rate), 1)
-            batch = learner.batch([clip], [[]], len(clip), None)
             with fast_arithmetic(self.group.device):
-                logits = learner.logits(batch)[0]
+                logits = learner.logits(self._with_room(example.samples(learner.sample_rate), 1))
             failures += not logits.isfinite().all()
             text = learner.vocabulary.text(logits.argmax(1).unique_consecutive().tolist())
             errors += count_errors(" ".join(example.words), text)
@@ -75,9 +74,6 @@ class CtcCourse(Course):
         """TensorBoard hides whatever an earlier run drew after `done` steps."""
         with blame(self.folder / "curves"):
             return SummaryWriter(self.folder / "curves", purge_step=done + 1)
-
-    def remedy(self) -> str:
-        return f"a --learning-rate below {self.recipe.learning_rate:.2g} resumes from it"
 
     def _prepare(self, part: Part) -> Minibatch:
         learner, rng = self.network, np.random.default_rng(part.seed)

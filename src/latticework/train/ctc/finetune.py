@@ -15,7 +15,7 @@ from latticework.models.hf.loading import load_parts, no_reports
 from latticework.nn.tensor_file import add_checksum
 from latticework.train.ctc.augment import spec_augment
 from latticework.train.ctc.corpus import Example
-from latticework.train.ctc.learner import BLANK, SPACE, Batch, Learner, Recipe, character_vocabulary
+from latticework.train.ctc.learner import BLANK, SPACE, Batch, Learner, Random, Recipe, character_vocabulary
 from latticework.vocabulary import Vocabulary
 
 _SHORTEST_SECONDS = 0.25
@@ -33,7 +33,7 @@ class PretrainedLearner(Learner):
         )
         self.vocabulary = read_vocabulary(self.network.config, self._tokenizer)
         self.sample_rate = self._features.sampling_rate
-        self.stride = measure_stride(name, self._count_frames, self.sample_rate)
+        self.stride = measure_stride(name, lambda clip: len(self.logits(clip)), self.sample_rate)
         self._effort = _ADAPTING
 
         self.network.requires_grad_(True)
@@ -42,9 +42,6 @@ class PretrainedLearner(Learner):
             self.network.freeze_feature_encoder()
         # Its own masks would need a weight that many published models lack, and fail on short clips.
         self.network.config.apply_spec_augment = False
-
-    def _count_frames(self, clip: np.ndarray) -> int:
-        return self.logits(self.batch([clip], [[]], len(clip), None)).shape[1]
 
     def train(self, mode: bool = True) -> "PretrainedLearner":
         """Batch norm keeps its statistics: those of a few clips would be worse."""
@@ -100,13 +97,7 @@ class PretrainedLearner(Learner):
     def recipe(self, hours: float) -> Recipe:
         return Recipe.of(hours, *self._effort)
 
-    def batch(
-        self,
-        clips: Sequence[np.ndarray],
-        labels: list[list[int]],
-        length: int,
-        rng: np.random.Generator | None,
-    ) -> Batch:
+    def batch(self, clips: list[np.ndarray], labels: list[list[int]], length: int, rng: Random) -> Batch:
         """Many of these networks cannot mask padding. So they take it in, and learn that it is blank."""
         shortest = round(_SHORTEST_SECONDS * self.sample_rate)
         clips = [np.pad(clip, (0, max(shortest - len(clip), 0))) for clip in clips]
@@ -117,17 +108,17 @@ class PretrainedLearner(Learner):
             padded[: len(row)] = torch.from_numpy(row)
         return Batch(inputs.to(self.device), torch.full((len(rows),), size), labels)
 
-    def _inputs(self, clip: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
+    def _inputs(self, clip: np.ndarray, rng: Random) -> np.ndarray:
         """Normalised samples [T] or features [T, bands], whichever the network takes."""
         extracted = self._features(clip, sampling_rate=self.sample_rate, return_tensors="np")
         inputs = extracted[self.network.main_input_name][0]
         return inputs if rng is None else spec_augment(inputs, len(clip) / self.sample_rate, rng)
 
-    def logits(self, batch: Batch) -> Tensor:
-        return self.network(batch.inputs).logits
+    def logits(self, clip: np.ndarray) -> Tensor:
+        return self.network(self.batch([clip], [[]], len(clip), None).inputs).logits[0]
 
     def forward(self, batch: Batch) -> Tensor:
-        logits = self.logits(batch)
+        logits = self.network(batch.inputs).logits
         return self.ctc_loss(logits, torch.full((len(logits),), logits.shape[1]), batch.labels)
 
     def save(self, folder: Path) -> None:

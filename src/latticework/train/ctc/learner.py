@@ -19,6 +19,9 @@ BLANK, SPACE = "<pad>", "|"  # as transformers names them
 
 _SMOOTHING = 0.01  # of each frame: far less than suits a decoder, since there are many frames to a token
 
+Random = np.random.Generator | None
+"""What augments the audio in training. None leaves it as it is."""
+
 
 class Batch(NamedTuple):
     """Padded inputs [B, T, ...], the length [B] of each, and its labels."""
@@ -61,18 +64,12 @@ class Learner(nn.Module, ABC):
         """The defaults for a corpus of this size."""
 
     @abstractmethod
-    def batch(
-        self,
-        clips: Sequence[np.ndarray],
-        labels: list[list[int]],
-        length: int,
-        rng: np.random.Generator | None,
-    ) -> Batch:
-        """The inputs are padded as for `length` samples. With `rng`, they are augmented."""
+    def batch(self, clips: list[np.ndarray], labels: list[list[int]], length: int, rng: Random) -> Batch:
+        """The inputs are padded as for `length` samples."""
 
     @abstractmethod
-    def logits(self, batch: Batch) -> Tensor:
-        """[B, T, V]."""
+    def logits(self, clip: np.ndarray) -> Tensor:
+        """[T, V] for one clip as it is."""
 
     @abstractmethod
     def forward(self, batch: Batch) -> Tensor:

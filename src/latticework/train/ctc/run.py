@@ -1,6 +1,5 @@
 """Setting training up: the corpus, the network, the recipe and the folder."""
 
-import itertools
 import math
 import os
 from collections.abc import Iterator, Sequence
@@ -9,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from latticework._runtime.files import StrPath
-from latticework.errors import LatticeworkError
+from latticework.errors import LatticeworkError, OptionsError
+from latticework.models import SAFETENSORS
 from latticework.models.conformer import WEIGHTS
 from latticework.models.gmm_hmm.folder import SYSTEM
 from latticework.nn.tensor_file import load_tensors, save_tensors
@@ -20,30 +20,23 @@ from latticework.train.ctc.learner import Learner, Recipe
 from latticework.train.ctc.scratch import ConformerLearner
 from latticework.train.data import Report, corpus_files, job_digest, log
 from latticework.train.loop import History, Training
-from latticework.train.output import Output
+from latticework.train.output import CheckpointFile, Output
 from latticework.train.process_group import ProcessGroup, join_group
 from latticework.trellis.targets import frames_needed
 
 _PART_SECONDS = 60  # of audio in the network at once, which bounds the memory that training takes
 _KERNEL_CACHE = "ONEDNN_PRIMITIVE_CACHE_CAPACITY"
 _HUGGING_FACE_FILES = (
-    "config.json",
-    "model.safetensors",
-    "preprocessor_config.json",
-    "processor_config.json",
-    "tokenizer_config.json",
-    "tokenizer.json",
-    "vocab.json",
-    "added_tokens.json",
-    "special_tokens_map.json",
+    *("config.json", SAFETENSORS, "preprocessor_config.json", "processor_config.json"),
+    *(
+        "tokenizer_config.json",
+        "tokenizer.json",
+        "vocab.json",
+        "added_tokens.json",
+        "special_tokens_map.json",
+    ),
 )
-
-
-class _Folder(Output):
-    # Whatever an earlier model of any kind left must go, or it would be loaded with the new one or for it.
-    files = (SYSTEM, WEIGHTS, *_HUGGING_FACE_FILES)
-    checkpoint_name = "checkpoint.safetensors"
-    _save, _load = staticmethod(save_tensors), staticmethod(load_tensors)  # type: ignore[assignment]
+_CHECKPOINT = CheckpointFile("checkpoint.safetensors", save_tensors, load_tensors)
 
 
 class TrainedNetwork(NamedTuple):
@@ -83,12 +76,17 @@ def train_ctc(
     """
     chosen = _checked(epochs=epochs, learning_rate=learning_rate, batch_seconds=batch_seconds)
     if not 0 <= attention_weight < 1:
-        raise LatticeworkError(f"the attention weight must be at least 0 and below 1, not {attention_weight}")
+        raise OptionsError(f"the attention weight must be at least 0 and below 1, not {attention_weight}")
     if init is not None and attention_weight:
-        raise LatticeworkError("a Hugging Face CTC model has no place for an attention decoder")
-    inputs = itertools.chain(corpus_files(encoding, corpus, held_out), Path(init).glob("*") if init else ())
+        raise OptionsError("--init and --attention-weight cannot be used together")
+    inputs = corpus_files(corpus, encoding) + (corpus_files(held_out, encoding) if held_out else [])
+    inputs += Path(init).glob("*") if init else []
+    # What an earlier model left must go, or it would be loaded with the new one or for it. But where neither
+    # is one for transformers, a config.json is the user's own.
+    for_transformers = init is not None or Path(output, SAFETENSORS).exists()
+    files, report = (SYSTEM, WEIGHTS, *_HUGGING_FACE_FILES * for_transformers), Report()
     with _room_for_kernels(), join_group(device) as group:
-        folder, report = group.from_leader(lambda: _Folder(output, overwrite, inputs)), Report()
+        folder = group.from_leader(lambda: Output(output, overwrite, inputs, files, _CHECKPOINT))
         learner, examples = _new_learner(corpus, init, attention_weight, encoding, report)
         if held_out is None:
             examples, tests = hold_out(examples)
@@ -104,7 +102,7 @@ def train_ctc(
             raise LatticeworkError("the processes were given different corpora or options")
         course = CtcCourse(learner, batches, tests or examples, recipe, group, folder.folder)
         history = Training(course, group, folder, job).run()
-        group.from_leader(lambda: _write(learner, folder))
+        group.from_leader(lambda: folder.write_model(learner.save))
     return TrainedNetwork(Path(output), history, report)
 
 
@@ -125,7 +123,7 @@ def _checked(**settings: float | None) -> dict[str, float]:
     for name, value in chosen.items():
         if not 0 < value < math.inf or (name == "epochs" and not isinstance(value, int)):
             kind = "a whole number" if name == "epochs" else "a number"
-            raise LatticeworkError(f"the {name.replace('_', ' ')} must be {kind} above 0, not {value}")
+            raise OptionsError(f"the {name.replace('_', ' ')} must be {kind} above 0, not {value}")
     return chosen
 
 
@@ -178,8 +176,3 @@ def _introduce(learner: Learner, batches: Batches, tests: Sequence[Example], rep
         sum(weight.numel() for weight in learner.parameters()) / 1e6,
         *(len(learner.vocabulary), 1000 * learner.stride / learner.sample_rate),
     )
-
-
-def _write(learner: Learner, folder: Output) -> None:
-    with folder.new_model() as staging:
-        learner.save(staging)

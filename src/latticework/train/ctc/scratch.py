@@ -13,7 +13,7 @@ from latticework.nn.attention_decoder import teacher_forcing
 from latticework.nn.conformer import Conformer, Shape
 from latticework.train.ctc.augment import recoloured, spec_augment
 from latticework.train.ctc.corpus import Example
-from latticework.train.ctc.learner import Batch, Learner, Recipe, character_vocabulary, spell
+from latticework.train.ctc.learner import Batch, Learner, Random, Recipe, character_vocabulary, spell
 from latticework.trellis.targets import frames_needed
 
 # Up to so many hours: the width, the encoder's depth and the decoder's.
@@ -47,27 +47,22 @@ class ConformerLearner(Learner):
     def recipe(self, hours: float) -> Recipe:
         return Recipe.of(hours, 0.3 / self.network.shape.width, fewest_epochs=30, fewest_steps=2000)
 
-    def batch(
-        self,
-        clips: Sequence[np.ndarray],
-        labels: list[list[int]],
-        length: int,
-        rng: np.random.Generator | None,
-    ) -> Batch:
+    def batch(self, clips: list[np.ndarray], labels: list[list[int]], length: int, rng: Random) -> Batch:
         rows = [self._features(clip, rng) for clip in clips]
         frames = length * FRAME_RATE // self.sample_rate + 1
         inputs = torch.from_numpy(np.stack([np.pad(row, ((0, frames - len(row)), (0, 0))) for row in rows]))
         return Batch(inputs.to(self.device), torch.tensor([*map(len, rows)], device=self.device), labels)
 
-    def _features(self, clip: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
+    def _features(self, clip: np.ndarray, rng: Random) -> np.ndarray:
         bands = filterbank(clip, self.sample_rate, self.network.shape.bands)
         if rng is None:
             return normalized(bands)
         features = recoloured(normalized(bands, rng.exponential(_HEADROOM)), rng)
         return spec_augment(features, len(bands) / FRAME_RATE, rng)
 
-    def logits(self, batch: Batch) -> Tensor:
-        return self.network(batch.inputs, batch.lengths).logits
+    def logits(self, clip: np.ndarray) -> Tensor:
+        inputs, lengths, _ = self.batch([clip], [[]], len(clip), None)
+        return self.network(inputs, lengths).logits[0]
 
     def forward(self, batch: Batch) -> Tensor:
         logits, memory, frames = self.network(batch.inputs, batch.lengths)

@@ -1,7 +1,6 @@
 """`train_hmm`: from a corpus to the folder of a GMM-HMM system."""
 
-import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +11,7 @@ from latticework._runtime.files import StrPath
 from latticework._runtime.workers import open_workers
 from latticework.errors import LatticeworkError
 from latticework.io.lexicon import Lexicon
-from latticework.models.gmm_hmm.folder import LM, load_gmm_system, pack, save_hmm, unpack
+from latticework.models.gmm_hmm.folder import load_gmm_system, pack, save_hmm, unpack
 from latticework.models.gmm_hmm.gmm import Gmm
 from latticework.models.gmm_hmm.model import HmmModel
 from latticework.models.gmm_hmm.projection import FrontEnd, SpeakerTransform, delta_projection, speech_sum
@@ -21,7 +20,7 @@ from latticework.phones.pronouncer import Pronouncer
 from latticework.phones.tree import ContextTree
 from latticework.train.data import Report, corpus_files, count_frames, describe, job_digest, log, read_clips
 from latticework.train.gmm_hmm.examples import make_examples, new_pronouncer
-from latticework.train.gmm_hmm.recipe import STAGES, Stage, Step, finish, plan
+from latticework.train.gmm_hmm.recipe import STAGES, Stage, finish, plan
 from latticework.train.gmm_hmm.trainer import Example, Trainer
 from latticework.train.gmm_hmm.transcripts import transcript_lm
 from latticework.train.output import Output
@@ -56,9 +55,9 @@ def train_hmm(
     """
     if stage not in STAGES:
         raise LatticeworkError(f"the stage must be one of {', '.join(STAGES)}, not {stage!r}")
-    inputs: Iterable[StrPath] = corpus_files(encoding, corpus)
+    inputs = corpus_files(corpus, encoding)
     if lexicon is not None and not isinstance(lexicon, Lexicon):
-        inputs, lexicon = itertools.chain([lexicon], inputs), Lexicon.load(lexicon, encoding)
+        inputs, lexicon = [lexicon, *inputs], Lexicon.load(lexicon, encoding)
     target, report = Output(output, overwrite, inputs), Report()
     with open_workers(scheduler) as workers:
         clips, sample_rate = read_clips(corpus, encoding, report)
@@ -71,11 +70,14 @@ def train_hmm(
         model = _flat_model(pronouncer, sample_rate, examples)
         trainer = Trainer(model, examples, report, baum_welch, workers)
         steps = plan(stage, count_frames([example.clip for example in examples]))
-        _run(steps, _restore(trainer, *saved, target.checkpoint) if saved else 0, trainer, target, job)
+        first = _restore(trainer, *saved, target.checkpoint) if saved else 0
+        for done, step in enumerate(steps[first:], first + 1):
+            step.run(trainer)
+            _save(trainer, target, job, done)
+            log.info("Step %d of %d, %s: %s", done, len(steps), step.stage, trainer.summary())
         finish(trainer, steps[-1].stage)
-    with target.new_model() as staging:
-        transcript_lm(trainer.examples, pronouncer).save(staging / LM)
-        save_hmm(trainer.model, staging)
+    lm = transcript_lm([example.words for example in trainer.examples], pronouncer)
+    target.write_model(lambda folder: save_hmm(trainer.model, lm, folder))
     return Trained(load_gmm_system(target.folder), report)
 
 
@@ -89,17 +91,6 @@ def _flat_model(pronouncer: Pronouncer, sample_rate: int, examples: Sequence[Exa
     )
 
 
-def _run(steps: Sequence[Step], first: int, trainer: Trainer, target: Output, job: str) -> None:
-    for done, step in enumerate(steps[first:], first + 1):
-        step.run(trainer)
-        _save(trainer, target, job, done)
-        gmm = trainer.model.gmm
-        log.info(
-            "Step %d of %d, %s: %d states, %d Gaussians, log-likelihood %.2f a frame",
-            *(done, len(steps), step.stage, gmm.num_pdfs, len(gmm.weights), trainer.score),
-        )
-
-
 def _save(trainer: Trainer, target: Output, job: str, done: int) -> None:
     arrays, meta = pack(trainer.model)
     transforms = [speaker.transform for speaker in trainer.speakers.values() if speaker.transform is not None]
@@ -109,9 +100,7 @@ def _save(trainer: Trainer, target: Output, job: str, done: int) -> None:
 
 def _restore(trainer: Trainer, arrays: dict[str, np.ndarray], meta: dict[str, Any], path: Path) -> int:
     """Returns how many steps are done."""
-    model = unpack(arrays, meta, path)
-    model.make_pronouncer = trainer.model.make_pronouncer
-    trainer.model = model
+    trainer.model = unpack(arrays, meta, path, trainer.model.make_pronouncer)
     for name, transform in zip(list(trainer.speakers), arrays["transforms"], strict=False):
         trainer.speakers[name] = SpeakerTransform(trainer.speakers[name].mean, transform)
     trainer.reject({trainer.corpus[int(index)]: reason for index, reason in meta["rejected"].items()})

@@ -16,6 +16,8 @@ from latticework.train.gmm_hmm.flat_start import SENTENCE_FRAMES
 from latticework.train.gmm_hmm.segmentation import Piece, find_pieces
 from latticework.train.gmm_hmm.trainer import Example
 
+_Sentence = tuple[Clip, list[str]]
+
 _MOST_MISSING = 0.5
 _THREE_MINUTES = 180 * FRAME_RATE
 _LEAST_MATCHED = 1 / 3  # of a long recording; less can be chance
@@ -28,9 +30,8 @@ def new_pronouncer(lexicon: Lexicon | None, clips: Sequence[Clip]) -> Pronouncer
         return Pronouncer(spelled, PhoneSet(phones), spells=True)
     has_tones = any(phone.endswith(("3", "4")) for phone in lexicon.phones)
     lexicon = lexicon if has_tones else lexicon.without_stress()
-    return Pronouncer(
-        lexicon, PhoneSet(name for name in lexicon.phones if name not in SPECIAL_PHONES), spells=False
-    )
+    phones = [name for name in lexicon.phones if name not in SPECIAL_PHONES]
+    return Pronouncer(lexicon, PhoneSet(phones), spells=False)
 
 
 def make_examples(clips: Sequence[Clip], pronouncer: Pronouncer, report: Report) -> list[Example]:
@@ -57,12 +58,11 @@ def make_examples(clips: Sequence[Clip], pronouncer: Pronouncer, report: Report)
 
 def _sentences(
     clips: Sequence[Clip], said: dict[str, list[str]], pronouncer: Pronouncer, report: Report
-) -> Iterator[tuple[Clip, list[str]]]:
+) -> Iterator[_Sentence]:
     """The clips with their words. Where sentences suffice for a flat start, only the longest are cut."""
     in_sentences = count_frames([clip for clip in clips if len(clip.cepstra) <= SENTENCE_FRAMES])
-    longest = (
-        _THREE_MINUTES if in_sentences >= min(_THREE_MINUTES, count_frames(clips) / 2) else SENTENCE_FRAMES
-    )
+    suffice = in_sentences >= min(_THREE_MINUTES, count_frames(clips) / 2)
+    longest = _THREE_MINUTES if suffice else SENTENCE_FRAMES
     yield from ((clip, said[clip.name]) for clip in clips if len(clip.cepstra) <= longest)
     if long := [clip for clip in clips if len(clip.cepstra) > longest]:
         log.info("Cutting long recordings into sentences: %d", len(long))
@@ -71,9 +71,7 @@ def _sentences(
             yield from _cut(clip, said[clip.name], pieces, report)
 
 
-def _cut(
-    clip: Clip, words: list[str], pieces: list[Piece], report: Report
-) -> Iterator[tuple[Clip, list[str]]]:
+def _cut(clip: Clip, words: list[str], pieces: list[Piece], report: Report) -> Iterator[_Sentence]:
     matched = sum(piece.frames.stop - piece.frames.start for piece in pieces if piece.matches)
     if matched < _LEAST_MATCHED * len(clip.cepstra) or not any(words[piece.words] for piece in pieces):
         report.leave_out(clip, MISMATCH)

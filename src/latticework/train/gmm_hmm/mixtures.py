@@ -7,9 +7,8 @@ import numpy as np
 from latticework._kernels.jit import SAFE_FASTMATH, kernel
 from latticework.models.gmm_hmm.aligner import Occupancy
 from latticework.models.gmm_hmm.gmm import Gmm, Tables, new_shares, share_frame
-from latticework.models.gmm_hmm.model import FIRST_SPEECH_PDF
 from latticework.models.gmm_hmm.projection import DIMS
-from latticework.phones.phone_set import Transitions
+from latticework.phones.phone_set import FIRST_SPEECH_PDF, Transitions
 
 MOMENTS = 2 * DIMS + 1
 SUMS, SQUARES, COUNT = slice(0, DIMS), slice(DIMS, 2 * DIMS), 2 * DIMS
@@ -85,9 +84,7 @@ def _gather(
 
 def variance_floor(moments: np.ndarray) -> np.ndarray:
     """[DIMS], the least variance that a Gaussian of these moments [G, MOMENTS] may have."""
-    return np.maximum(
-        _VARIANCE_FLOOR * _scatter(moments).sum(axis=0) / moments[:, COUNT].sum(), _LEAST_VARIANCE
-    )
+    return np.maximum(_VARIANCE_FLOOR * _scatter(moments).sum(0) / moments[:, COUNT].sum(), _LEAST_VARIANCE)
 
 
 def _scatter(moments: np.ndarray) -> np.ndarray:
@@ -124,11 +121,8 @@ def split(gmm: Gmm, pdf_frames: np.ndarray, total: int, random: np.random.Genera
 
     parents = np.repeat(np.arange(len(copies)), copies)
     means, seconds = gmm.means[parents], np.flatnonzero(np.diff(parents) == 0) + 1
-    offsets = (
-        _SPLIT_DISTANCE
-        * random.standard_normal((len(seconds), DIMS))
-        * gmm.variances[parents[seconds]] ** 0.5
-    )
+    deviations = gmm.variances[parents[seconds]] ** 0.5
+    offsets = _SPLIT_DISTANCE * random.standard_normal(deviations.shape) * deviations
     means[seconds] += offsets
     means[seconds - 1] -= offsets
     return _gmm(gmm.pdfs[parents], (gmm.weights / copies)[parents], means, gmm.variances[parents])

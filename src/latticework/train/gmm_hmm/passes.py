@@ -8,16 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from latticework._runtime.threads import parallel_map
 from latticework.models.gmm_hmm.aligner import BEAMS, Aligner, Occupancy
 from latticework.models.gmm_hmm.gmm import Gmm
-from latticework.models.gmm_hmm.model import FIRST_SPEECH_PDF, HmmModel
+from latticework.models.gmm_hmm.model import HmmModel
 from latticework.models.gmm_hmm.projection import FrontEnd, SpeakerTransform, project, windows
+from latticework.phones.phone_set import FIRST_SPEECH_PDF
 from latticework.phones.utterance import UtteranceGraph
-from latticework.train.data import Clip, count_frames, in_shards
+from latticework.train.data import FIVE_HOURS, Clip, count_frames
 from latticework.train.gmm_hmm.lda import Scatter
 from latticework.train.gmm_hmm.mixtures import Statistics
 
-_FIVE_HOURS = 1_800_000
+_RUN = 16  # utterances that a thread takes at once, since a short one costs less than handing it over
 
 
 class BestPath(NamedTuple):
@@ -35,7 +37,7 @@ def assign_shards(clips: Sequence[Clip]) -> dict[str, int]:
     There are 16 for five hours. Each costs a set of statistics, which grows with the corpus too.
     """
     frames = count_frames(clips)
-    count = 2 ** max(round(np.log2(16 * (frames / _FIVE_HOURS) ** 0.5)), 2)
+    count = 2 ** max(round(np.log2(16 * (frames / FIVE_HOURS) ** 0.5)), 2)
     starts = np.cumsum([0, *(len(clip.cepstra) for clip in clips[:-1])])
     return {clip.name: int(start * count // frames) for clip, start in zip(clips, starts, strict=True)}
 
@@ -58,14 +60,13 @@ def best_paths(
             return None
         return BestPath(*found, aligner.pdfs[found], aligner.occupancy(beams) if baum_welch else None)
 
-    return in_shards(find, range(len(clips)))
+    runs = [range(len(clips))[start : start + _RUN] for start in range(0, len(clips), _RUN)]
+    return [path for paths in parallel_map(lambda run: [*map(find, run)], runs) for path in paths]
 
 
-def _matrices(
-    front_end: FrontEnd, clips: list[Clip], speakers: list[SpeakerTransform]
-) -> dict[str, np.ndarray]:
+def _matrices(front: FrontEnd, clips: list[Clip], speakers: list[SpeakerTransform]) -> dict[str, np.ndarray]:
     by_name = {clip.speaker: speaker for clip, speaker in zip(clips, speakers, strict=True)}
-    return {name: front_end.matrix(speaker) for name, speaker in by_name.items()}
+    return {name: front.matrix(speaker) for name, speaker in by_name.items()}
 
 
 def moments(

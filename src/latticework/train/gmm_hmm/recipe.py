@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 
 from latticework.models.features import FRAME_RATE
-from latticework.train.data import count_frames, log
+from latticework.train.data import FIVE_HOURS, count_frames, log
 from latticework.train.gmm_hmm.flat_start import easy_examples, flat_start
 from latticework.train.gmm_hmm.trainer import Trainer
 from latticework.train.gmm_hmm.transcripts import (
@@ -44,10 +44,9 @@ class Size(NamedTuple):
     @classmethod
     def for_frames(cls, frames: int) -> "Size":
         """2,500 and 20,000 for five hours. Both grow more slowly than the data."""
-        amount = frames / (300 * _MINUTE)
-        return cls(
-            min(round(2500 * amount**0.35), frames // 200), min(round(20_000 * amount**0.5), frames // 60)
-        )
+        amount = frames / FIVE_HOURS
+        leaves, gaussians = round(2500 * amount**0.35), round(20_000 * amount**0.5)
+        return cls(min(leaves, frames // 200), min(gaussians, frames // 60))
 
 
 def plan(last: Stage, frames: int) -> list[Step]:

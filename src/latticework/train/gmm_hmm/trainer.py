@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import attrgetter
-from typing import NoReturn
 
 import numpy as np
 
@@ -15,11 +14,11 @@ from latticework._runtime.workers import Workers
 from latticework.models.gmm_hmm.aligner import BEAMS, Occupancy
 from latticework.models.gmm_hmm.fmllr import MapStatistics
 from latticework.models.gmm_hmm.gmm import Gmm
-from latticework.models.gmm_hmm.model import FIRST_SPEECH_PDF, HmmModel
+from latticework.models.gmm_hmm.model import HmmModel
 from latticework.models.gmm_hmm.projection import SpeakerTransform
-from latticework.phones.phone_set import STATES
+from latticework.phones.phone_set import FIRST_SPEECH_PDF, STATES
 from latticework.phones.utterance import UtteranceGraph
-from latticework.train.data import Clip, Report, in_shards, reporting
+from latticework.train.data import Clip, Report, reporting
 from latticework.train.gmm_hmm import mixtures, passes
 from latticework.train.gmm_hmm.mixtures import MOMENTS, Statistics
 from latticework.train.gmm_hmm.tying import grow_tree
@@ -90,6 +89,10 @@ class Trainer:
             for name, spoken in _by_speaker(examples).items()
         }
 
+    def summary(self) -> str:
+        gmm = self.model.gmm
+        return f"{gmm.num_pdfs} states, {len(gmm.weights)} Gaussians, log-likelihood {self.score:.2f} a frame"
+
     def features(self, example: Example) -> np.ndarray:
         return self.model.features(example.clip.cepstra, self.speakers[example.clip.speaker])
 
@@ -105,19 +108,13 @@ class Trainer:
     def align(self, examples: Sequence[Example]) -> dict[Example, str]:
         """Find each example's path. Returns those that have none, as `reject` takes them."""
         shards = self._shards(examples)
-        # A pass needs no lexicon, and one is large to send.
-        find = partial(
-            passes.best_paths, replace(self.model, make_pronouncer=_no_pronouncer), self.baum_welch
-        )
-        found = self._workers.each(find, self._arguments(shards, "graph", attrgetter("graph")))
+        # A pass works from graphs, and a lexicon is large to send.
+        model = replace(self.model, make_pronouncer=None)  # type: ignore[arg-type]
+        arguments = self._arguments(shards, "graph", attrgetter("graph"))
+        found = self._workers.each(partial(passes.best_paths, model, self.baum_welch), arguments)
         members = [example for shard in shards.values() for example in shard]
-        paths = dict(
-            zip(
-                members,
-                reporting("Aligning", itertools.chain.from_iterable(found), len(members)),
-                strict=True,
-            )
-        )
+        in_turn = reporting("Aligning", itertools.chain.from_iterable(found), len(members))
+        paths = dict(zip(members, in_turn, strict=True))
         self.aligned = [example for example in examples if example.follow(paths[example])]
         failed = {example: _NO_PATH for example in examples if paths[example] is None}
         if not self.aligned:
@@ -154,13 +151,11 @@ class Trainer:
 
         def untied(example: Example) -> np.ndarray:
             """Each frame's pdf if no two contexts shared any."""
-            return (
-                np.searchsorted(seen, keys[example]).astype(np.int32)[example.units] * STATES + example.states
-            )
+            context_of_unit = np.searchsorted(seen, keys[example]).astype(np.int32)
+            return context_of_unit[example.units] * STATES + example.states
 
-        moments = self._gather(
-            Gmm.flat(len(seen) * STATES), lambda each: path_occupancy(untied(each))
-        ).moments
+        flat = Gmm.flat(len(seen) * STATES)
+        moments = self._gather(flat, lambda each: path_occupancy(untied(each))).moments
         tree = grow_tree(self.model.phones, contexts, moments.reshape(-1, STATES, MOMENTS), leaves)
         tied = tree.pdfs(*contexts.T).ravel()
         for example in self.aligned:
@@ -184,13 +179,11 @@ class Trainer:
             pdfs = np.concatenate([example.pdfs for example in shard])
             speech = pdfs >= FIRST_SPEECH_PDF
             features = np.concatenate([*map(self.features, shard)])[speech]
-            return MapStatistics.of_residuals(
-                model.gmm, features, model.gmm.follow(features, pdfs[speech])[1]
-            )
+            _, gaussians = model.gmm.follow(features, pdfs[speech])
+            return MapStatistics.of_residuals(model.gmm, features, gaussians)
 
-        parts = parallel_map(
-            summarize, [sample[i::_MLLT_PARTS] for i in range(min(_MLLT_PARTS, len(sample)))]
-        )
+        count = min(_MLLT_PARTS, len(sample))
+        parts = parallel_map(summarize, [sample[i::count] for i in range(count)])
         turn = sum(parts[1:], parts[0]).best_map()
         turn /= np.exp(np.linalg.slogdet(turn).logabsdet / len(turn))  # so that likelihoods stay comparable
         gmm = replace(model.gmm, means=(model.gmm.means @ turn.T).astype(np.float32))
@@ -205,7 +198,7 @@ class Trainer:
             aligned = [(example.clip.cepstra, example.pdfs) for example in spoken.get(name, [])]
             return self.model.fit_transform(self.speakers[name], aligned)
 
-        self.speakers = dict(zip(self.speakers, in_shards(adapt, list(self.speakers)), strict=True))
+        self.speakers = dict(zip(self.speakers, parallel_map(adapt, list(self.speakers)), strict=True))
 
     def estimate_unadapted(self) -> None:
         """The model of the first pass: the same Gaussians' frames, in the features before adaptation."""
@@ -213,10 +206,8 @@ class Trainer:
         moments = self._gather(gmm, attrgetter("occupancy"), unadapted=True).moments
         self.model = replace(self.model, unadapted=mixtures.estimate(gmm.pdfs, moments))
 
-    def _gather(
-        self, gmm: Gmm, occupancy: Callable[[Example], Occupancy], unadapted: bool = False
-    ) -> Statistics:
-        arguments = self._arguments(self._shards(self.aligned), "occupancy", occupancy)
+    def _gather(self, gmm: Gmm, path: Callable[[Example], Occupancy], unadapted: bool = False) -> Statistics:
+        arguments = self._arguments(self._shards(self.aligned), "occupancy", path)
         return self._workers.total(partial(passes.moments, gmm, self.model.front_end, unadapted), arguments)
 
     def _shards(self, examples: Sequence[Example]) -> dict[int, list[Example]]:
@@ -238,10 +229,6 @@ class Trainer:
             )
             for shard, examples in shards.items()
         ]
-
-
-def _no_pronouncer() -> NoReturn:
-    raise AssertionError("the passes of training work from graphs, and not from words")
 
 
 def _by_speaker(examples: Sequence[Example]) -> dict[str, list[Example]]:

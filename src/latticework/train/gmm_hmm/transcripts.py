@@ -101,17 +101,15 @@ def learn_pronunciations(trainer: Trainer) -> None:
     said: dict[str, Counter[tuple[int, ...]]] = {}
     for (word, variant), count in chosen.items():
         if len(ways := pronouncer.pronounce(word)) > 1:
-            for headword in _headwords(pronouncer.lexicon, word):
+            for headword in pronouncer.lexicon.headwords(word):
                 said.setdefault(headword, Counter())[ways[variant].phones] += count
 
     def weighed(word: str) -> list[Pronunciation]:
         """The lexicon's own probability counts as one more occurrence. The likeliest gets 1."""
         entries = pronouncer.lexicon[word]
         counts = [said[word][pronouncer.phones.of_word(names)] + prior for names, prior in entries]
-        return [
-            Pronunciation(each.phones, round(n / (max(counts) or 1), 6))
-            for each, n in zip(entries, counts, strict=True)
-        ]
+        shares = [round(count / (max(counts) or 1), 6) for count in counts]
+        return [Pronunciation(each.phones, share) for each, share in zip(entries, shares, strict=True)]
 
     changed = {word: weighed(word) for word in said}
     learned = replace(pronouncer, lexicon=Lexicon({**pronouncer.lexicon, **changed}))
@@ -120,29 +118,21 @@ def learn_pronunciations(trainer: Trainer) -> None:
     trainer.model = replace(trainer.model, make_pronouncer=lambda: learned, silence_probability=probability)
 
 
-def transcript_lm(examples: Sequence[Example], pronouncer: Pronouncer) -> NGramLM:
+def transcript_lm(sentences: Sequence[Sequence[str]], pronouncer: Pronouncer) -> NGramLM:
     """A trigram of the words as the lexicon spells them. If it has one case alone, the transcripts' counts.
 
     OOV words are kept, since the user may yet add them to the lexicon. Unlisted tags and symbols are not.
     """
-    counts = Counter(word for example in examples for word in example.words)
+    counts = Counter(word for words in sentences for word in words)
     names = {
-        word: (_headwords(pronouncer.lexicon, word) or [word])[0]
+        word: (pronouncer.lexicon.headwords(word) or [word])[0]
         for word in counts
         if pronouncer.is_word(word) or (any(map(str.isalnum, word)) and not is_sound_tag(word))
     }
     listed = "\n".join(word for word in pronouncer.lexicon if not is_sound_tag(word))
     if listed in (listed.lower(), listed.upper()):
-        leaning = sum(
-            count * (1 if word.isupper() else -(word != word.upper())) for word, count in counts.items()
-        )
+        leaning = sum(n * (1 if word.isupper() else -(word != word.upper())) for word, n in counts.items())
         in_case, language = upper_case if leaning > 0 else lower_case, case_language(listed)
         names = {word: in_case(name, language) for word, name in names.items()}
-    sentences = ([names[word] for word in example.words if word in names] for example in examples)
-    return NGramLM.train(sentences, units="verbatim")
-
-
-def _headwords(lexicon: Lexicon, word: str) -> list[str]:
-    if hasattr(lexicon, "headwords"):
-        return lexicon.headwords(word)
-    return next(([each] for each in (word, word.lower(), word.upper()) if each in lexicon), [])
+    spelled = ([names[word] for word in words if word in names] for words in sentences)
+    return NGramLM.train(spelled, units="verbatim")

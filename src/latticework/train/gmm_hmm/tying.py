@@ -14,7 +14,7 @@ import numpy as np
 
 from latticework._kernels.jit import SAFE_FASTMATH, inline, kernel
 from latticework.models.gmm_hmm.projection import DIMS
-from latticework.phones.phone_set import ALONE, BEGIN, END, NOISE, STATES, PhoneSet
+from latticework.phones.phone_set import ALONE, BEGIN, END, FIRST_SPEECH_PDF, STATES, PhoneSet
 from latticework.phones.tree import CENTRE, ContextTree
 from latticework.train.gmm_hmm.mixtures import COUNT, MOMENTS, variance_floor
 
@@ -54,7 +54,7 @@ def grow_tree(phones: PhoneSet, contexts: np.ndarray, moments: np.ndarray, leave
 
     roots = [new_node(state, rows) for rows in members for state in range(STATES)]
     ages = itertools.count()
-    candidates = sorted((-root.gain, next(ages), root) for root in roots[(NOISE + 1) * STATES :])
+    candidates = sorted((-root.gain, next(ages), root) for root in roots[FIRST_SPEECH_PDF:])
     least_gain = math.inf
     for _ in range(leaves - len(roots)):
         node = heapq.heappop(candidates)[-1]

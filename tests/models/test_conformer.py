@@ -1,8 +1,13 @@
+import subprocess
+import sys
+
+import numpy as np
 import pytest
 import torch
 
 import latticework as lw
 from latticework.models.conformer import WEIGHTS, save_conformer
+from latticework.nn.attention_decoder import Beam
 from latticework.nn.conformer import Conformer, Shape
 from latticework.nn.tensor_file import load_tensors, save_tensors
 
@@ -27,16 +32,19 @@ def test_padding_changes_nothing(subsampling):
 
 def test_stepping_over_a_beam_gives_the_scores_of_whole_sequences():
     decoder, memory = network().decoder, torch.randn(9, 16)
-    first, state = decoder.start(memory)
-    second, state = decoder.step(state, torch.tensor([0, 0]), torch.tensor([1, 2]))
-    third, _ = decoder.step(state, torch.tensor([1, 0]), torch.tensor([3, 1]))
+    beam = Beam(decoder, memory)
+    first = beam.scores()
+    beam.extend(np.array([0, 0]), np.array([1, 2]))
+    second = beam.scores()
+    beam.extend(np.array([1, 0]), np.array([3, 1]))
+    third = beam.scores()
     expected = [
         first[0, 0],
         first[0, 2] + second[1, 0],
         first[0, 2] + second[1, 3] + third[0, 0],
         first[0, 1] + second[0, 1] + third[1, 0],
     ]
-    torch.testing.assert_close(decoder.score(memory, [[], [2], [2, 3], [1, 1]]), torch.stack(expected))
+    torch.testing.assert_close(decoder.score(memory, [[], [2], [2, 3], [1, 1]]), torch.tensor(expected))
 
 
 @pytest.fixture
@@ -53,10 +61,28 @@ def test_a_file_that_is_cut_short_is_named(saved):
 
 @pytest.mark.parametrize(
     ("version", "change", "message"),
-    [(2, {}, "version 2"), (1, {"tokens": ["<pad>", "a"]}, "damaged"), (1, {"shape": {}}, "damaged")],
+    [(2, {}, "format 2"), (1, {"tokens": ["<pad>", "a"]}, "damaged"), (1, {"shape": {}}, "damaged")],
 )
 def test_other_versions_and_misfitting_parts_are_refused(saved, version, change, message):
     weights, meta = load_tensors(saved, "Conformer", 1)
     save_tensors(saved, "Conformer", version, weights, meta | change)
     with pytest.raises(lw.FileError, match=message):
         lw.load_model(saved.parent)
+
+
+AWKWARD_SHAPES = """
+import torch
+from latticework.nn.conformer import _Convolution
+
+torch.set_num_threads(2)
+layer = _Convolution(144)
+for batch, frames in (1, 58), (3, 34), (7, 34):
+    with torch.autocast("cpu", torch.bfloat16):
+        print(*layer(torch.randn(batch, frames, 144), torch.ones(batch, frames, 1, dtype=torch.bool)).shape)
+"""
+
+
+@pytest.mark.slow
+def test_shapes_whose_bfloat16_kernel_onednn_never_finishes():
+    printed = subprocess.check_output([sys.executable, "-c", AWKWARD_SHAPES], text=True, timeout=120)
+    assert printed.splitlines() == ["1 58 144", "3 34 144", "7 34 144"]
