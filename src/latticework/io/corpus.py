@@ -22,7 +22,6 @@ _AUDIO_SUFFIX = re.compile(
 )
 _TEXT_SUFFIXES = (".txt", ".lab")
 _MANIFEST_SUFFIXES = (".jsonl", ".json", ".ndjson")
-_MOST_CHANNELS = 1024
 _UNSAFE = re.compile(r"[/\\\0]")
 
 
@@ -155,8 +154,9 @@ def _read_kaldi(folder: Path, encoding: str) -> Iterator[Utterance]:
             name, start, end, *channel = segment.split()
             entry, fault = recordings[name], None
             audio = _stretch(_locate(entry, folder), float(start), None if float(end) == -1 else float(end))
-            if channel:  # as for Kaldi's extract-segments
-                audio = replace(audio, channel=range(_MOST_CHANNELS).index(int(" ".join(channel))))
+            if channel[1:] or not all(map(str.isdecimal, channel)):
+                raise ValueError("not a channel")
+            audio = replace(audio, channel=int(channel[0]) if channel else None)  # as in extract-segments
         except (ValueError, KeyError):
             needs = "a recording of wav.scp, a start and a later end, and then at most a channel, from 0"
             audio, fault = Recording(scp), FileError(folder / "segments", f"{key} needs {needs}")

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from threadpoolctl import threadpool_limits
-
 from latticework._runtime.workers.base import Lost, Workers
 from latticework.errors import needs_extra
 
@@ -14,6 +12,8 @@ __all__ = ["Lost", "Workers", "open_workers"]
 @contextmanager
 def open_workers(scheduler: str | None = None) -> Iterator[Workers]:
     """The workers of the Dask scheduler at this address or, with none, this process's threads."""
+    from threadpoolctl import threadpool_limits  # a lone clip should not wait for this import
+
     # The tasks keep every core busy, and BLAS's own threads would only be in their way.
     with threadpool_limits(1, "blas"):
         if scheduler is None:

@@ -13,6 +13,7 @@ from pathlib import Path
 import av
 import numpy as np
 
+from latticework._runtime.cache import Source
 from latticework._runtime.files import blame
 from latticework.errors import FileError
 from latticework.io.audio.container import NEW_CLOCK, Input, Promise, Track, open_track
@@ -105,28 +106,22 @@ class Recording:
         if not self.path.is_file():
             return [(0, math.inf)]
         with blame(self.path):
-            return _ogg_links(self.path, _version(self.path))
+            return _ogg_links(Source.of(self.path))
 
     def _can_seek(self, track: Track) -> bool:
         if not self.path.is_file():
             return False
         is_mpeg = track.container.format.name.startswith("mpeg")
-        return not is_mpeg or _has_one_clock(self.path, _version(self.path))
+        return not is_mpeg or _has_one_clock(Source.of(self.path))
 
 
-def _version(path: Path) -> tuple[int, ...]:
-    """A corpus takes many stretches of one file, which is scanned once for as long as this stays the same."""
-    status = path.stat()
-    return status.st_ino, status.st_size, status.st_mtime_ns
-
-
-@functools.lru_cache(256)
-def _ogg_links(path: Path, version: tuple[int, ...]) -> list[tuple[int, float]]:
+@functools.lru_cache(256)  # a corpus takes many stretches of one file
+def _ogg_links(source: Source) -> list[tuple[int, float]]:
     """The offset and size of each Ogg file that was joined into this one. Any other file is one link.
 
     FFmpeg can neither seek in such a chain, nor go on where the rate or the codec changes.
     """
-    with path.open("rb") as file:
+    with Path(source.path).open("rb") as file:
         if file.read(len(_FIRST_PAGE)) != _FIRST_PAGE:
             return [(0, math.inf)]
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
@@ -141,9 +136,9 @@ def _ogg_links(path: Path, version: tuple[int, ...]) -> list[tuple[int, float]]:
 
 
 @functools.lru_cache(256)
-def _has_one_clock(path: Path, version: tuple[int, ...]) -> bool:
+def _has_one_clock(source: Source) -> bool:
     """In a broadcast whose time stamps start anew, a stamp does not tell where to seek."""
-    with path.open("rb") as file, open_track(Input(file), path) as track:
+    with Path(source.path).open("rb") as file, open_track(Input(file), source.path) as track:
         packets = track.container.demux(track.stream)
         stamps = (float(packet.dts * packet.time_base) for packet in packets if packet.dts is not None)
         return all(0 <= later - earlier < NEW_CLOCK for earlier, later in itertools.pairwise(stamps))
