@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 from ctc_oracle import problem
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils.checkpoint import checkpoint
 
 from latticework import LatticeworkError
@@ -174,6 +175,26 @@ def test_checkpointing_func_and_meta_tensors():
         torch.func.grad(lambda x: ctc_loss(x.log_softmax(2), *arguments))(logits), wanted[1]
     )
     assert ctc_loss(logits.to("meta"), *arguments, reduction="none").shape == (2,)
+
+
+@pytest.mark.parametrize(
+    "trace",
+    [
+        lambda module, scores: make_fx(module)(scores),
+        lambda module, scores: torch.export.export(module, (scores,)).module(),
+        torch.jit.trace,
+    ],
+    ids=["make_fx", "export", "jit"],
+)
+@pytest.mark.filterwarnings("ignore")
+def test_a_trace_holds_the_op_and_not_its_first_result(trace):
+    logits, targets = problem(8, 2, 5, 3)
+
+    class Loss(torch.nn.Module):
+        def forward(self, scores):
+            return ctc_loss(scores, targets, torch.tensor([8, 6]), torch.tensor([3, 2]))
+
+    torch.testing.assert_close(step(trace(Loss(), torch.zeros(8, 2, 5)), logits), step(Loss(), logits))
 
 
 @pytest.mark.parametrize(

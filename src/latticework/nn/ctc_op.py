@@ -13,7 +13,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
 from latticework.errors import LatticeworkError
 from latticework.nn.ctc_job import HostJob, Job, Settings, empty_gradient, working_dtype
@@ -27,8 +26,7 @@ def differentiable_loss(
     for_gradient = scores.requires_grad and torch.is_grad_enabled()
     if _is_traced(scores):
         lengths = torch.as_tensor(frames), torch.as_tensor(labels)
-        in_func = torch._C._are_functorch_transforms_active()
-        op = _TracedLoss.apply if in_func else torch.ops.latticework.ctc_loss
+        op = torch.ops.latticework.ctc_loss if torch.jit.is_tracing() else _TracedLoss.apply
         return op(scores, targets, *lengths, biases, for_gradient, *settings)[0]
     with _memory_advice(scores):
         job = _job(scores, targets, frames, labels, settings)
@@ -52,15 +50,15 @@ def _memory_advice(scores: Tensor) -> Iterator[None]:
 
 
 def _is_traced(scores: Tensor) -> bool:
-    """Two of these tests have no public form. Always taking the op would triple the time of a small loss."""
-    return (
+    """Always taking the op would triple the time of a small loss."""
+    if (
         torch.compiler.is_compiling()
-        or type(scores) not in (Tensor, torch.nn.Parameter)
-        or scores.is_meta
-        or is_in_torch_dispatch_mode()
         or torch.jit.is_tracing()
-        or torch._C._are_functorch_transforms_active()
-    )
+        or torch.overrides.has_torch_function([scores])
+    ):
+        return True
+    probe = scores.detach()  # a fake mode, or a transform of `torch.func`, shows in any result
+    return type(probe) is not Tensor or probe.is_meta or torch.func.debug_unwrap(probe) is not probe
 
 
 def _job(scores: Tensor, targets: Tensor, frames: Any, labels: Any, settings: Settings) -> Job:
