@@ -18,27 +18,11 @@ from latticework.text.printed import Kind, read_printed, words_alone
 Difference = tuple[str, list[str], list[str]]
 """A run of "equal", "replace", "delete" or "insert", with its reference and hypothesis words."""
 
-_DECIMAL_COMMA = {
-    "de",
-    "fr",
-    "es",
-    "it",
-    "pt",
-    "nl",
-    "ru",
-    "uk",
-    "pl",
-    "cs",
-    "tr",
-    "sv",
-    "da",
-    "no",
-    "fi",
-    "id",
-}
+_DECIMAL_COMMA = re.compile("de|fr|es|it|pt|nl|ru|uk|pl|cs|tr|sv|da|no|fi|id")
 _NUMBER = re.compile(r"((?:(?<![\w.,%°-])[-−][$€£¥]?)?(?:(?<![\w.])\.)?\d+(?:[.,:/]\d+)*)")
 _NUMBER_MARKS = str.maketrans("-−.,:/", "\ue000\ue000\ue001\ue002\ue003\ue004")  # private use: no punctuation
 _NUMBER_MARKS_BACK = str.maketrans("\ue000\ue001\ue002\ue003\ue004", "-.,:/")
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 _SPOKEN_SYMBOLS = "+=×÷±°℃℉№"
 _NO_TONOS = str.maketrans("άέήίόύώΐΰ", "αεηιουωϊϋ")
 
@@ -76,6 +60,8 @@ def compare(
         raise LatticeworkError("give either exact or normalize: normalising takes case and punctuation away")
     if language and not re.fullmatch(r"[A-Za-z]{2,3}(?:[-_]\w+)*", language):
         raise LatticeworkError(f"the language must be a tag such as en or zh-TW, not {language!r}")
+    if not exact:
+        reference, hypothesis = (_COLOUR_CODE.sub("", text) for text in (reference, hypothesis))
     texts = [_spoken(reference, hypothesis), _spoken(hypothesis, reference)]
     if normalize:
         texts = list(map(_normalizer(primary_language(language or "en") == "en"), texts))
@@ -178,7 +164,7 @@ def _words(text: str, language: str) -> list[str]:
 @functools.cache
 def _grouped(language: str) -> re.Pattern[str]:
     """A number with thousands separators. The language's decimal mark is one only where it cannot be that."""
-    separator, point = ".," if language in _DECIMAL_COMMA else ",."
+    separator, point = ".," if _DECIMAL_COMMA.fullmatch(language) else ",."
     return re.compile(
         rf"(?<![\d.,])[1-9]\d{{0,2}}(?:(?:[{separator}'’\xa0\u2009\u202f]\d{{3}})+"
         rf"|(?:[{point}]\d{{3}}){{2,}}|[{point}]\d{{3}}(?=[{separator}]\d))(?!\d)"

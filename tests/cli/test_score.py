@@ -207,3 +207,9 @@ def test_normalize(score):
 
 def test_control_characters_do_not_reach_the_terminal(score):
     assert not re.search("[\x1b\x07]", score("u\x1b1 a\x1b]0;b\x07 c", "u\x1b1 \x1bc c", "--exact").out)
+
+
+def test_a_table_with_no_header_has_two_columns(totals):
+    assert "header" in totals({"r.csv": "u1,Ann,red fox\nu2,Bo,blue jay", "h": "u1 red fox"})
+    table = "sep=,\nA title\nu1,in 1999, 200 came\nu2,jay"
+    assert totals({"r.csv": table, "h": "u1 in 1999 200 came\nu2 jay"}) == (0, 5)

@@ -1,6 +1,7 @@
 """H∘C∘L∘G for random trees, against the enumeration of every way to say every sentence."""
 
 import math
+from functools import partial
 from itertools import pairwise, product
 from types import SimpleNamespace
 
@@ -11,6 +12,7 @@ import latticework as lw
 from latticework.graph.grammar import phrase_grammar
 from latticework.graph.hmm import hmm_graph
 from latticework.io.lexicon import Lexicon, Pronunciation
+from latticework.models.gmm_hmm.model import HmmModel
 from latticework.phones.phone_set import SILENCE, STATES, PhoneSet, Transitions
 from latticework.phones.pronouncer import Pronouncer
 from latticework.phones.tree import ContextTree
@@ -42,7 +44,7 @@ def random_system(rng):
     )
     roots[2:] = ~roots[2:] - speech[0]
     tree = ContextTree(roots, nodes.astype(np.int32), rng.random((len(speech), len(PHONES))) < 0.5)
-    return SimpleNamespace(
+    system = SimpleNamespace(
         phones=PHONES,
         tree=tree,
         transitions=Transitions.of(rng.uniform(0.2, 0.8, tree.num_pdfs)),
@@ -51,6 +53,8 @@ def random_system(rng):
         fingerprint="random",
         acoustic_scale=0.5,
     )
+    system.compile_graph = partial(HmmModel.compile_graph, system)
+    return system
 
 
 def readings(system, words):

@@ -10,6 +10,7 @@ WORDS = "the cat cap sat on mat well we met to i phone wi fi new york"
 VOCABULARY = lw.Vocabulary(
     [
         *["<unk>", "▁", ".", ",", "?", "-", '▁"', '"', "▁2", "5", "▁3.", "known", "phone", "fi", "Fi", "山"],
+        *["▁'", "'", "は", "い", "です", "、", "。"],
         *(f"▁{form}" for word in WORDS.split() for form in (word, word.title())),
         *"abcdefghijklmnopqrstuvwxyz",
         *(f"<0x{byte:02X}>" for byte in range(256)),
@@ -88,6 +89,8 @@ def test_a_stored_graphs_lattice_is_styled(tmp_path):
         ("Wi-Fi", "▁the ▁wi ▁fi , ▁wi", "the Wi-Fi, wi"),
         ("New York", "▁new ▁cat ▁new ▁york ?", "new cat New York?"),
         ("new york", "▁New ▁York", "New York"),
+        ("iPhone", "▁i phone ' s .", "iPhone's."),
+        ("iPhone", "▁ l ' i phone", "l'iPhone"),
         ("the Mat", "▁The ▁mat", "The Mat"),
     ],
 )
@@ -101,6 +104,32 @@ def test_a_hotword_in_mixed_case_is_written_as_it_was_given(hotword, tokens, tex
 
 def test_a_phrase_in_mixed_case_is_written_as_it_was_given():
     assert decoder_of("phrases", ["the iPhone"]).decode(said("▁The ▁I phone .")).text == "The iPhone."
+
+
+def test_a_japanese_phrase_may_be_said_in_tokens_of_several_kana():
+    decoder = decoder_of("phrases", ["はい山です", "はい", "山"])
+    log_probs = said(*["は い", {"、": 0.9, "_": 0.1}, "山 です 。"] * 12)
+    stream = decoder.stream()
+    for row in log_probs:
+        stream.advance(row[None])
+        partial = stream.partial()
+    assert partial.text == stream.finish().text == "はい、山です。" * 12
+
+
+def test_a_single_quote_is_no_part_of_a_hotword():
+    assert (
+        lw.BeamDecoder(VOCABULARY, hotwords=["cat"]).decode(said("▁'", "c a", {"p": 0.6, "t": 0.4})).text
+        == "'cat"
+    )
+
+
+def test_a_hotword_reaches_further_among_thousands_of_pieces():
+    def decoded(pieces):
+        vocabulary = lw.Vocabulary(["<unk>", "▁in", "▁en", "quired", *(f"▁x{i}" for i in range(pieces))])
+        log_probs = frames(vocabulary, {"▁in": 1, "▁en": np.exp(-7.5)}, "quired")
+        return lw.BeamDecoder(vocabulary, hotwords=["enquired"]).decode(log_probs).text
+
+    assert (decoded(1000), decoded(12_000)) == ("inquired", "enquired")
 
 
 def test_a_chinese_hotword_may_need_bytes():

@@ -105,9 +105,17 @@ class DecodingGraph:
         return len(self.loops)
 
     @property
-    def is_ctc(self) -> bool:
-        """Whether its topology has a blank, and so reads frames whose probabilities sum to 1."""
+    def reads_posteriors(self) -> bool:
+        """Whether a frame's scores are probabilities that sum to 1, and so give each word its confidence.
+
+        Likelihoods have no such scale: the confidences then come from a lattice.
+        """
         return self.vocabulary is not None
+
+    @property
+    def is_open(self) -> bool:
+        """Whether some path fits whatever tokens the model writes, so that unlikely ones need no trial."""
+        return self.vocabulary is not None and self.breadth is not None
 
     @property
     def blank(self) -> int:
@@ -153,10 +161,7 @@ class DecodingGraph:
             raise LatticeworkError("the graph has a state, a label or a score that is out of range")
 
     def _merges_soundly(self, merged: np.ndarray) -> bool:
-        is_shaped = self.vocabulary is not None and (merged.dtype, merged.shape) == (
-            np.int32,
-            self.loops.shape,
-        )
+        is_shaped = merged.dtype == np.int32 and merged.shape == self.loops.shape
         return is_shaped and bool(0 <= merged.min() <= merged.max() < self.num_columns)
 
     def __repr__(self) -> str:

@@ -45,6 +45,7 @@ def read_arpa(path: StrPath, encoding: str) -> tuple[list[str], list[Level]]:
     counts = reader.read_header()
     unigrams = reader.read_unigrams(counts[0])
     words, unigrams = _complete_marks(reader.words, unigrams)
+    # One thread parses while another links, so the n-grams are never all held spelled out.
     return words, link_sections(unigrams, read_ahead(reader.read_rest(counts)), counts)
 
 

@@ -170,11 +170,10 @@ def split_token(
 def _commoner_case(spellings: dict[int, str], counts: np.ndarray) -> Callable[[str], str]:
     leaning = [1 if token.isupper() else -(token != token.upper()) for token in spellings.values()]
     votes = counts[list(spellings)] * [token not in MARKS for token in spellings.values()]
-    in_case, language = (
-        upper_case if votes @ leaning > 0 else lower_case,
-        case_language("".join(spellings.values())),
-    )
-    return lambda word: in_case(word, language)
+    is_upper, sample = votes @ leaning > 0, "".join(spellings.values())
+    if "İ" not in sample and "ı" not in sample:
+        return str.upper if is_upper else str.lower
+    return functools.partial(upper_case if is_upper else lower_case, language=case_language(sample))
 
 
 def _known_case(known: Collection[str], word: str) -> str:

@@ -37,6 +37,8 @@ class PlainTokens:
         folded = [fold_case(piece, language) for piece in vocabulary.pieces]
         marks = {ord(mark): " " for mark in set("".join(folded)) if mark != "'" and not plain_words(mark)}
         self.pieces = with_bytes([piece.translate(marks) for piece in folded], vocabulary)
+        for token in np.flatnonzero(vocabulary.is_mark & vocabulary.starts_word).tolist():
+            self.pieces[token] = " "  # an apostrophe is a letter only inside a word
         self.starts_word = vocabulary.starts_word.copy()
         self.starts_word[[token for token, byte in vocabulary.bytes.items() if 0xE4 <= byte <= 0xE9]] = True
         self.alphabet = frozenset("".join(self.pieces)) - {" "}

@@ -19,7 +19,7 @@ _WEIGHT = re.compile(_NUMBER)
 _AFTER_COLON = re.compile(rf"(.*\S)\s*:\s*({_NUMBER})")
 _TIME = re.compile(r"\d:\d+$")  # or a score, or a verse
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?![\d.]))")
-_DECIMAL_COMMA = re.compile(r"\d,\d+$")
+_DECIMAL_COMMA = re.compile(r"(?<![\d.])\d+,\d+$")
 _ROW = re.compile(rf'\S\s*[\t;|,]\s*"?{_NUMBER}"?[\t;|,]*$')
 _NARROW = str.maketrans("，、；：｜", ",,;:|")
 

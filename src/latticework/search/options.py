@@ -33,13 +33,17 @@ def checked_weights(
     return weight, checked_option("word_bonus", word_bonus, bonus, -_LARGEST_WEIGHT, _LARGEST_WEIGHT)
 
 
+def count_word_pieces(vocabulary: Vocabulary) -> int:
+    """The tokens that write more than one character."""
+    return sum(len(piece) > 1 for piece in vocabulary.pieces)
+
+
 def _default_lm_weight(vocabulary: Vocabulary) -> float:
     """From 0.35 for single characters down to 0.06 for a vocabulary of word pieces.
 
     A model that chooses among many pieces of words has learned much of the language itself.
     """
-    pieces = sum(len(piece) > 1 for piece in vocabulary.pieces)
-    return 0.35 - 0.29 * pieces / (len(vocabulary) + 100)
+    return 0.35 - 0.29 * count_word_pieces(vocabulary) / (len(vocabulary) + 100)
 
 
 def _default_word_bonus(lm_weight: float, breadth: float) -> float:

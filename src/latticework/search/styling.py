@@ -3,6 +3,7 @@
 import bisect
 import functools
 import math
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import accumulate, groupby, zip_longest
@@ -11,6 +12,8 @@ from typing import NamedTuple
 
 from latticework.text import fold_case, join_words, plain_words, word_spans
 from latticework.transcript import FrameWord
+
+_CLITICS = re.compile(r"(?is)(\W*(?:(?:[cdjlmnst]|qu)['’])?)(.*?)((?:['’]s)?\W*)")
 
 
 def is_mixed_case(text: str) -> bool:
@@ -59,9 +62,15 @@ class UserSpellings:
                     break
                 if key in self._words:
                     end, spellings = index + 1, self._words[key]
-            result += _respelled(words[first:end], spellings) if spellings else words[first:end]
+            result += _respelled(words[first:end], spellings) if spellings else [self._host(words[first])]
             first = end
         return result
+
+    def _host(self, word: FrameWord) -> FrameWord:
+        """Respell a word that is joined to another by an apostrophe, as in "iPhone's" and "l'iPhone"."""
+        before, host, after = _CLITICS.fullmatch(word.word).groups()  # type: ignore[union-attr]
+        spellings = self._words.get(_plain(host))
+        return replace(word, word=before + join_words(spellings) + after) if spellings else word
 
 
 def _spoken_words(phrase: str) -> list[str]:
@@ -106,26 +115,24 @@ class ModelStyle(NamedTuple):
             end = bisect.bisect_left(self.heard, group[-1].end, first, key=attrgetter("start"))
             if following and following[0] is not None:  # a mark is written once
                 end = min(end, following[0])
-            result += self._styled(group, [word.word for word in self.heard[first:end]])
+            result += self._styled(group, self.heard[first:end])
         return result
 
     def _first_overlap(self, word: FrameWord) -> int | None:
         index = bisect.bisect_right(self.heard, word.start, key=attrgetter("end"))
         return index if index < len(self.heard) and self.heard[index].start < word.end else None
 
-    def _styled(self, words: list[FrameWord], heard: list[str]) -> list[FrameWord]:
+    def _styled(self, words: list[FrameWord], heard: Sequence[FrameWord]) -> list[FrameWord]:
         """The graph's words over the same frames as these of the model."""
-        texts, plain = [word.word for word in words], _plain(heard[0])
-        agrees = (
-            len(heard) == 1
-            and len(plain) >= len(words)
-            and "".join(plain) == "".join(_plain(" ".join(texts)))
-        )
-        if agrees and not (self.keeps_mixed_case and any(map(is_mixed_case, texts))):
-            return [_merged(words, heard[0])]  # the graph may have several words for it: "3.5", "well-known"
-        before, first, _ = _parts(heard[0])
+        texts, plain = [word.word for word in words], _plain(" ".join(word.word for word in heard))
+        if plain == _plain(" ".join(texts)) and not (
+            self.keeps_mixed_case and any(map(is_mixed_case, texts))
+        ):
+            # The graph may have several words for one ("3.5", "well-known"), or one for a Japanese clause.
+            return [_merged(words, heard[0].word)] if len(heard) == 1 else list(heard)
+        before, first, _ = _parts(heard[0].word)
         if first[:1].isupper() and texts[0].islower() and plain[:1] != ("i",):  # "I" always has its capital
             texts[0] = texts[0][0].title() + texts[0][1:]
         texts[0] = before + texts[0]
-        texts[-1] += _parts(heard[-1])[2]
+        texts[-1] += _parts(heard[-1].word)[2]
         return [replace(word, word=text) for word, text in zip(words, texts, strict=True)]

@@ -8,7 +8,7 @@ from enum import IntEnum
 from itertools import pairwise
 
 # Compiling all of these patterns would take 20 ms of every start, and most texts need few of them.
-_compiled = functools.cache(re.compile)
+compiled = functools.cache(re.compile)
 
 _HAN = "\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 _KANA = "\u3005\u3041-\u3096\u309d-\u309f\u30a1-\u30fa\u30fc-\u30ff\u31f0-\u31ff\uff66-\uff9d"
@@ -100,17 +100,17 @@ def fold_case(text: str, language: str = "") -> str:
 
 def is_han(text: str) -> bool:
     """Whether the text holds a Chinese character."""
-    return not text.isascii() and _compiled(_HAN_CHARACTER).search(text) is not None
+    return not text.isascii() and compiled(_HAN_CHARACTER).search(text) is not None
 
 
 def is_unspaced(text: str) -> bool:
     """Whether the text holds a Chinese character, a kana or a wide mark, which take no space beside them."""
-    return not text.isascii() and _compiled(_UNSPACED).search(text) is not None
+    return not text.isascii() and compiled(_UNSPACED).search(text) is not None
 
 
 def is_abbreviation(word: str) -> bool:
     """Whether the word ends in a full stop that need not end a sentence."""
-    return _compiled(_ABBREVIATION).fullmatch(word) is not None
+    return compiled(_ABBREVIATION).fullmatch(word) is not None
 
 
 def word_spans(text: str) -> list[tuple[int, int]]:
@@ -127,9 +127,9 @@ def word_spans(text: str) -> list[tuple[int, int]]:
 
 def _cuts(text: str, start: int, end: int) -> Iterator[int]:
     """Where new words begin inside a stretch of text that has no white space."""
-    if _compiled(_SYLLABLE).search(text, start, end):
-        for before, after in pairwise(_compiled(_CORE).finditer(text, start, end)):
-            opener = _compiled(_OPENER).search(text, before.end(), after.start())
+    if compiled(_SYLLABLE).search(text, start, end):
+        for before, after in pairwise(compiled(_CORE).finditer(text, start, end)):
+            opener = compiled(_OPENER).search(text, before.end(), after.start())
             yield (opener or after).start()
 
 
@@ -159,13 +159,13 @@ def _break(text: str, span: tuple[int, int], next_span: tuple[int, int], is_case
     bare = word.rstrip(_CLOSERS)
     if not bare.endswith(_STOPS):
         return Break.CLAUSE if "\n" in space or bare.endswith(_PAUSE_MARKS) else Break.NONE
-    if abbreviation := _compiled(_ABBREVIATION).fullmatch(word):
-        ends = not abbreviation["leading"] and _compiled(_SENTENCE_OPENER).match(following)
+    if abbreviation := compiled(_ABBREVIATION).fullmatch(word):
+        ends = not abbreviation["leading"] and compiled(_SENTENCE_OPENER).match(following)
         return Break.SENTENCE if ends else Break.CLAUSE if "\n" in space else Break.NONE
-    is_ordinal = _compiled(_DAY_AND_MONTH).match(text, start) or _compiled(_ORDINAL).search(
+    is_ordinal = compiled(_DAY_AND_MONTH).match(text, start) or compiled(_ORDINAL).search(
         text, max(start - 8, 0), end
     )
-    if is_ordinal or (following[0].isdigit() and _compiled(_BEFORE_NUMBER).fullmatch(word)):
+    if is_ordinal or (following[0].isdigit() and compiled(_BEFORE_NUMBER).fullmatch(word)):
         return Break.NONE
     if following[0].islower() and not is_unspaced(word):
         if bare != word or bare.endswith(("..", "…")):  # "Why?" he said
@@ -187,7 +187,7 @@ def join_words(words: Iterable[str]) -> str:
 def _takes_space(before: str, after: str) -> bool:
     if before.isascii() and after.isascii():
         return True
-    return not (is_unspaced(before) and is_unspaced(after)) and not _compiled(_TIGHT).match(
+    return not (is_unspaced(before) and is_unspaced(after)) and not compiled(_TIGHT).match(
         before[-1:] + after[:1]
     )
 
@@ -207,4 +207,4 @@ _PUNCTUATION_TO_SPACE = _PunctuationToSpace({0xAD: None, 0x200B: None, 0xFEFF: N
 def plain_words(text: str) -> list[str]:
     """The words without punctuation, in their own case. Apostrophes inside a word stay, as straight ones."""
     text = unicodedata.normalize("NFKC", text.translate(_APOSTROPHES))
-    return _compiled(_PLAIN_WORD).findall(text.translate(_PUNCTUATION_TO_SPACE))
+    return compiled(_PLAIN_WORD).findall(text.translate(_PUNCTUATION_TO_SPACE))

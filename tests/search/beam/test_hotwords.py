@@ -95,6 +95,7 @@ def test_bad_hotwords_are_refused(hotwords):
         ("New York\t2.5", "New York", 2.5),
         ("Ruby 2.5", "Ruby 2.5", 1),
         ("Area 51", "Area 51", 1),
+        ("Ruby 2.5,3", "Ruby 2.5", 3),
         ("Ruby 2.5, 3", "Ruby 2.5", 3),
         ("Ruby 2.5;0,5", "Ruby 2.5", 0.5),
         ("Area 51:1.5", "Area 51", 1.5),

@@ -83,7 +83,7 @@ def _are_ids(truth: Side | str, guess: Side | str, hypothesis: Path) -> bool:
     if isinstance(truth, str) and isinstance(guess, str):
         alike = [_look_like_ids(truth, firsts[0]), _look_like_ids(guess, firsts[1])]
         could_be = bool(firsts[1]) and set(firsts[1]) <= set(firsts[0])
-        if all(alike) or (alike[0] and (could_be or not firsts[1])):
+        if all(alike) or (alike[0] and could_be) or (any(alike) and not all(firsts)):
             return True
         if any(alike) and len(firsts[alike.index(True)]) > 1:
             lacking = (
@@ -164,7 +164,7 @@ def _rows(key: str, truth: list[Part], guess: list[Part], by_time: bool) -> Iter
     if "" not in said and "" not in heard and max(len(said), len(heard)) > 1:
         pairs = {f"{key} channel {name}": (said.get(name, []), heard.get(name, [])) for name in said | heard}
     for name, (old, new) in pairs.items():
-        if by_time and old and all(part.start is not None for part in new):
+        if by_time and len(nist.channels(old)) == 1 and all(part.start is not None for part in new):
             yield from nist.by_segment(name, old, new)
         else:
             text = nist.whole_text(old, nist.whole_text(new))
@@ -288,6 +288,11 @@ def _read_json(path: Path, reading: _Reading) -> Side:
 
 def _read_result(path: Path, reading: _Reading) -> Side:
     """A CTM file's channels come as its speakers. The times of words in subtitles are mere estimates."""
+    if _kind(path) == ".textgrid":
+        from latticework.io.formats.textgrid import speech_tiers
+
+        if len(tiers := speech_tiers(path)) > 1 and not tiers[0].has_words:  # some may be phones or glosses
+            raise FileError(path, 'it needs a tier named "words", or only one tier')
     side: Side = {}
     is_ctm = _kind(path) == ".ctm"
     for result in read_transcripts(path, reading.encoding):

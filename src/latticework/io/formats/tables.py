@@ -90,9 +90,11 @@ def _header(content: str, own_column: str, is_table: bool) -> _Layout | None:
 def _rows(path: Path, content: str, layout: _Layout) -> Iterator[tuple[int, str, str]]:
     delimiter, first, key, text, width = layout
     body = "".join(content.split("\n", first)[first:])
+    # Commas in a last column are often left unquoted.
+    is_last = delimiter in ",;" and (width is None or text == width - 1)
     limit = csv.field_size_limit(max(len(body), 1 << 17))
     try:
-        reader = csv.reader(io.StringIO(body), delimiter=delimiter, skipinitialspace=True, strict=True)
+        reader = csv.reader(io.StringIO(body), delimiter=delimiter, skipinitialspace=not is_last, strict=True)
         rows = [(reader.line_num, row) for row in reader]
     except csv.Error as error:
         if delimiter in ",;":
@@ -107,8 +109,10 @@ def _rows(path: Path, content: str, layout: _Layout) -> Iterator[tuple[int, str,
         not rows or any(delimiter in cell and "\n" in cell for _, row in rows for cell in row)
     ):
         rows = [(number, line.split(delimiter)) for number, line in enumerate(body.split("\n"), 1)]
+    if is_last and width is None and min((len(row) for _, row in rows if len(row) > 1), default=0) > 2:
+        raise FileError(path, 'it has over two columns; give it a header that names "id" and "text"')
     for number, row in rows:
-        # Commas in a last column are often left unquoted.
-        is_last = delimiter in ",;" and (width is None or text == width - 1)
+        if key is not None and (len(row) < 2 or row[0] == "sep="):  # a title, or what wraps the table
+            continue
         said = delimiter.join(row[text : None if is_last else text + 1])
-        yield first + number, "" if key is None else "".join(row[key : key + 1]).strip(), said
+        yield first + number, "" if key is None else "".join(row[key : key + 1]).strip(' "'), said

@@ -17,7 +17,7 @@ from latticework.search.beam.prefix_search import Rules
 from latticework.search.beam.stream import MAX_BEAM, BeamStream, Search
 from latticework.search.hotwords import Hotwords, weighted_phrases
 from latticework.search.nbest import KeptInput
-from latticework.search.options import checked_option, checked_weights
+from latticework.search.options import checked_option, checked_weights, count_word_pieces
 from latticework.search.styling import UserSpellings
 from latticework.search.words import require_vocabulary
 from latticework.transcript import Hypothesis
@@ -27,6 +27,7 @@ DEFAULT_BEAM = 16
 
 _PAUSE = 25  # frames, or half a second for a model of letters
 _NEVER = 2**31
+_FEW_PIECES = 1500
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -108,6 +109,8 @@ def _build_search(
     # in a word that was not said, and it yields a little to a heavy weight.
     width = 6 * beam**0.25
     token_width = width / 2 + math.log10(max([1, *hotwords.values()]))
+    # A model with thousands of pieces spreads its doubt over them, so the right one lies further behind.
+    token_width += math.log(max(count_word_pieces(vocabulary) / _FEW_PIECES, 1))
     fusion = no_fusion(vocabulary) if lm is None else compile_fusion(lm, vocabulary, lm_weight)
     matcher = compile_matcher(hotwords, tokens, fusion.weight, width)
     pause = _NEVER if lm is None else _PAUSE

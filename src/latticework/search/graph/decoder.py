@@ -20,6 +20,7 @@ from latticework.transcript import Hypothesis
 
 _MOST_ACTIVE = 1_000_000
 _MIN_ACTIVE = 200
+_FOR_POSTERIORS, _FOR_LIKELIHOODS = (16, 7000), (12, 3500)  # the usual beam and max_active
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -58,7 +59,7 @@ class GraphDecoder:
         word_bonus: float | None = None,
     ) -> None:
         graph = _decoding_graph(graph)
-        usual_beam, usual_most = (16, 7000) if graph.is_ctc else (12, 3500)
+        usual_beam, usual_most = _FOR_POSTERIORS if graph.reads_posteriors else _FOR_LIKELIHOODS
         beam = checked_option("beam", beam, usual_beam, 0.1, math.inf)
         most = checked_option(
             "max_active", max_active, usual_most if beam < math.inf else math.inf, 1, math.inf
@@ -81,8 +82,7 @@ class GraphDecoder:
 
     def decode(self, log_probs: Any) -> Hypothesis:
         """The best text for the emissions `log_probs` [T, V], an array or a tensor."""
-        # A CTC model's confidences come from its own probabilities, so they need no lattice.
-        rules = self._rules._replace(lattice_beam=f32(0)) if self.graph.is_ctc else self._rules
+        rules = self._rules._replace(lattice_beam=f32(0)) if self.graph.reads_posteriors else self._rules
         return self._searched(log_probs, rules).finish()
 
     def nbest(self, log_probs: Any, n: int) -> list[Hypothesis]:
@@ -119,12 +119,8 @@ def _weights(graph: DecodingGraph, lm_weight: float | None, word_bonus: float | 
 
 
 def _rules_of(decoder: GraphDecoder) -> Rules:
-    """With an n-gram model, some path fits whatever a CTC model heard, so its unlikely tokens need no trial.
-
-    Any other graph may have to be forced onto the emissions, and must keep enough paths alive for that.
-    """
-    graph = decoder.graph
-    is_open = graph.is_ctc and graph.breadth is not None
+    """A graph that is not open may have to be forced onto the emissions, and keeps paths alive for that."""
+    graph, is_open = decoder.graph, decoder.graph.is_open
     return Rules(
         states=graph.states,
         arcs=graph.arcs,
@@ -133,7 +129,7 @@ def _rules_of(decoder: GraphDecoder) -> Rules:
         after_epsilon=graph.columns_after_epsilons if is_open else np.ones(graph.num_columns, bool),
         blank=graph.blank,
         num_words=len(graph.words),
-        spelled=graph.words.index(SPELLED) if graph.is_ctc and SPELLED in graph.words else 0,
+        spelled=graph.words.index(SPELLED) if is_open and SPELLED in graph.words else 0,
         acoustic_scale=f32(decoder.acoustic_scale),
         lm_weight=f32(decoder.lm_weight),
         word_bonus=f32(decoder.word_bonus),

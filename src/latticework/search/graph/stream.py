@@ -78,22 +78,24 @@ class GraphStream:
         """The best text so far. Later frames may change its last few words."""
         self._conclude(at_final=False, beam=0)
         best = self._results.best(self._words.workspace, self._tally["silence"], is_complete=False)
-        since = self._styled.since
-        if style := self._style(since):
-            recent = list(takewhile(lambda word: word.start >= since, reversed(best.words)))[::-1]
-            styled = self._styled.partial(style.apply(recent), best.score, self._tally["frame"] - _LAG)
-            return replace(styled, is_complete=False)
-        return best
+        if self._heard is None:
+            return best
+        since = self._styled.since  # it may lie inside a word of the graph that the model writes as several
+        recent = list(takewhile(lambda word: word.end > since, reversed(best.words)))[::-1]
+        style = self._style(min([since, *(word.start for word in recent)]))
+        assert style is not None
+        styled = self._styled.partial(style.apply(recent), best.score, self._tally["frame"] - _LAG)
+        return replace(styled, is_complete=False)
 
     def finish(self) -> Hypothesis:
         """End the input, and return the best text."""
         self._is_finished = True
-        return self._best() if self._graph.is_ctc else self.lattice().best()
+        return self._best() if self._graph.reads_posteriors else self.lattice().best()
 
     def nbest(self, n: int) -> list[Hypothesis]:
         """Up to `n` distinct texts, best first, as if the input ended here. The first is that of `finish`."""
         found = self.lattice().nbest(n)
-        if self._graph.is_ctc:  # the lattice sums the same scores in another order
+        if self._graph.reads_posteriors:  # the lattice sums the same scores in another order
             best = self._best()
             found = [best, *(replace(each, score=min(each.score, best.score)) for each in found)]
 
@@ -131,7 +133,7 @@ class GraphStream:
                 f"log_probs has {scores.shape[1]:,} columns, and the graph was made for another model, "
                 f"which has {graph.num_columns:,}"
             )
-        if graph.is_ctc:
+        if graph.reads_posteriors:
             return checked_frames(scores, graph.num_columns, graph.blank)
         return _unnormalized(as_matrix(scores, graph.num_columns))
 
