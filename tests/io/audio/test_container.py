@@ -162,8 +162,16 @@ def test_sound_may_end_before_the_picture(tmp_path):
     assert len(read_audio(path, RATE)) == 20 * PACKET
 
 
-@pytest.mark.parametrize("name", ["a.raw", "a.PCM", "a.sw", "a.ul"])
+@pytest.mark.parametrize("name", ["a.raw", "a.PCM", "a.sw", "a.ul", "a.bin", "a.wav", "a"])
 def test_a_file_of_raw_samples_needs_a_rate(tmp_path, name):
     (tmp_path / name).write_bytes((NOISE * 9000).astype("<i2").tobytes())
     with pytest.raises(lw.FileError, match="--sample-rate"):
         read_audio(tmp_path / name, RATE)
+
+
+@pytest.mark.parametrize("name", ["a.mp3", "a.aac", "a.flac"])
+def test_a_file_in_which_no_frame_decodes(tmp_path, name):
+    (tmp_path / name).write_bytes((TONE * 9000).astype("<i2").tobytes())
+    for source in Recording(tmp_path / name), Recording(tmp_path / name, channel=0):
+        with pytest.raises(lw.FileError):
+            read_audio(source, RATE)

@@ -58,7 +58,7 @@ def as_channels(audio: Audio, sample_rate: int | None = None) -> list[Source]:
         return [source]
     if source.path.is_fifo() or source.path.is_char_device():
         raise FileError(source.path, "a pipe can be read only once, so its channels cannot be split")
-    return [replace(source, channel=channel) for channel in range(source.channel_count())]
+    return [replace(source, channel=channel) for channel in range(source.channel_count() or 1)]
 
 
 def _array(audio: ArrayLike, sample_rate: int | None) -> tuple[np.ndarray, int]:

@@ -123,7 +123,7 @@ class Track:
         The frames of a run follow on from each other. It ends when they have drifted from their time stamps,
         which is how small holes add up, as in FFmpeg's `aresample=async=1`.
         """
-        origin, start, reached, kind = self.origin, 0.0, None, None
+        origin, start, reached, last_kind = self.origin, 0.0, None, None
         for frame in self._frames():
             stamp = frame.time
             if reached is None:
@@ -134,9 +134,8 @@ class Track:
                     origin += drift
                 else:
                     start = reached = reached + drift
-            before, kind = kind, (frame.format.name, frame.layout.name, frame.sample_rate)
-            if kind != before:
-                start = reached
+            if (kind := (frame.format.name, frame.layout.name, frame.sample_rate)) != last_kind:
+                start, last_kind = reached, kind
             yield (start, *kind), frame
             reached += frame.samples / frame.sample_rate
 
@@ -149,7 +148,7 @@ class Track:
 
     def _frames(self) -> Iterator[av.AudioFrame]:
         # While a broadcast's pictures go on, a jump in its sound is a hole, however long.
-        streams = [self.stream, *self.container.streams.video[: self.is_broadcast]]
+        streams = (self.stream, *self.container.streams.video[: self.is_broadcast])
         damaged, shown = 0, math.inf
         for packet in self.container.demux(streams):
             if len(streams) > 1 and packet.stream is not self.stream:
@@ -158,7 +157,7 @@ class Track:
                     self._pictures += shown - before if 0 < shown - before < NEW_CLOCK else 0
                 continue
             try:
-                yield from packet.decode()
+                yield from self.stream.decode(packet)
             except av.FFmpegError:  # players skip these too; joined MP3 files have one at each joint
                 damaged += 1
         if damaged:
@@ -185,8 +184,7 @@ class Promise:
         self.check_size(track.name, seconds)
         stream, kind = track.stream, track.container.format.name
         stated = 0.0
-        if kind == "mp3":
-            rate = stream.codec_context.sample_rate
+        if kind == "mp3" and (rate := stream.codec_context.sample_rate):
             stated = self._mp3_frames * (1152 if rate >= 32000 else 576) / rate
         elif kind.startswith(_STATES_DURATION) and stream.duration and stream.time_base:
             stated = float(stream.duration * stream.time_base)

@@ -6,7 +6,7 @@ import math
 import mmap
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -90,17 +90,21 @@ class Recording:
 
     @contextmanager
     def _open(self, offset: int = 0, limit: float = math.inf) -> Iterator[tuple[Track, Promise]]:
-        with blame(self.path), self.path.open("rb") as file:
+        with blame(self.path), self.path.open("rb") as file, ExitStack() as stack:
             if offset:
                 file.seek(offset)
             source = Input(file, limit)
             if not source.peek(1):
                 raise FileError(self.path, "the file is empty")
-            if _RAW_SUFFIX.fullmatch(self.path.suffix) and not has_signature(source):
+            may_be_raw, promise = not has_signature(source), Promise(source)
+            if may_be_raw and _RAW_SUFFIX.fullmatch(self.path.suffix):
                 raise FileError(self.path, NEEDS_RATE)
-            promise = Promise(source)
-            with open_track(source, self.path) as track:
-                yield track, promise
+            try:
+                track = stack.enter_context(open_track(source, self.path))
+            except FileError as error:
+                advice = "; raw 16-bit samples need --sample-rate" * may_be_raw
+                raise FileError(self.path, error.cause + advice) from error
+            yield track, promise
 
     def _links(self) -> list[tuple[int, float]]:
         if not self.path.is_file():
