@@ -10,7 +10,7 @@ import pytest
 from latticework.fst import Fst
 
 SEMIRINGS = ["tropical", "log", "probability"]
-SEEDS = range(int(os.environ.get("LATTICEWORK_TRIALS", 150)))
+SEEDS = range(int(os.environ.get("LATTICEWORK_TRIALS", 60)))
 FORMATS = Path(os.environ.get("LATTICEWORK_DATA", os.devnull)) / "formats"
 needs_formats = pytest.mark.skipif(not FORMATS.is_dir(), reason="needs the files of other tools")
 

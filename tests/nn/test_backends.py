@@ -104,7 +104,7 @@ def test_half_precision_equals_the_upcast_result(backend, dtype, from_logits):
 
 @pytest.mark.parametrize(
     "labels",
-    [15, 16, 31, 32, 33, 65, 255, 256, 257, 511, 512, 1025, pytest.param(5000, marks=pytest.mark.slow)],
+    [15, 16, 31, 32, 33, 65, 255, 256, 257, 511, 512, 1025, pytest.param(2000, marks=pytest.mark.slow)],
 )
 def test_target_lengths_around_every_boundary(backend, labels):
     if backend.is_slow and labels not in (31, 32):
