@@ -26,7 +26,7 @@ from latticework.models.gmm_hmm.hybrid import save_network
 from latticework.nn.hardware import choose_device
 from latticework.nn.tdnn import STEP, Tdnn
 from latticework.train.loop import Course, Minibatch, Training
-from latticework.train.process_group import alone
+from latticework.train.process_group import ProcessGroup, alone
 
 _DEPTH, _DROPOUT = 4, 0.15
 _CHUNKS, _OUTPUTS = 64, 32  # the sequences in a batch, and the frames that are labelled in each
@@ -75,7 +75,7 @@ def train_hybrid(
     with alone(hardware) as group:
         network = Tdnn(DIMS, system.gmm.num_pdfs, width, _DEPTH, _DROPOUT)
         job = job_digest(describe(clips), system.fingerprint, epochs)
-        Training(_FrameCourse(network, trainer, epochs), group, target, job).run()
+        Training(_FrameCourse(network, trainer, epochs, group), group, target, job).run()
 
     def write(folder: Path) -> None:
         save_network(network, folder / NETWORK)
@@ -95,9 +95,9 @@ class _FrameCourse(Course):
     network: Tdnn
     weight_decay, largest_norm = 0.1, math.inf
 
-    def __init__(self, network: Tdnn, trainer: Trainer, epochs: int) -> None:
+    def __init__(self, network: Tdnn, trainer: Trainer, epochs: int, group: ProcessGroup) -> None:
         """Also sets what the network must know of the data: its spread, and each pdf's share."""
-        self.network, reach = network, network.reach
+        self.network, self._group, reach = network, group, network.reach
         padded = (
             np.pad(trainer.features(each), ((reach, reach), (0, 0)), "edge") for each in trainer.aligned
         )
@@ -116,26 +116,24 @@ class _FrameCourse(Course):
         return _LEARNING_RATE * min(progress / _WARM_UP, 1 - progress)
 
     def steps(self, epoch: int, first: int) -> Iterator[list[Minibatch]]:
-        count = self.epoch_steps[epoch]
-        for step in range(epoch * count + first, (epoch + 1) * count):
-            features, pdfs = self._stretches(torch.Generator().manual_seed(2 * step + 1))
-            labelled = max(int((pdfs != _UNLABELLED).sum()), 1)
-            yield [Minibatch((features, pdfs.to(features.device)), labelled, 2 * step + 2)]
+        self._group.seed(epoch + 1)
+        for _ in range(first, self.epoch_steps[epoch]):
+            features, pdfs = self._stretches()
+            yield [Minibatch((features, pdfs.to(features.device)), max(int((pdfs >= 0).sum()), 1))]
 
     def loss(self, network: torch.nn.Module, data: tuple[torch.Tensor, torch.Tensor]) -> torch.Tensor:
         features, pdfs = data
         logits = network(features, STEP).flatten(0, 1).float()
         return torch.nn.functional.cross_entropy(logits, pdfs.flatten(), reduction="sum")
 
-    def _stretches(self, random: torch.Generator) -> tuple[torch.Tensor, torch.Tensor]:
+    def _stretches(self) -> tuple[torch.Tensor, torch.Tensor]:
         """Their features, each at its own tempo and with its own distortion, and their labels."""
         network, reach, size = self.network, self.network.reach, len(self._pdfs)
         offsets = torch.arange(-reach, STEP * (_OUTPUTS - 1) + 1 + reach)
-        tempo = 1 + _TEMPO_RANGE * (2 * torch.rand(_CHUNKS, 1, generator=random) - 1)
-        starts = torch.randint(size, (_CHUNKS, 1), generator=random)
-        frames = (starts + (offsets * tempo).round().long()) % size
+        tempo = 1 + _TEMPO_RANGE * (2 * torch.rand(_CHUNKS, 1) - 1)
+        frames = (torch.randint(size, (_CHUNKS, 1)) + (offsets * tempo).round().long()) % size
         features = self._features[frames].to(network.shift.device).float()
         standard = (features - network.shift) * network.scale
-        error = torch.randn(_CHUNKS, DIMS + 1, DIMS, generator=random).to(features.device) * _DISTORTION
-        noise = standard @ error[:, 1:] / math.sqrt(DIMS) + error[:, :1]
+        error = _DISTORTION / math.sqrt(DIMS) * torch.randn(_CHUNKS, DIMS + 1, DIMS).to(features.device)
+        noise = standard @ error[:, 1:] + error[:, :1] * math.sqrt(DIMS)
         return features + noise / network.scale, self._pdfs[frames[:, reach:-reach:STEP]]

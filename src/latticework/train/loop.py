@@ -1,7 +1,7 @@
 """The training loop of every network, and its checkpoint.
 
-No random state is stored. A `Course` makes each step from its number alone, and each batch has a seed of its
-own for dropout. So a resumed run, and a run on two processes, take the steps of a plain one.
+No random state is stored. A `Course` seeds each epoch or each batch from its number alone. So a resumed run,
+and a run on two processes, take the steps of a plain one.
 """
 
 import math
@@ -50,11 +50,14 @@ class History:
 
 
 class Minibatch(NamedTuple):
-    """What goes through the network at once. A step's loss is the mean over the `targets` of all of its."""
+    """What goes through the network at once. A step's loss is the mean over the `targets` of all its batches.
+
+    The `seed` is for dropout. Without one the epoch's random numbers run on, and it resumes only as a whole.
+    """
 
     data: Any
     targets: int
-    seed: int
+    seed: int | None = None
 
 
 class Course(ABC):
@@ -105,6 +108,7 @@ class Training:
             self._weights, betas=(0.9, 0.98), weight_decay=course.weight_decay, fused=True
         )
         self._history = History()
+        self._curves: SummaryWriter | None = None
         self._saved_at = self._reported_at = time.monotonic()
         if saved := group.from_leader(lambda: output.resume(job)):
             self._restore(*saved)
@@ -147,7 +151,8 @@ class Training:
         self._optimizer.zero_grad()
         total = 0.0
         for batch in batches:
-            group.seed(batch.seed)
+            if batch.seed is not None:
+                group.seed(batch.seed)
             with shared.no_sync() if shared and batch is not batches[-1] else nullcontext():
                 with fast_arithmetic(group.device):
                     loss = self._course.loss(shared or self._network, batch.data) / targets
@@ -156,16 +161,15 @@ class Training:
         (total,) = group.sum([total])
         norm = nn.utils.clip_grad_norm_(self._weights, self._course.largest_norm, foreach=True).item()
         if math.isfinite(total + norm):
+            # Only now are the weights known to be good: they have just given a finite loss and gradient.
+            is_due = batches[0].seed is not None and time.monotonic() > self._saved_at + _CHECKPOINT_SECONDS
+            if is_due or self._done in self._starts[1:]:
+                self._save()
             self._update(total, norm)
         else:
             self._skip()
 
     def _update(self, loss: float, norm: float) -> None:
-        # Only now are the weights known to be good: they have just given a finite loss and gradient.
-        if self._done in self._starts[1:] or time.monotonic() > self._saved_at + _CHECKPOINT_SECONDS:
-            if self._curves:
-                self._curves.flush()
-            self._save()
         rate = self._course.learning_rate((self._done + 0.5) / self._starts[-1])
         self._optimizer.param_groups[0]["lr"] = rate
         self._optimizer.step()
@@ -202,6 +206,8 @@ class Training:
 
     def _save(self) -> None:
         """The weights by their names, the optimiser's moments as "index/name", and the history."""
+        if self._curves:
+            self._curves.flush()
         if self._group.leads:
             tensors = self._network.state_dict() | {
                 f"{index}/{name}": moment
