@@ -3,8 +3,8 @@
     python benchmarks/cues.py [RESULT.json ...]
 
 With no argument it takes a chapter, which it aligns once, the meetings' own words and speakers, and Mandarin
-sentences at an even pace. The checker reads the SRT with pysubs2, and shares no rule with the code that made it. A breach is
-forced if the speech left no way round it. `--show` prints the cues.
+sentences at an even pace. The checker reads the SRT with pysubs2, and shares no rule with the code that made
+it. A breach is forced if the speech left no way round it. `--show` prints the cues.
 """
 
 import re
@@ -94,7 +94,7 @@ def breaches(result):
 
 
 def has_better_break(first, second):
-    """Whether the line breaks inside a clause, though a mark would give lines at least half as long as each other."""
+    """Whether the line breaks inside a clause, though a mark would give lines within a factor of 2."""
     text = f"{first} {second}"
     halves = [
         (width(text[: mark.end()].strip()), width(text[mark.end() :]))

@@ -1,4 +1,4 @@
-"""The page for a 3-hour recording: making it, opening it in Chromium, and where a click lands in the sound.
+"""The page for a 3-hour recording: making it, opening it in Chromium, editing, and where a click lands.
 
 Also the time that each text format takes for a 10-hour transcript. Needs playwright, and chromium on PATH.
 """
@@ -26,6 +26,13 @@ READY = """async () => {
     while (audio.readyState < 3) await new Promise(requestAnimationFrame);
     await new Promise(requestAnimationFrame);
     return performance.now() / 1000;
+}"""
+# From the key that makes an edit until the frame after the one that shows it.
+EDIT = """async (key) => {
+    const start = performance.now();
+    document.activeElement.dispatchEvent(new KeyboardEvent("keydown", {bubbles: true, ...key}));
+    await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+    return (performance.now() - start) / 1000;
 }"""
 # Records what the player puts out, from its first sample after a click on the word.
 LISTEN = """async (index) => {
@@ -86,6 +93,21 @@ def open_page(browser):
     return page, page.evaluate(READY)
 
 
+def edit_times(page):
+    """Correct, insert, delete, check and undo, at each of a few places."""
+    for _ in range(3):
+        for key in ("Enter", "i"):
+            page.keyboard.press("p")
+            page.keyboard.press(key)
+            page.keyboard.insert_text("two words")
+            yield page.evaluate(EDIT, {"key": "Enter"})
+        page.keyboard.press("p")
+        page.evaluate("audio.pause()")
+        for key in ({"key": "c"}, {"key": "Delete"}, {"key": "z", "ctrlKey": True}):
+            page.evaluate(READY)
+            yield page.evaluate(EDIT, key)
+
+
 def main():
     if not AUDIO.exists():
         write_recording()
@@ -105,8 +127,12 @@ def main():
             times.append((ready, time.perf_counter() - start))
             page.close()
         ready, jump = np.max(times, axis=0)
-        report("drawn and ready to play, slowest of 3", f"{ready:.2f} s", "2 s", ready < 2)
+        report("drawn and ready to play, slowest of 3", f"{ready:.2f} s", "1 s", ready < 1)
         print(f"a jump to the last minute: {jump:.2f} s")
+        page, _ = open_page(browser)
+        edits = list(edit_times(page))
+        figure = f"{np.median(edits):.3f} s, and {max(edits):.3f} s at most"
+        report("an edit shows", figure, "0.1 s", max(edits) < 0.1)
         page, _ = open_page(browser)
         page.keyboard.press("j")  # sound needs a gesture first
         errors = [

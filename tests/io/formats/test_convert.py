@@ -74,8 +74,29 @@ def test_a_textgrid_keeps_speakers_phones_gaps_and_words_that_overlap(tmp_path):
     assert 'name = "Ann - words"' in (tmp_path / "a.TextGrid").read_text("utf-8")
     again = lw.load(tmp_path / "a.TextGrid")
     assert [word.word for word in again.words] == ["Some", "blocks", "fell.", "好！", "too"]
-    assert [word.speaker for word in again.words[2:4]] == ["Ann", "Bo"]
+    assert [word.speaker for word in again.words[2:]] == ["Ann", "Bo", "Bo"]
     assert (again.words[0].phones, again.gaps) == (RICH.words[1].phones, (lw.Gap(2.0, 3.0, "and so"),))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "latin-1"])
+def test_a_textgrid_as_other_programs_save_it(tmp_path, encoding):
+    head = 'File type = "ooTextFile"\nObject class = "TextGrid"\n\n'
+    rows = '0 2 <exists> 1 "IntervalTier" "words" 0 2 2 0 1.0000001 "où" 1 2 "ça"'
+    (path := tmp_path / "a.TextGrid").write_text(head + rows.replace(" ", "\n"), encoding)
+    assert lw.load(path, "latin-1" if encoding == "latin-1" else "utf-8").text == "où ça"
+
+
+def test_a_result_of_the_first_release_opens_whole(tmp_path):
+    (path := tmp_path / "old.json").write_text(
+        '{"id": "a b", "duration": 9.0, "text": "HOST: so—re-\\nad", "words": ['
+        '{"word": "HOST:", "start": null, "end": null, "confidence": 0.0, "status": "unspoken"}, '
+        '{"word": "so—re-", "start": 1.0, "end": 2.0, "confidence": 0.5, "status": "estimated"}, '
+        '{"word": "ad", "start": 2.0, "end": 2.5, "confidence": 0.9, "status": "aligned", '
+        '"phones": [{"phone": "D", "start": 2.0, "end": 2.5}]}], '
+        '"gaps": [{"start": 7.0, "end": 8.0, "text": "OH"}], "nbest": [{"text": "SO", "score": -1.5}]}\n',
+        "utf-8",
+    )
+    assert lw.convert(path, format="json") == path.read_text("utf-8")
 
 
 def test_each_recording_gets_a_file_inside_the_folder(tmp_path):
@@ -115,6 +136,7 @@ def test_only_our_own_files_are_replaced(result):
         ("a.json", '{"text": "so", "words": [{"word": "so", "start": NaN, "end": 1}]}', "from nan to 1"),
         ("a.json", '{"text": "so", "words": [{"word": "no", "start": 0, "end": 1}]}', "lacks 'no'"),
         ("a.json", '{"text": "so", "words": [{"start": 0, "end": 1}]}', "lacks 'word'"),
+        ("a.json", '{"version": 2, "text": "", "words": []}', "version 2, and this release reads 1"),
         ("a.ctm", "a 1 0 inf so", "line 1"),
         ("a.html", "<html>", "save it as JSON"),
     ],
@@ -133,18 +155,7 @@ def test_a_page_needs_the_sound(result):
 
 @pytest.mark.slow
 def test_the_command_loads_nothing_heavy(result):
-    command = [
-        "-X",
-        "importtime",
-        "-m",
-        "latticework",
-        "convert",
-        result,
-        "--format",
-        "srt",
-        "--max-lines",
-        "1",
-    ]
+    command = ["-Ximporttime", "-mlatticework", "convert", result, "--format=srt", "--max-lines=1"]
     done = subprocess.run([sys.executable, *command], capture_output=True, encoding="utf-8", check=True)
     assert done.stdout == lw.render(RICH, "srt", max_lines=1)
-    assert not {"numpy", "av", "numba"} & set(done.stderr.split())
+    assert not {"numpy", "av", "numba", "pysubs2", "praatio", "budoux"} & set(done.stderr.split())

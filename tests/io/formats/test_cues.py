@@ -160,6 +160,11 @@ def test_endless_sentences_make_no_scraps(text, width):
     assert "".join("".join(cue.plaintext.split()) for cue in cues) == text.replace(" ", "")
 
 
+def test_the_width_holds_for_lrc_which_has_one_line():
+    lrc = lw.render(transcript("the keeper lit his lamp " * 9), "lrc", max_line_width=24)
+    assert max(len(line.partition("]")[2]) for line in lrc.split("\n")) <= 24
+
+
 def test_a_new_speaker_starts_a_cue_with_a_voice_and_labels_are_left_out():
     said = {"ANN:": UNSPOKEN | {"kind": "label"}, "so": {"speaker": "Ann"}, "yes": {"speaker": "B<o>"}}
     found = re.findall(r"-->.*\n(.*)", lw.render(transcript("ANN: so so yes", changes=said), "vtt"))

@@ -87,7 +87,9 @@ def test_ffmpeg_shows_our_subtitles(tmp_path, text, format):
     script = run("ffmpeg", "-v", "error", *named, "-i", path, "-f", "ass", "-")
     cues = re.findall(r"^Dialogue: 0,([^,]*),(?:[^,]*,){7}(.*)", script, re.MULTILINE)
     # What FFmpeg took for markup is now a code of ASS, and what it took for a brace is escaped.
-    shown = re.sub(r"(?<!\\)\{(\\[^}]*)?\}|\\[Nnh]|\\(?=[{}])", "", "".join(body for _, body in cues))
+    codes = r"(?<!\\)\{(\\[^}]*)?\}|\\[Nnh]|\\(?=[{}])"
+    bodies = "".join(body for _, body in cues)
+    shown = re.sub(r"\\(.)", r"\1", bodies) if format == "lrc" else re.sub(codes, "", bodies)  # LRC has none
     shown = shown.replace("｛", "{").replace("｝", "}")
     assert re.sub(r"[\s\u2060]", "", shown) == text.replace(" ", "")
     assert [start for start, _ in cues[:1]] == ["0:00:00.50"] * bool(words)

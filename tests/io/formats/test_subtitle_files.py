@@ -230,6 +230,7 @@ def test_a_broken_timing_is_named():
         "a --> b",
         "[00:01:05] Ann: Hi",
         "One\n[01:05] two",
+        "[01:05] so\n" * 9 + "it goes on",
     ],
 )
 def test_plain_text_is_not_taken_for_subtitles(text):

@@ -130,7 +130,7 @@ def _shown_words(transcript: Transcript) -> list[_Shown]:
 
 
 def _is_full_stop(word: str, following: str) -> bool:
-    """By its letters alone, a stop before a small letter may be an abbreviation's. Models write such stops."""
+    """Models write a small letter after a full stop, where a text would do so after an abbreviation."""
     word = word.rstrip()
     return word.endswith(".") and word[-2:-1].isalpha() and following.islower() and not is_abbreviation(word)
 

@@ -16,15 +16,16 @@ from latticework.text import Break, is_abbreviation, is_unspaced
 SENTENCE = 0.0
 CLAUSE = 1.0
 PHRASE = 4.0
-PLAIN = 7.0
-AWKWARD = 14.0
+NOUN_PHRASE = 6.0
+PLAIN = 9.0
+AWKWARD = 18.0
 FORBIDDEN = 200.0  # taken only where the limits leave no other way
 
-_PAUSE_WORTH = 10.0  # off the cost for each second of silence
+_PAUSE_WORTH = 14.0  # off the cost for each second of silence
 _HESITATION = 0.5  # seconds; a longer pause is no better
 
 _CONJUNCTIONS = (
-    "and or but nor because although though while when where which who whom whose if unless until whether "
+    "and or but nor because that although though while when where which who whom whose if unless until whether "
     "than und oder aber weil dass wenn et ou mais que qui parce lorsque pero porque cuando y "
     "但是 但 而且 而 所以 因为 因為 如果 或者 或 以及 并且 並且 并 並 和 与 與 及"
 )
@@ -106,8 +107,8 @@ def _phrase_cost(term: str, following: str, is_name: bool) -> float:
     if _NUMBER.fullmatch(term):
         return FORBIDDEN if _NUMBER.fullmatch(following) else AWKWARD
     if is_name or following in _LEANS_BACK:
-        return PLAIN + 1 if following == "of" else AWKWARD
-    return PHRASE if following in _OPENS_PHRASE else PLAIN
+        return PLAIN if following == "of" else AWKWARD
+    return PHRASE if following in _OPENS_PHRASE else NOUN_PHRASE if following in _LEADS_ON else PLAIN
 
 
 def _terms(text: str, words: Sequence[str]) -> list[str | None]:

@@ -24,7 +24,7 @@ def write(transcript: Transcript, limits: CueLimits) -> str:
 
 def document_of(transcript: Transcript) -> dict[str, Any]:
     """What few transcripts have is left out where there is none."""
-    document = {
+    document: dict[str, Any] = {
         "id": transcript.id,
         "duration": _rounded(transcript.duration),
         "text": transcript.text,
@@ -48,7 +48,7 @@ def described_cue(cue: Cue) -> dict[str, object]:
 
 
 def described_word(word: Word) -> dict[str, object]:
-    fields = {
+    fields: dict[str, object] = {
         "word": word.word,
         "start": _rounded(word.start),
         "end": _rounded(word.end),
@@ -57,9 +57,7 @@ def described_word(word: Word) -> dict[str, object]:
     }
     if word.phones is not None:
         fields["phones"] = [{"phone": phone.phone, **_span(phone)} for phone in word.phones]
-    if word.speaker or word.heard or word.kind or word.checked:
-        fields |= _known(speaker=word.speaker, heard=word.heard, kind=word.kind, checked=word.checked)
-    return fields
+    return fields | _known(speaker=word.speaker, heard=word.heard, kind=word.kind, checked=word.checked)
 
 
 def _described_gap(gap: Gap) -> dict[str, object]:

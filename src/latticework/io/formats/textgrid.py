@@ -2,26 +2,27 @@
 
 import re
 from bisect import bisect_left
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from praatio import textgrid
 from praatio.utilities.errors import PraatioException
-from praatio.utilities.textgrid_io import getTextgridAsStr
+from praatio.utilities.textgrid_io import getTextgridAsStr, parseTextgridStr
 
-from latticework._runtime.files import blame
+from latticework._runtime.files import blame, read_text
 from latticework.errors import FileError
 from latticework.io.formats import CueLimits
 from latticework.io.formats.cues import spread_words
 from latticework.text import join_words, word_spans
-from latticework.transcript import Gap, Phone, Transcript, Word
+from latticework.transcript import LATEST_TIME, Gap, Phone, Transcript, Word
 
 Interval = tuple[float, float, str]
 
-_WORD_TIER = re.compile(r"(?:(.*?)[\W_]+)?words?|ort(?:-mau)?", re.IGNORECASE)  # "ORT" is MAUS's name
+# "ORT" is MAUS's name for the words.
+_WORD_TIER = re.compile(r"(?:overlap \d+ - )?(?:(.*?)[\W_]+)?words?|ort(?:-mau)?", re.IGNORECASE)
 _PHONE_TIER = re.compile(r"(?:(.*?)[\W_]+)?phones?", re.IGNORECASE)
 _PAUSE_LABELS = ("sil", "sp", "<sil>", "<eps>", "<p:>")
 _SLIGHT_OVERLAP = 0.05  # seconds
@@ -71,59 +72,60 @@ def _lanes(intervals: Iterable[Interval]) -> list[list[Interval]]:
     return lanes
 
 
-def speech_tiers(path: Path) -> list[Tier]:
+def speech_tiers(path: Path, encoding: str = "utf-8") -> list[Tier]:
     """The tiers of words if there are any. Otherwise each tier is a speaker's utterances."""
-    return _speech(_interval_tiers(path))
+    return _speech(_interval_tiers(path, encoding))
 
 
-def _interval_tiers(path: Path) -> list[textgrid.IntervalTier]:
-    """The file states its own encoding."""
+def _interval_tiers(path: Path, encoding: str) -> list[Tier]:
+    """praatio's `openTextgrid` would refuse intervals that overlap by a rounding error."""
+    with blame(path), path.open("rb") as file:
+        is_wide = file.read(2) in (BOM_UTF16_BE, BOM_UTF16_LE)  # as Praat saves all but ASCII
+    content = read_text(path, "utf-16" if is_wide else encoding)
     try:
-        with blame(path):
-            grid = textgrid.openTextgrid(str(path), False, "silence", duplicateNamesMode="rename")
-    except PraatioException as error:
-        raise FileError(path, f"it cannot be read as a TextGrid: {' '.join(str(error).split())}") from error
-    except (ValueError, LookupError, AttributeError, TypeError) as error:
+        return [
+            Tier(tier["name"], None, False, tier["xmax"], _without_pauses(tier["entries"]))
+            for tier in parseTextgridStr(content + "\n")["tiers"]
+            if tier["class"] == "IntervalTier"
+        ]
+    except (PraatioException, ValueError, LookupError, AttributeError, TypeError) as error:
         raise FileError(path, "it cannot be read as a TextGrid in one of Praat's text formats") from error
-    return [tier for tier in grid.tiers if isinstance(tier, textgrid.IntervalTier)]
 
 
-def _speech(tiers: list[textgrid.IntervalTier]) -> list[Tier]:
-    if of_words := [
-        Tier(tier.name, name[1], True, tier.maxTimestamp, _without_pauses(tier))
-        for tier in tiers
-        if (name := _WORD_TIER.fullmatch(tier.name))
-    ]:
+def _without_pauses(entries: Iterable[Interval]) -> list[Interval]:
+    intervals = [(max(float(start), 0), max(float(end), 0), label) for start, end, label in entries]
+    if not all(start <= end < LATEST_TIME for start, end, _ in intervals):
+        raise ValueError("an interval ends before it begins")
+    return sorted(interval for interval in intervals if interval[2].lower() not in _PAUSE_LABELS)
+
+
+def _speech(tiers: list[Tier]) -> list[Tier]:
+    named = [(tier, _WORD_TIER.fullmatch(tier.name)) for tier in tiers]
+    if of_words := [tier._replace(speaker=name[1], has_words=True) for tier, name in named if name]:
         return of_words
     if len(tiers) > 1:
         tiers = [
-            each for each in tiers if each.name.lower() != "notes" and not _PHONE_TIER.fullmatch(each.name)
+            tier for tier in tiers if tier.name.lower() != "notes" and not _PHONE_TIER.fullmatch(tier.name)
         ]
-    return [
-        Tier(
-            tier.name, tier.name if len(tiers) > 1 else None, False, tier.maxTimestamp, _without_pauses(tier)
-        )
-        for tier in tiers
-    ]
-
-
-def _without_pauses(tier: textgrid.IntervalTier) -> list[Interval]:
-    return [entry for entry in tier.entries if entry.label.lower() not in _PAUSE_LABELS]
+    return [tier._replace(speaker=tier.name) for tier in tiers] if len(tiers) > 1 else tiers
 
 
 def read(path: Path, encoding: str) -> list[Transcript]:
     """All speakers' words in the order of time, with their phones and the gaps."""
-    tiers = _interval_tiers(path)
+    tiers = _interval_tiers(path, encoding)
     if not (speech := _speech(tiers)):
         raise FileError(path, 'it needs a tier named "words", or one for each speaker')
-    phones = {name[1]: _without_pauses(tier) for tier in tiers if (name := _PHONE_TIER.fullmatch(tier.name))}
+    phones = {name[1]: tier.intervals for tier in tiers if (name := _PHONE_TIER.fullmatch(tier.name))}
     passages = sorted(
         (passage for tier in speech for passage in _passages(tier, phones.get(tier.speaker))),
         key=lambda passage: passage[0],
     )
     words = tuple(word for *_, said in passages for word in said)
     gaps = tuple(
-        Gap(*entry) for tier in tiers if tier.name == "gaps" and speech[0].has_words for entry in tier.entries
+        Gap(*entry)
+        for tier in tiers
+        if tier.name == "gaps" and speech[0].has_words
+        for entry in tier.intervals
     )
     text = join_words(label for _, label, _ in passages)
     return [Transcript(path.stem, max(tier.end for tier in speech), text, words, gaps)]
@@ -133,7 +135,6 @@ def _passages(tier: Tier, phones: list[Interval] | None) -> Iterator[tuple[float
     """The start, the label and the words of each interval."""
     middles = [(start + end) / 2 for start, end, _ in phones or ()]
     for start, end, label in tier.intervals:
-        start, end = max(start, 0), max(end, 0)
         if tier.has_words and len(label.split()) == 1:
             inside = phones and phones[bisect_left(middles, start) : bisect_left(middles, end)]
             timed = None if inside is None else tuple(Phone(name, *span) for *span, name in inside)

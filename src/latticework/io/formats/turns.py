@@ -8,6 +8,11 @@ from latticework.transcript import Transcript, Word
 _PAUSE = 0.5  # seconds that end an utterance
 
 
+def shown_name(speaker: str) -> str:
+    """A channel's speaker has only its number."""
+    return f"Speaker {speaker}" if speaker.isdigit() else speaker
+
+
 def labels(transcript: Transcript) -> dict[str, str]:
     """A label for each of several speakers. Empty unless the text is the bare words, and so names nobody."""
     names = {word.speaker or "" for word in transcript.words}
@@ -16,7 +21,7 @@ def labels(transcript: Transcript) -> dict[str, str]:
     said = "".join(word.word for word in transcript.words if word.kind != "label")
     if "".join(said.split()) != "".join(transcript.text.split()):
         return {}
-    return {name: f"Speaker {name}: " if name.isdigit() else f"{name}: " for name in sorted(names)}
+    return {name: f"{shown_name(name)}: " for name in sorted(names)}
 
 
 def in_turns(transcript: Transcript) -> Transcript:

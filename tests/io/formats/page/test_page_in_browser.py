@@ -321,7 +321,8 @@ def test_edits_survive_a_reload_and_closing_warns_until_they_are_saved(show):
 
 TALK = replace(
     transcript(
-        f"ANN: Dr. Lee saw  the block by the long-\nlost road to the harbour, 好。你好！\n\n[wind] {HOSTILE}\n",
+        f"ANN: Dr. Lee saw  the block by the long-\nlost road to the harbour, 好。你好！\n\n"
+        f"[wind] {HOSTILE}\n",
         0.4,
         block={"heard": "b<lock>s", "confidence": 0.3},
         **{"ANN:": UNSPOKEN | {"kind": "label"}, "[wind]": UNSPOKEN | {"kind": "tag"}},
@@ -360,10 +361,19 @@ def test_what_was_heard_is_taken_with_the_texts_case_and_marks(show):
 
 def test_two_who_talk_at_once_are_shown_and_saved_in_turns(show):
     page = show(CROSSTALK)
-    assert page.locator("p").all_text_contents() == ["we could paint it blue", "no not blue"]
+    shown = ["Speaker 1", "we could paint it blue", "Speaker 2", "no not blue"]
+    assert page.locator("h2, p").all_text_contents() == shown
     expect(page.locator("p").last).to_have_attribute("data-time", "0:00")
     for format in ("txt", "vtt"):
         assert saved(page, format).read_text() == lw.render(CROSSTALK, format)
+
+
+def test_an_edit_leaves_no_line_too_wide(show):
+    page = show(transcript("Then we all went to see Dr. Lee at home.", 0.3))
+    choose(page, "home.")
+    enter(page, "Enter", "his house by the sea.")
+    (cue,) = parse_subtitles(saved(page, "srt").read_text()).cues
+    assert cue.text == "Then we all went to see Dr. Lee\nat his house by the sea."
 
 
 def test_typed_text_stays_text(show):

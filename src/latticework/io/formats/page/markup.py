@@ -9,6 +9,7 @@ from itertools import pairwise
 
 from latticework.io.formats.cues import columns
 from latticework.io.formats.page.slots import Slot
+from latticework.io.formats.turns import shown_name
 from latticework.text import Break, is_unspaced
 
 _WRAPPED_COLUMNS = 55  # a line this long that stops inside a sentence was wrapped by a program
@@ -41,7 +42,7 @@ def paragraphs(slots: list[Slot]) -> Iterator[str]:
             if first.speaker:
                 voice = f' class="voice-{colours.setdefault(first.speaker, len(colours) % _COLOURS)}"'
                 if first.speaker != speaker and first.kind != "label":
-                    yield f"<h2{voice}>{html.escape(first.speaker)}</h2>\n"
+                    yield f"<h2{voice}>{html.escape(shown_name(first.speaker))}</h2>\n"
             speaker = first.speaker
             pieces = [
                 piece for slot, space in part for piece in (_element(slot), space.replace("\n", "<br>\n"))

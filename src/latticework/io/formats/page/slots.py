@@ -14,6 +14,7 @@ from typing import Any
 
 from latticework.io.formats import CueLimits
 from latticework.io.formats.cues import columns, lay_out, spread_words
+from latticework.io.formats.joints import FORBIDDEN, break_costs
 from latticework.io.formats.json import described_word
 from latticework.text import Break, breaks, word_spans
 from latticework.transcript import Cue, Gap, Transcript, Word
@@ -36,6 +37,7 @@ class Slot:
         mark: why it is a place to check, if it is one.
         is_listed: whether `Transcript.words` has it.
         opens_line: whether a later line of its cue begins with it.
+        break_cost: of beginning a line with it, should an edit leave a line too wide.
     """
 
     word: Word
@@ -47,6 +49,7 @@ class Slot:
     gap: int | None = None
     cue: Cue | None = None
     opens_line: bool = False
+    break_cost: float | None = None
 
     def described(self, cue_numbers: dict[int, int]) -> dict[str, Any]:
         """For the script: the word as in our JSON, and the rest where it is not the usual."""
@@ -61,6 +64,8 @@ class Slot:
             fields["unlisted"] = True
         if self.word.heard:
             fields["offer"] = _in_place_of(self.word.word, self.word.heard)
+        if self.break_cost is not None:
+            fields["cost"] = round(self.break_cost)
         if self.opens_line:
             fields["opensLine"] = True
         return fields
@@ -147,6 +152,12 @@ def _give_new_cues(slots: list[Slot], transcript: Transcript, limits: CueLimits)
             slots[line[0]].opens_line = number > 0
             for index in line:
                 slots[index].cue = cue
+        if limits.max_lines != 1:
+            own = [slots[index] for line in lines for index in line]
+            texts = [slot.word.word + " " * bool(slot.after) for slot in own]
+            costs = break_costs(texts, [slot.parting for slot in own], [0.0] * len(own))
+            for slot, cost in zip(own[1:], costs, strict=True):
+                slot.break_cost = cost if cost < FORBIDDEN else None
     return [cue for cue, _ in layouts]
 
 

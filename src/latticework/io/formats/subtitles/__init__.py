@@ -91,7 +91,7 @@ class Dialect(ABC):
         return self.document(sorted((cue for cue in cues if cue.text), key=lambda cue: cue.start))
 
     def reprint(self, document: str, cues: Sequence[Cue], delay: float = 0.0) -> str:
-        """The document with these cues' texts, and their times plus `delay`. A new cue follows the one before."""
+        """The document with these cues, later by `delay`. A new cue goes after the one before it."""
         entries = self.entries(document) or []
         if not entries:
             return self.document(cues) if cues else document
@@ -160,7 +160,7 @@ def seconds(stamp: str) -> float:
 def clock(seconds: float, digits: int) -> tuple[int, int, str]:
     """The hours, the minutes, and the seconds with this many digits after the point."""
     minutes, ticks = divmod(round(max(seconds, 0) * 10**digits + 1e-6), 60 * 10**digits)
-    return *divmod(minutes, 60), f"{ticks / 10**digits:0{digits + 3}.{digits}f}"
+    return minutes // 60, minutes % 60, f"{ticks / 10**digits:0{digits + 3}.{digits}f}"
 
 
 def bad_times(document: str, offset: int, example: str) -> LatticeworkError:

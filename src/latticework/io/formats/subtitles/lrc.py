@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
-from latticework.io.formats import MAX_CUE_SECONDS
+from latticework.io.formats import MAX_CUE_SECONDS, CueLimits
 from latticework.io.formats.subtitles import WORD_JOINER, Dialect, Entry, clock, seconds
 from latticework.text import join_words
-from latticework.transcript import Cue
+from latticework.transcript import Cue, Transcript
 
 _TIME = r"\d{1,5}:[0-5]?\d(?:[.,]\d{1,3}|:\d\d)?"
 _STAMP = re.compile(rf"\[({_TIME})\]")
@@ -18,7 +18,7 @@ _LINE = re.compile(rf"^[^\S\n]*((?:\[{_TIME}\][^\S\n]*)+)(.*)", re.MULTILINE)
 _TAG = re.compile(r"^[^\S\n]*\[[A-Za-z#]+:.*\][^\S\n]*$", re.MULTILINE)
 _OFFSET = re.compile(r"^[^\S\n]*\[offset: *([-+]?\d{1,7}) *\]", re.MULTILINE | re.IGNORECASE)
 _SYNTAX = re.compile(r"[\[<](?=-?\d+:\d)|^\[")
-_TIMED_SHARE = 0.8  # of the lines; a transcript with a time here and there is plain text
+_TIMED_SHARE = 0.8  # of the lines
 _BRIEF_PAUSE = 0.5  # seconds, through which a line stays
 
 
@@ -29,12 +29,12 @@ class Lrc(Dialect):
 
     def entries(self, document: str) -> list[Entry] | None:
         lines = list(_LINE.finditer(document))
-        if not lines or len(lines) < _TIMED_SHARE * sum(
-            map(bool, map(str.strip, _TAG.sub("", document).split("\n")))
-        ):
-            return None
         marks = [(stamp, line) for line in lines for stamp in _STAMP.finditer(document, *line.span(1))]
         if all(stamp[1].count(":") == 2 for stamp, _ in marks):  # hours, as in the transcript of an interview
+            return None
+        # Players pass over a line with no time. In a transcript, which gives whole seconds, it is speech.
+        share = _TIMED_SHARE if any(re.search("[.,]", stamp[1]) for stamp, _ in marks) else 1
+        if len(lines) < share * sum(bool(line.strip()) for line in _TAG.sub("", document).split("\n")):
             return None
         offset = _offset(document)
         timed = sorted(
@@ -66,6 +66,11 @@ class Lrc(Dialect):
 
     def block(self, cue: Cue, number: int) -> str:
         return f"[{self.stamp(cue.start)}]{self.escape(cue.said)}"
+
+    def write(self, transcript: Transcript, limits: CueLimits) -> str:
+        """A cue is one line here, and the width must hold for that."""
+        is_cut = transcript.subtitles is None or limits.max_line_width
+        return super().write(transcript, replace(limits, max_lines=1) if is_cut else limits)
 
     def document(self, cues: Sequence[Cue]) -> str:
         """An empty line clears the screen in a pause."""

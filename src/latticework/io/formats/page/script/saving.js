@@ -1,19 +1,22 @@
 // Saving as SRT, WebVTT, text and our JSON.
 //
 // The cues are those that Python made. An edited one is put together again from its slots, with the same
-// line breaks. What a format would take for markup is found by Python's own patterns.
+// line breaks while they fit. Python also gives the cost of each other break, and the patterns of markup.
 
 import { markSaved, notify } from "./history.js";
 import { content, isTimed, isUnspaced, joint, slots } from "./words.js";
 
 const WORD_FIELDS = ["word", "start", "end", "confidence", "status", "phones", "speaker", "heard", "kind"];
 const ROLLING_CUES = 6; // in which a line of rolling captions may show again
+const IMBALANCE_COST = 0.3; // for each column by which two lines differ
 const WIDE = /[\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\uff01-\uff60\u{20000}-\u{3ffff}]/gu;
 
 const isOwn = Boolean(content.result.subtitles); // whether the cues are the user's own
 const isInText = (word) => word.mark !== "gap";
 const isReworded = (slot) => slot.words.some((word) => word.edited) || (!slot.words.length && isInText(slot.word));
 const characters = (text) => [...text]; // Python counts these, and not UTF-16 units
+const widths = (text) => text.split("\n").map((line) => characters(line.replace(WIDE, "xx")).length);
+const isTooWide = (text) => Math.max(...widths(text)) > content.lineWidth;
 const lineEnds = (space) => space.split("\n").length;
 const firmer = (a, b) => ((lineEnds(b) - lineEnds(a) || b.length - a.length) > 0 ? b : a);
 
@@ -21,11 +24,11 @@ const firmer = (a, b) => ((lineEnds(b) - lineEnds(a) || b.length - a.length) > 0
  * The text of some slots, and the offsets at which its speakers begin. It is spaced as it was written or,
  * `asShown`, as in a new cue. Of the spaces around a word that is left out, the firmer one stays.
  */
-function assemble(someSlots, asShown) {
+function assemble(someSlots, asShown, opensLine = (slot) => slot.opensLine) {
   const [parts, voices] = [[], []];
   let [length, space, previous] = [0, "", null];
   for (const slot of someSlots) {
-    if (asShown && slot.opensLine) space = "\n";
+    if (asShown && opensLine(slot)) space = "\n";
     for (const word of slot.words.filter((each) => isInText(each) && (!asShown || isTimed(each)))) {
       const isNew = word.edited || previous?.edited || previous?.slot.index < slot.index - 1;
       if (!previous) space = "";
@@ -42,6 +45,18 @@ function assemble(someSlots, asShown) {
     space = firmer(space, !asShown ? after : after && (isUnspaced(slot.word.word) ? "" : " "));
   }
   return { text: parts.join(""), voices, closing: space };
+}
+
+/** The text of a new cue. If an edit has left a line too wide, the break moves to the cheapest place that fits. */
+function fitted(own) {
+  const asItWas = assemble(own, true);
+  if (!isTooWide(asItWas.text)) return asItWas;
+  const others = own.filter((slot) => "cost" in slot).map((opener) => {
+    const other = assemble(own, true, (slot) => slot === opener);
+    const [first, second] = widths(other.text);
+    return { ...other, cost: opener.cost + IMBALANCE_COST * Math.abs(first - second) };
+  });
+  return others.filter(({ text }) => !isTooWide(text)).sort((a, b) => a.cost - b.cost)[0] ?? asItWas;
 }
 
 function groupBy(items, key) {
@@ -65,7 +80,7 @@ function currentCues() {
     const old = characters(cue.text);
     const [shown, said] = [old.slice(0, cue.repeated ?? 0).join(""), old.slice(cue.repeated ?? 0).join("")];
     const repeated = recent.reduce((text, [, was, is]) => text.replace(was, () => is), shown).trimStart();
-    const { text, voices } = assemble(own, !isOwn || cue.place === null);
+    const { text, voices } = isOwn && cue.place !== null ? assemble(own, false) : fitted(own);
     if (isChanged && said) rewordings.push([number, said, text]);
     // A cue grows to hold new words, but not for those that lie within the time of an old one.
     const isNew = ({ start, end, slot }) => !isInText(slot.word) || !(start >= slot.word.start && end <= slot.word.end);
@@ -173,8 +188,7 @@ const WRITERS = {
 };
 
 function adviceOnWidth() {
-  const isTooWide = (line) => characters(line.replace(WIDE, "xx")).length > content.lineWidth;
-  const count = currentCues().filter((cue) => cue.isChanged && cue.text.split("\n").some(isTooWide)).length;
+  const count = currentCues().filter((cue) => cue.isChanged && isTooWide(cue.text)).length;
   if (!count) return "";
   const command = `latticework convert${isOwn ? ` --max-line-width ${content.lineWidth}` : ""}`;
   const subject = count === 1 ? "One edited cue is" : `${count} edited cues are`;
