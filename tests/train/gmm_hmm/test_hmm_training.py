@@ -170,6 +170,11 @@ def test_the_models_own_lm_has_the_lexicons_words_and_writes_no_silence(tmp_path
     assert [word.word for word in found] == [*map(spelled.get, WORDS, WORDS)]
     np.testing.assert_allclose([(word.start, word.end) for word in found], times, atol=0.08)
 
+    samples, _ = speak(["bad", "ba", "dab", "die", "kid", "oak"], random)
+    found = lw.align(samples, "“Ba:, ba (Die) die ki'—'ok.”", model, sample_rate=16000).words
+    phones = "".join(each.phone for word in found for each in word.phones)
+    assert phones == "badbadabdiekidoak"
+
 
 @pytest.mark.slow
 def test_killed_training_resumes_to_the_same_model(toy_system, tmp_path, monkeypatch, caplog):
