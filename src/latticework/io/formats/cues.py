@@ -225,12 +225,17 @@ class _Sentence:
         if is_short and all(word.parting != Break.SENTENCE for word in words[:-1]):
             return [[words]]
         self._costs = [0.0, *_costs(words), 0.0]
+        # Where the fullest line begins that ends at each cut. A word that is wider has a line to itself.
+        starts = (
+            bisect_left(lefts, right - self._width, 0, index) for index, right in enumerate(self._rights)
+        )
+        self._line_starts = [0, *starts]
         # The cheapest cues that end at each cut: their cost with the cut's own, and the last one's cuts.
         totals, layouts = [0.0], [[0]]
         for last in range(1, len(words) + 1):
             earliest = last
             for _ in range(min(self._lines, last)):
-                earliest = self._line_start(earliest)
+                earliest = self._line_starts[earliest]
             while earliest < last - 1 and words[last - 1].end - onsets[earliest] > self._seconds:
                 earliest += 1
             ends_sentence = words[last - 1].parting == Break.SENTENCE or last == len(words)
@@ -256,15 +261,11 @@ class _Sentence:
             last = layouts[last][0]
         return cues[::-1]
 
-    def _line_start(self, last: int) -> int:
-        """Where the fullest line begins that ends at this cut. A word that is wider has a line to itself."""
-        return min(bisect_left(self._lefts, self._rights[last - 1] - self._width), last - 1) if last else 0
-
     def _wrap(self, first: int, last: int) -> tuple[float, list[int]]:
         """The cost and the cuts of the fewest lines that hold these words."""
         lefts, costs = self._lefts, self._costs
         earliest = [last]
-        while (start := self._line_start(earliest[-1])) > first:
+        while (start := self._line_starts[earliest[-1]]) > first:
             earliest.append(start)
         total, cuts = 0.0, [first]
         for lines in range(len(earliest), 1, -1):

@@ -25,8 +25,8 @@ _PAUSE_WORTH = 14.0  # off the cost for each second of silence
 _HESITATION = 0.5  # seconds; a longer pause is no better
 
 _CONJUNCTIONS = (
-    "and or but nor because that although though while when where which who whom whose if unless until whether "
-    "than und oder aber weil dass wenn et ou mais que qui parce lorsque pero porque cuando y "
+    "and or but nor because that although though while when where which who whom whose if unless until "
+    "whether than und oder aber weil dass wenn et ou mais que qui parce lorsque pero porque cuando y "
     "但是 但 而且 而 所以 因为 因為 如果 或者 或 以及 并且 並且 并 並 和 与 與 及"
 )
 _PREPOSITIONS = (
