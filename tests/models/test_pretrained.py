@@ -1,4 +1,5 @@
 import json
+import os
 import pickle
 
 import numpy as np
@@ -8,8 +9,6 @@ import torch
 import transformers
 
 import latticework as lw
-from latticework.models.hf.cpu_layers import Int8Linear
-from latticework.nn.hardware import Hardware
 
 TOKENS = ["<s>", "</s>", "<unk>", "_", "你", "好", "<pad>"]
 SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
@@ -64,28 +63,50 @@ def save_model(folder, architecture="base"):
     return network, features
 
 
-@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-3), ("auto", 0.1)])
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
-def test_scores_are_those_of_transformers_in_the_callers_order(tmp_path, architecture, precision, tolerance):
+def test_scores_are_those_of_transformers_in_the_callers_order(tmp_path, architecture):
     network, features = save_model(tmp_path, architecture)
-    model = lw.load_model(tmp_path, device="cpu", precision=precision)
+    model = lw.load_model(tmp_path, device="cpu")
     assert (model.stride, model.vocabulary.blank) == (ARCHITECTURES[architecture][3], 6)
     clips = [fading_noise(length) for length in (16_400, 40_000, 3_000, 38_700)]
     for clip, scores in zip(clips, model.score(clips), strict=True):
         with torch.no_grad():
             logits = network(**features(clip, sampling_rate=16000, return_tensors="pt")).logits
-        np.testing.assert_allclose(scores, logits[0].log_softmax(-1), atol=tolerance)
+        np.testing.assert_allclose(scores, logits[0].log_softmax(-1), atol=1e-3)
 
 
-@pytest.mark.parametrize("architecture", ["base", "large", "parakeet"])
-def test_the_bfloat16_path_of_a_gpu(tmp_path, monkeypatch, architecture):
-    network, features = save_model(tmp_path, architecture)
-    monkeypatch.setattr(Hardware, "of", lambda *_, **__: Hardware(bfloat16=True))
-    clip = fading_noise(8000)
-    expected = network(**features(clip, sampling_rate=16000, return_tensors="pt")).logits[0].log_softmax(-1)
-    np.testing.assert_allclose(
-        lw.load_model(tmp_path, device="cpu").score([clip])[0], expected.detach(), atol=0.1
-    )
+def test_the_blank_is_the_tokenizers_pad_token(tmp_path):
+    network, _ = save_model(tmp_path)
+    network.config.pad_token_id = 0
+    network.config.save_pretrained(tmp_path)
+    assert lw.load_model(tmp_path).vocabulary.blank == TOKENS.index("<pad>")
+
+
+def test_a_load_asks_the_hub_for_no_conversion_and_leaves_no_setting(tmp_path, monkeypatch):
+    save_model(tmp_path)
+    load, seen = transformers.AutoModelForCTC.from_pretrained, []
+
+    def spy(*arguments, **options):
+        seen.append(os.environ.get("DISABLE_SAFETENSORS_CONVERSION"))
+        return load(*arguments, **options)
+
+    monkeypatch.delenv("DISABLE_SAFETENSORS_CONVERSION", raising=False)
+    monkeypatch.setattr(transformers.AutoModelForCTC, "from_pretrained", spy)
+    lw.load_model(tmp_path)
+    assert seen == ["1"]
+    assert "DISABLE_SAFETENSORS_CONVERSION" not in os.environ
+
+
+def test_a_full_gpu_is_explained(tmp_path, monkeypatch):
+    network, _ = save_model(tmp_path)
+    model = lw.load_model(tmp_path)
+
+    def run_out(*_, **__):
+        raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2 GiB")
+
+    monkeypatch.setattr(type(network), "forward", run_out)
+    with pytest.raises(lw.LatticeworkError, match="--device cpu"):
+        model.score([fading_noise(8000)])
 
 
 def test_a_chinese_tokenizer_with_specials_and_spare_entries(tmp_path):
@@ -93,17 +114,6 @@ def test_a_chinese_tokenizer_with_specials_and_spare_entries(tmp_path):
     vocabulary = lw.load_model(tmp_path).vocabulary
     assert vocabulary.tokens == ("<s>", "</s>", "<unk>", "|", "你", "好", "<pad>")
     assert vocabulary.text([0, 4, 2, 3, 5, 1]) == "你好"
-
-
-@pytest.mark.skipif(not Hardware.of(torch.device("cpu"), False).int8, reason="needs 8-bit dot products")
-def test_one_loud_frame_does_not_coarsen_the_others():
-    torch.manual_seed(0)
-    weight, bias, frames = torch.randn(48, 256), torch.randn(48), torch.randn(5, 256)
-    frames[0] *= 1000
-    frames[1] = 0
-    error = Int8Linear(weight, bias)(frames) - torch.nn.functional.linear(frames, weight, bias)
-    assert error[1].abs().max() < 1e-6
-    assert error[2:].std() < 0.02 * 16  # the outputs' deviation is sqrt(256)
 
 
 class MakesAFolder:

@@ -1,4 +1,4 @@
-"""Models on Hugging Face: the copies that this machine has, and downloads. Nothing else leaves the machine."""
+"""Models on Hugging Face: local copies, and downloads. Nothing else leaves the machine."""
 
 import logging
 import os
@@ -27,7 +27,7 @@ _PARTIAL_CONTENT, _RANGE_NOT_SATISFIABLE = 206, 416
 
 @contextmanager
 def privately() -> Iterator[None]:
-    """By default the hub's client reports on its surroundings, and transformers has .bin weights converted."""
+    """Otherwise the hub's client reports on this machine, and transformers has .bin weights converted."""
     with (
         patch.object(constants, "HF_HUB_DISABLE_TELEMETRY", True),
         patch.dict(os.environ, DISABLE_SAFETENSORS_CONVERSION="1", HF_HUB_DISABLE_TELEMETRY="1"),

@@ -9,9 +9,9 @@ import numpy as np
 
 from latticework.io.audio.vad import sounding_frames
 from latticework.models.protocol import AcousticModel
+from latticework.models.seams import blank_frames
 
 _SHORTEST_SECONDS = 0.1  # a shorter clip is padded, or some network's convolutions would not fit in it
-_TOKEN_IN_SILENCE = -30.0  # finite, so that any text can still be aligned
 # One clip runs while the next is prepared. A clip for each core could exhaust the device's memory.
 _ACCELERATOR = threading.Semaphore(2)
 
@@ -38,8 +38,7 @@ class NetworkModel(AcousticModel):
 
         if sounding.all():
             return hear(clip)
-        scores = np.full((len(sounding), len(self.vocabulary)), _TOKEN_IN_SILENCE, np.float32)
-        scores[:, self.vocabulary.blank] = 0
+        scores = blank_frames(len(sounding), len(self.vocabulary), self.vocabulary.blank)
         if sounding.any():
             heard = hear(clip[sounding.repeat(self.stride)[: len(clip)]])[: sounding.sum()]
             scores[np.flatnonzero(sounding)[: len(heard)]] = heard

@@ -11,7 +11,8 @@ import numpy as np
 from latticework._runtime.threads import core_count, map_ahead
 from latticework.errors import OptionsError
 from latticework.io.audio import Audio, as_source, loudness
-from latticework.models.windows import Window, cut_windows
+from latticework.models.seams import Scored, stitched
+from latticework.models.windows import Window, Windowing, cut_windows
 from latticework.search.greedy import GreedyDecoder
 from latticework.transcript import Emissions, Sound
 from latticework.vocabulary import Vocabulary
@@ -93,6 +94,8 @@ class AcousticModel(ABC):
         name: its id or its folder, if it has one.
         on_gpu: whether it runs on another device than the CPU.
         is_spiky: whether a sound shows in a frame or two, as with CTC, and not for as long as it lasts.
+        windowing: how a long recording is cut for it.
+        guesses_in_noise: whether it writes words of low probability for sounds that are not speech.
         rescore_weight: how much another model's opinion should count. None lets its own doubt decide.
     """
 
@@ -102,6 +105,8 @@ class AcousticModel(ABC):
     name = ""
     on_gpu = False
     is_spiky = True
+    windowing = Windowing()
+    guesses_in_noise = False
     rescore_weight: float | None = None
 
     @property
@@ -158,21 +163,25 @@ class AcousticModel(ABC):
 
     def emission_chunks(self, source: Sound, speaker: Any = None) -> Iterator[Emissions]:
         """The scores for consecutive stretches of the audio, in memory that does not grow with it."""
-        windows = cut_windows(source.blocks(self.sample_rate), self.sample_rate, self.stride)
+        windows = cut_windows(source.blocks(self.sample_rate), self.sample_rate, self.stride, self.windowing)
         first = list(itertools.islice(windows, 2))
         # Each core takes whole windows, which is faster than sharing each layer's work. A lone window is
-        # scored by the caller, who may have several of torch's threads for it.
-        if len(first) == 1:
-            yield self.window_emissions(first[0])
-        else:
+        # scored by the caller, who may have several threads for it.
+        scored: Iterator[Scored] = map(self.score_window, first)
+        if len(first) > 1:
             lead = min(2 * core_count(), _MOST_AHEAD)
-            yield from map_ahead(self.window_emissions, itertools.chain(first, windows), lead)
+            scored = map_ahead(self.score_window, itertools.chain(first, windows), lead)
+        if self.windowing.in_speech:
+            scored = stitched(scored, self.stride, self.vocabulary.blank)
+        yield from itertools.starmap(self.kept_emissions, scored)
 
-    def window_emissions(self, window: Window) -> Emissions:
-        """The scores for the stretch that one window keeps."""
-        log_probs = np.empty((0, len(self.vocabulary)), np.float32)
-        if len(window.samples) >= _SHORTEST_SECONDS * self.sample_rate:
-            [log_probs] = self.score([window.samples])
+    def score_window(self, window: Window) -> Scored:
+        if len(window.samples) < _SHORTEST_SECONDS * self.sample_rate:
+            return window, np.empty((0, len(self.vocabulary)), np.float32)
+        return window, self.score([window.samples])[0]
+
+    def kept_emissions(self, window: Window, log_probs: np.ndarray) -> Emissions:
+        """Of the scores of a whole window, those for the stretch that it keeps."""
         kept = window.samples[window.start : window.end]
         frames = log_probs[window.start // self.stride : -(-window.end // self.stride)]
         levels = loudness(kept, self.sample_rate)

@@ -2,17 +2,28 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from latticework.io.audio import loudness
 from latticework.transcript import LOUDNESS_RATE
 
-# All in seconds. Networks are trained on clips of about this length, and attention is quadratic in it.
-_SHORTEST_STEP, _LONGEST_STEP = 12.0, 20.0
-_CONTEXT = 1.25
-_LONGEST_WINDOW = 26.0
-_PAUSE = 0.3
+_PAUSE = 0.3  # seconds
+
+
+class Windowing(NamedTuple):
+    """How a model's audio is cut, in seconds. Networks are trained on clips of about this length.
+
+    Two windows may place one token a frame apart, which doubles or drops it, and a pause has no token. But a
+    network that punctuates must hear both sides of a pause. It is cut `in_speech`, and joined by `seams`.
+    """
+
+    shortest_step: float = 12.0
+    longest_step: float = 20.0
+    context: float = 1.25
+    longest_window: float = 26.0
+    in_speech: bool = False
 
 
 @dataclass(frozen=True)
@@ -28,23 +39,25 @@ class Window:
     end: int
 
 
-def cut_windows(blocks: Iterable[np.ndarray], sample_rate: int, stride: int) -> Iterator[Window]:
+def cut_windows(
+    blocks: Iterable[np.ndarray], sample_rate: int, stride: int, rule: Windowing
+) -> Iterator[Window]:
     """At least one window, even of no samples. The cuts do not depend on the sizes of the blocks."""
-    context = round(_CONTEXT * sample_rate / stride) * stride
+    context = round(rule.context * sample_rate / stride) * stride
     pending, start = np.empty(0, np.float32), 0
     for block in blocks:
         pending = np.concatenate([pending, block])
-        while len(pending) > _LONGEST_WINDOW * sample_rate:
-            end = start + _quietest_cut(pending[start:], sample_rate, stride)
+        while len(pending) > rule.longest_window * sample_rate:
+            end = start + round(_best_cut(pending[start:], sample_rate, rule) / stride) * stride
             yield Window(pending[: end + context], start, end)
             pending, start = pending[end - context :], context
     yield Window(pending, start, len(pending))
 
 
-def _quietest_cut(samples: np.ndarray, sample_rate: int, stride: int) -> int:
-    """Two windows may place one token a frame apart, which doubles or drops it. A pause has no token."""
-    first = round(_SHORTEST_STEP * sample_rate)
-    levels = loudness(samples[first : round(_LONGEST_STEP * sample_rate)], sample_rate)
-    width = round(_PAUSE * LOUDNESS_RATE)
-    middle = np.convolve(levels, np.ones(width), "valid").argmin() + width / 2
-    return round((first + middle * sample_rate / LOUDNESS_RATE) / stride) * stride
+def _best_cut(samples: np.ndarray, sample_rate: int, rule: Windowing) -> float:
+    """The sample in the middle of the quietest pause, or of the loudest speech."""
+    first = round(rule.shortest_step * sample_rate)
+    levels = loudness(samples[first : round(rule.longest_step * sample_rate)], sample_rate)
+    width = round((rule.context if rule.in_speech else _PAUSE) * LOUDNESS_RATE)
+    middle = np.convolve(-levels if rule.in_speech else levels, np.ones(width), "valid").argmin() + width / 2
+    return first + middle * sample_rate / LOUDNESS_RATE

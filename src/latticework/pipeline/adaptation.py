@@ -115,7 +115,7 @@ class AdaptingModel(AcousticModel):
         return speaker
 
     def _clips(self, source: Sound) -> Iterator[Clip]:
-        windows = cut_windows(source.blocks(self.sample_rate), self.sample_rate, self.stride)
+        windows = cut_windows(source.blocks(self.sample_rate), self.sample_rate, self.stride, self.windowing)
         return (cut_clip(self.model, window) for window in windows)
 
 

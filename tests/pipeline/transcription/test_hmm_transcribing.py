@@ -94,7 +94,9 @@ def test_a_corpus_keeps_its_order_and_outlives_a_bad_file(toy_folder, cli, tmp_p
 def test_the_second_pass_fits_the_voice_better(toy_folder):
     rng, model = np.random.default_rng(3), lw.load_model(toy_folder)
     samples, _ = speak(sentence(rng, 40), rng, 1.13)
-    first, second = (each.emissions(samples, RATE).log_probs for each in (model, prepare_search(model, Search())[0]))
+    first, second = (
+        each.emissions(samples, RATE).log_probs for each in (model, prepare_search(model, Search())[0])
+    )
     assert first.shape == second.shape
     assert second.max(axis=1).mean() > first.max(axis=1).mean() + 1
 

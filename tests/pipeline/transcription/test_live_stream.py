@@ -95,12 +95,6 @@ def test_memory_and_windows_do_not_grow(script):
     assert max(model.heard) < 25 * RATE
 
 
-def test_a_seam_never_falls_on_a_token_that_two_windows_place_apart():
-    old, new = np.eye(3)[[1, 0, 0, 0, 0, 2]], np.eye(3)[[0, 1, 0, 0, 0, 2]]
-    assert sliding.first_agreement(old, new, 3) == 3
-    assert sliding.first_agreement(old[:3], new, 3) == 0
-
-
 def test_steps_grow_on_a_slow_machine_and_shrink_again(monkeypatch):
     model, clock, cost = ToneModel(), [0.0], [1.0]
 

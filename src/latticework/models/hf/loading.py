@@ -33,7 +33,7 @@ def load_parts(
 def load_network(
     name: str, kind: str, configs: Container[type], loader: Any, device: torch.device | None = None
 ) -> Any:
-    """In float32. `loader` is transformers' class for networks with these `configs`, and `kind` names them."""
+    """In float32. `loader` is the class for networks with these `configs`, which `kind` names."""
     if Path(name).is_dir():
         verify_checksums(Path(name))
     with _loading(name):

@@ -1,1 +1,1 @@
-"""The published networks that run on ONNX Runtime, with no torch. Each is one file, which states its graph."""
+"""Networks on ONNX Runtime, as graphs that we build from their publishers' weights."""

@@ -9,6 +9,7 @@ from latticework.models.onnx import layers
 from latticework.models.onnx.layers import half_feed_forward, layer_norm, linear
 from latticework.models.onnx.model import OnnxModel
 from latticework.models.onnx.spectra import BANDS, FFT, HOP, NYQUIST, WINDOW, MelBank
+from latticework.models.windows import Windowing
 
 if TYPE_CHECKING:
     from latticework.models.onnx.builder import Value
@@ -20,6 +21,9 @@ _FED_BACK = 32  # tokens of each frame
 
 class Granite(OnnxModel):
     published, stride = GRANITE, 8 * HOP
+    # A window fills three blocks of attention, of 10.24 s each.
+    windowing = Windowing(24.0, 28.8, context=1.28, longest_window=30.72, in_speech=True)
+    guesses_in_noise = True
 
     def features(self, clip: np.ndarray) -> np.ndarray:
         """Log mel energies and their deltas, with two frames side by side."""

@@ -1,4 +1,4 @@
-"""What the networks on ONNX Runtime share: finding their files, choosing the arithmetic, building the graph."""
+"""What the networks on ONNX Runtime share: their files, their arithmetic and their graph."""
 
 import functools
 import json
@@ -73,8 +73,12 @@ class OnnxModel(NetworkModel):
         """The input of the same network in transformers."""
         return self.features(clip)
 
-    def _run_network(self, clip: np.ndarray) -> np.ndarray:
+    def run_graph(self, clip: np.ndarray) -> np.ndarray:
+        """The network's own log-probabilities [T, V] for a clip of at least 0.1 s."""
         return self._network(self._inputs(clip.astype(np.float32, copy=False)))
+
+    def _run_network(self, clip: np.ndarray) -> np.ndarray:
+        return self.run_graph(clip)
 
     @property
     def _small_files(self) -> tuple[str, str]:

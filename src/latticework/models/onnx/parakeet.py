@@ -49,7 +49,7 @@ class Parakeet(OnnxModel):
     def _run_network(self, clip: np.ndarray) -> np.ndarray:
         if len(clip) > _MOST_FRAMES * self.stride:
             return self.emissions(clip, self.sample_rate).log_probs
-        return super()._run_network(clip)
+        return self.run_graph(clip)
 
 
 def _subsampled(bands: "Value") -> "Value":

@@ -19,7 +19,7 @@ onnxruntime.disable_telemetry_events()
 
 GRAPH, WEIGHTS = "network.onnx", "network.weights"
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
-_ERRORS_ONLY = 3
+_FATAL_ONLY = 4  # an error arrives as an exception too
 
 
 def has_cuda() -> bool:
@@ -30,7 +30,7 @@ def has_cuda() -> bool:
 def session(graph: Path, threads: int = 1, *, packed: bool = True, gpu: int | None = None) -> Any:
     """With `packed`, the weights are copied into the layout of the products now, and not in every run."""
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = threads, _ERRORS_ONLY
+    options.intra_op_num_threads, options.log_severity_level = threads, _FATAL_ONLY
     options.enable_mem_pattern = False  # it would keep a plan, and a block of memory, for each length of clip
     options.add_session_config_entry("session.disable_prepacking", str(int(not packed)))
     options.add_session_config_entry("session.force_spinning_stop", "1")

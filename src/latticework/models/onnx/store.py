@@ -31,7 +31,7 @@ def stored_graph(write: Callable[[Path], object], *key: object) -> Path:
 
 
 def _is_intact(folder: Path) -> bool:
-    """Reading the weights would double the time of a short run, so they are read only if they were touched."""
+    """Reading the weights would double the time of a short run, so they are read only once touched."""
     try:
         for name, (modified, checksum) in json.loads((folder / _SEALS).read_bytes()).items():
             status = (folder / name).stat()

@@ -48,7 +48,7 @@ class Wav2Vec2(OnnxModel):
 
 
 def _first_convolution(patches: "Value", name: str) -> "Value":
-    """Each channel is normalised over the clip. Its moments follow from the patches', and fold into its weights."""
+    """Each channel is normalised over the clip, by moments that follow from those of the patches."""
     graph = patches.graph
     filters, (gain, shift) = graph.weight(f"{name}.conv.weight")[:, 0].T, graph.layer(f"{name}.layer_norm")
     patches -= graph.op("ReduceMean", patches, [0])

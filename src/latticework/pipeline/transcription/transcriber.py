@@ -12,6 +12,7 @@ from latticework.io.audio import Audio, Recording, as_channels, as_source
 from latticework.models.protocol import AcousticModel, Decoder, Search, join_emissions
 from latticework.models.registry import load_model
 from latticework.models.rescorer import load_judge
+from latticework.pipeline.transcription.cleaning import cleaned
 from latticework.pipeline.transcription.decoders import fitting_graph, has_grammar, prepare_search
 from latticework.pipeline.transcription.options import TranscriptionOptions
 from latticework.pipeline.word_timing import timed_words
@@ -56,7 +57,7 @@ class Transcriber:
         return cls(model, decoder, attention, options.nbest)
 
     def transcript(self, name: str, chunks: Iterable[Emissions]) -> Transcript:
-        return decode_chunks(name, chunks, self.decoder, self.nbest, self.attention)
+        return decode_chunks(name, cleaned(chunks, self.model), self.decoder, self.nbest, self.attention)
 
     def by_channel(self, name: str, channels: Iterable[Any], listen: Listen) -> Transcript:
         """With each channel as a speaker."""

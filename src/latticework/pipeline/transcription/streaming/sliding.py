@@ -5,7 +5,9 @@ import time
 import numpy as np
 
 from latticework.models.protocol import AcousticModel, Decoder
+from latticework.models.seams import spliced
 from latticework.models.windows import Window
+from latticework.pipeline.transcription.cleaning import gather_marks
 from latticework.pipeline.transcription.streaming.listener import Listener
 from latticework.pipeline.transcription.streaming.ring_buffer import RingBuffer
 from latticework.transcript import Emissions, Hypothesis
@@ -14,7 +16,6 @@ from latticework.transcript import Emissions, Hypothesis
 _STEP, _LONGEST_STEP = 0.72, 6.0
 _OVERLAP = 3.2  # of one step's window with the last
 _REVISED = 1.6  # the last frames of a window lacked what came next, and the next window replaces them
-_AGREEMENT = 0.24
 _PREVIEW = 0.24  # a preview's window ends on a multiple of this
 _SHORTEST = 0.48  # less sound than this is heard as letters, whatever it is
 
@@ -48,7 +49,9 @@ class SlidingListener(Listener):
         self._search(self._scores[frames:])
 
     def emissions(self, window: Window) -> Emissions:
-        return self._model.window_emissions(window)
+        _, scores = self._model.score_window(window)
+        gather_marks(scores, self._model.vocabulary)  # the last word's stop may lie in the context
+        return self._model.kept_emissions(window, scores)
 
     def preview(self) -> None:
         end = self._buffer.end - (self._buffer.end - self.heard) % self._whole(_PREVIEW)
@@ -72,9 +75,9 @@ class SlidingListener(Listener):
         [new] = self._model.score([self._buffer.read(first, end)])
         seam = max(self.frames - self._whole(_REVISED) // self._stride, 0)
         new = new[self.start + seam - first // self._stride :]
-        width = self._whole(_AGREEMENT) // self._stride
-        kept = first_agreement(self._scores[seam:], new, width) if seam else 0
-        return np.concatenate([self._scores[: seam + kept], new[kept:]])
+        if seam:
+            new = spliced(self._scores[seam:], new, 0, self._model.vocabulary.blank)
+        return np.concatenate([self._scores[:seam], new])
 
     def _pace(self, load: float) -> None:
         """A step costs much the same however long it is, so one of twice the length halves the load."""
@@ -83,13 +86,3 @@ class SlidingListener(Listener):
             self.step, self._load = self.step * 2, self._load / 2
         elif self._load < _LIGHT and self.step > self._whole(_STEP):
             self.step, self._load = self.step // 2, self._load * 2
-
-
-def first_agreement(old: np.ndarray, new: np.ndarray, width: int) -> int:
-    """The middle of the first `width` frames whose best tokens are the same in both [T, V]; else 0.
-
-    Two windows may place one token a frame apart, and a seam there would double or drop it.
-    """
-    count = min(len(old), len(new))
-    same = (old[:count].argmax(axis=1) == new[:count].argmax(axis=1)).tobytes()
-    return found + width // 2 if (found := same.find(b"\1" * width)) >= 0 else 0

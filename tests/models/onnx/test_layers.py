@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+
+from latticework.models.onnx import layers, runtime
+from latticework.models.onnx.builder import Builder
+from latticework.models.onnx.model import exact_8_bits
+
+
+def multiply(folder, frames, weight, **options):
+    with (folder / runtime.WEIGHTS).open("wb") as file:
+        graph = Builder(file, exact_8_bits())
+        (folder / runtime.GRAPH).write_bytes(graph.serialized(layers.product(graph.input, weight, **options)))
+    return runtime.Network(folder)(frames)
+
+
+@pytest.mark.parametrize("floor", [0, layers.SWISH_FLOOR])
+def test_the_largest_sums_do_not_saturate(tmp_path, floor):
+    weight = np.random.default_rng(0).choice(np.float32([-1, 0, 1]), (64, 256))
+    frames = np.full((20, 256), 50, np.float32)
+    np.testing.assert_allclose(
+        multiply(tmp_path, frames, weight, floor=floor), frames @ weight.T, rtol=0.01, atol=1e-3
+    )
+
+
+def test_paired_weights_fit_16_bits_beside_any_input():
+    weight = np.random.default_rng(0).normal(0, 1, (50, 64)).astype("f4")
+    levels, scales = layers.quantized(weight, paired=True)
+    assert 255 * abs(levels.reshape(50, -1, 2).sum(axis=2, dtype=int)).max() < 2**15
+    assert (abs(levels * scales[:, None] - weight) <= 0.51 * scales[:, None]).all()
+
+
+def test_a_runtime_that_gets_the_sums_wrong_is_given_float32(monkeypatch):
+    class Saturating:
+        def run(self, _, inputs):
+            return [np.ones((len(inputs["input"]), 16), np.float32)]
+
+    monkeypatch.setattr(runtime, "session", lambda _: Saturating())
+    assert exact_8_bits.__wrapped__() == "float32"
+
+
+def test_one_loud_frame_does_not_coarsen_the_others(tmp_path):
+    random = np.random.default_rng(0)
+    weight, frames = (
+        random.normal(0, 1, (48, 256)).astype("f4"),
+        random.uniform(-0.2, 3, (5, 256)).astype("f4"),
+    )
+    frames[0] *= 1000
+    exact = frames @ weight.T
+    assert (multiply(tmp_path, frames, weight, floor=layers.SWISH_FLOOR) - exact)[1:].std() < 0.02 * exact[
+        1:
+    ].std()
