@@ -20,7 +20,7 @@ def screenshot():
     lw.save(lw.align("examples/lighthouse.flac", DAMAGED_TEXT), "page.html")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 860, "height": 470})
+        page = browser.new_page(viewport={"width": 860, "height": 480})
         page.goto(Path("page.html").resolve().as_uri())
         page.locator("#position").fill("4.3")
         page.locator("#position").blur()
