@@ -1,5 +1,6 @@
 """A corpus as training sees it: cepstra and texts in memory, and a list of what went wrong."""
 
+import itertools
 import logging
 import time
 from collections import Counter
@@ -30,7 +31,7 @@ FIVE_HOURS = 5 * 3600 * FRAME_RATE
 """The corpus on which the sizes of models were tuned."""
 
 _NARROW_SHARE = 0.2  # with this share of files below 16 kHz, all are read at 8 kHz
-_REPORT_SECONDS = 10
+_REPORT_SECONDS, _LONGEST_RUN = 10, 32
 _MISSING_SHOWN = 20
 
 
@@ -189,7 +190,15 @@ def _text(utterance: Utterance, encoding: str) -> str:
 
 def with_progress(what: str, action: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Apply `action` to each item on all cores, `reporting` how far it is."""
-    return list(reporting(what, map_ahead(action, items, 4 * core_count()), len(items)))
+    return list(reporting(what, in_runs(action, items), len(items)))
+
+
+def in_runs(action: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Apply `action` on all cores. A thread takes a run of items: one may cost less than its handover."""
+    lead = 4 * core_count()
+    size = min(1 + len(items) // lead, _LONGEST_RUN)
+    runs = (items[start : start + size] for start in range(0, len(items), size))
+    return itertools.chain.from_iterable(map_ahead(lambda run: [*map(action, run)], runs, lead))
 
 
 def reporting(what: str, results: Iterable[Result], count: int) -> Iterator[Result]:

@@ -8,18 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latticework._runtime.threads import parallel_map
 from latticework.models.gmm_hmm.aligner import BEAMS, Aligner, Occupancy
 from latticework.models.gmm_hmm.gmm import Gmm
 from latticework.models.gmm_hmm.model import HmmModel
 from latticework.models.gmm_hmm.projection import FrontEnd, SpeakerTransform, project, windows
 from latticework.phones.phone_set import FIRST_SPEECH_PDF
 from latticework.phones.utterance import UtteranceGraph
-from latticework.train.data import FIVE_HOURS, Clip, count_frames
+from latticework.train.data import FIVE_HOURS, Clip, count_frames, in_runs
 from latticework.train.gmm_hmm.lda import Scatter
 from latticework.train.gmm_hmm.mixtures import Statistics
-
-_RUN = 16  # utterances that a thread takes at once, since a short one costs less than handing it over
 
 
 class BestPath(NamedTuple):
@@ -60,8 +57,7 @@ def best_paths(
             return None
         return BestPath(*found, aligner.pdfs[found], aligner.occupancy(beams) if baum_welch else None)
 
-    runs = [range(len(clips))[start : start + _RUN] for start in range(0, len(clips), _RUN)]
-    return [path for paths in parallel_map(lambda run: [*map(find, run)], runs) for path in paths]
+    return [*in_runs(find, range(len(clips)))]
 
 
 def _matrices(front: FrontEnd, clips: list[Clip], speakers: list[SpeakerTransform]) -> dict[str, np.ndarray]:

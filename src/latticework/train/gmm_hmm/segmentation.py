@@ -95,7 +95,8 @@ def find_pieces(recordings: Transcribed, pronouncer: Pronouncer) -> list[list[Pi
     for index in np.random.default_rng(0).permutation(len(recordings)).tolist():
         if sum(len(each.cuts) - 1 for each in sample) >= _SAMPLE_PIECES:
             break
-        sample.append(_prepare(*recordings[index], pdfs_of).opening(pieces_of_each))
+        cepstra, words = recordings[index]
+        sample.append(_prepare(cepstra, words, pdfs_of).opening(pieces_of_each))
     scorer = _bootstrap(sample, pronouncer.phones)
     return parallel_map(lambda each: _pieces(_prepare(*each, pdfs_of), scorer), recordings)
 
