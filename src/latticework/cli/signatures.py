@@ -66,7 +66,8 @@ def _parameter(name: str, default: Any, kind: Any, option: Option) -> click.Para
         [kind] = set(get_args(kind)) - {NoneType}
     if get_origin(kind) is list:
         [kind], shown["nargs"], shown["callback"] = get_args(kind), -1, list
-    if check := shown.get("callback"):
+    check: Any = shown.get("callback")
+    if check:
         shown["callback"] = lambda context, parameter, value: check(value)
     shown["type"] = _type(kind, shown.pop("min", None), shown.pop("max", None))
     if isinstance(option, Argument):

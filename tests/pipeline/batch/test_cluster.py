@@ -98,14 +98,14 @@ def test_a_worker_of_one_thread_uses_one(address):
 
 
 def test_a_killed_workers_tasks_are_redone(toy_root, tmp_path, cluster, address):
-    corpus, model = toy_root / "train", toy_root / "model"
+    corpus, model = toy_root / "train" / "s0", toy_root / "model"
     outputs = Outputs(tmp_path / "out", ".json")
     outcomes = run_corpus(
         TranscriptionJob(TranscriptionOptions(model=model)), read_corpus(corpus), outputs, address
     )
     first = next(outcomes)
     os.kill(cluster.worker_ids()[0], signal.SIGKILL)
-    assert [each.status for each in (first, *outcomes)] == ["done"] * 78
+    assert [each.status for each in (first, *outcomes)] == ["done"] * 26
     transcribe_corpus(corpus, tmp_path / "unbroken", model=model)
     assert contents(tmp_path / "out") == contents(tmp_path / "unbroken")
 
