@@ -4,8 +4,9 @@ python benchmarks/streaming.py delay  MODEL [--every N]
 python benchmarks/streaming.py errors MODEL [--every N]
 python benchmarks/streaming.py hours  beam|graph [--live]
 
-MODEL is parakeet, wav2vec2, or the folder of an HMM model, which gets the novels trigram. The stream is the
-utterances of `clean` joined with nothing between them. --every N takes the first Nth of each speaker's.
+MODEL is granite, parakeet, wav2vec2, or the folder of an HMM model, which gets the novels trigram. The stream
+is the utterances of `clean` joined with nothing between them. --every N takes the first Nth of each
+speaker's.
 """
 
 import argparse
@@ -19,19 +20,22 @@ from common import DATA, MODELS, NOVELS_ARPA, emissions, references, report, voc
 import latticework as lw
 from latticework.io.audio import read_audio
 from latticework.io.corpus import read_corpus
+from latticework.models import GRANITE
 from latticework.models.protocol import AcousticModel
+from latticework.pipeline.transcription.options import TranscriptionOptions
 from latticework.pipeline.transcription.streaming import LiveStream
-from latticework.pipeline.transcription.transcriber import Transcriber, TranscriptionJob
+from latticework.pipeline.transcription.transcriber import Transcriber
 
 RATE = 16_000
 PACKET = 0.02  # seconds; a sound card's usual period
 NEAR = 0.4  # seconds; a partial result may time a word so far from where the final does
 HOURS = 8
+NETWORKS = MODELS | {"granite": GRANITE.name}
 
 
 def load(model):
-    job = TranscriptionJob(model=MODELS.get(model, model), lm=None if model in MODELS else NOVELS_ARPA)
-    return job.load()
+    lm = None if model in NETWORKS else NOVELS_ARPA
+    return Transcriber.load(TranscriptionOptions(model=NETWORKS.get(model, model), lm=lm))
 
 
 def utterances(every):
@@ -68,16 +72,22 @@ def in_real_time(transcriber, samples):
     return shown + [(clock, True, final) for final in timed(stream.finish)], work
 
 
+def plain(word):
+    return "".join(filter(str.isalnum, word.lower()))
+
+
 def delays(shown):
     """For each final word, seconds from its end until any word shows there, this word, and the final."""
     guesses, found = {}, []
     for clock, is_final, result in shown:
         for word in result.words:
-            guesses.setdefault((word.word, word.end), clock)
+            guesses.setdefault((plain(word.word), word.end), clock)
         for word in result.words if is_final else ():
             some = min(at for (_, end), at in guesses.items() if end > (word.start + word.end) / 2)
             this = min(
-                at for (text, end), at in guesses.items() if text == word.word and abs(end - word.end) < NEAR
+                at
+                for (text, end), at in guesses.items()
+                if text == plain(word.word) and abs(end - word.end) < NEAR
             )
             found.append(np.array([some, this, clock]) - word.end)
     return np.array(found).T
@@ -87,8 +97,8 @@ def delay(model, every):
     transcriber, samples = load(model), np.concatenate(list(utterances(every).values()))
     in_real_time(transcriber, samples[: 3 * RATE])
     shown, work = in_real_time(transcriber, samples)
-    seconds, limit = len(samples) / RATE, 1.0 if model in MODELS else 0.3
-    report(f"share of real time, {seconds:.0f} s", f"{work / seconds:.2f}", "under 1", work < seconds)
+    seconds, limit = len(samples) / RATE, 1.0 if model in NETWORKS else 0.3
+    report(f"share of real time, {seconds:.0f} s", f"{work / seconds:.2f}", "0.25", work <= seconds / 4)
     some, this, final = delays(shown)
     for what, values in {"some word shows": some, "the final word shows": this}.items():
         median, high, highest = np.percentile(values, [50, 90, 95])
@@ -101,15 +111,15 @@ def delay(model, every):
 def offline_texts(model, transcriber, audio):
     """{how: texts}. Taken one by one, utterances have their true bounds and speakers, as no stream has."""
     decode = transcriber.decoder.decode
-    if model not in MODELS:
+    if model not in NETWORKS:
         hmm = transcriber.model.model
         recordings = [hmm.cepstra(samples, RATE) for samples in audio.values()]
         scores = (hmm.scores(cepstra, hmm.unadapted_speaker([cepstra])) for cepstra in recordings)
         return {"unadapted, by utterance": [decode(each).text for each in scores]}
-    stored, whole = emissions(model, "clean"), np.concatenate(list(audio.values()))
+    hear, whole = transcriber.model.emissions, np.concatenate(list(audio.values()))
     return {
-        "on the same recording": [decode(transcriber.model.emissions(whole, RATE).log_probs).text],
-        "by utterance": [decode(stored[name].log_probs).text for name in audio],
+        "on the same recording": [decode(hear(whole, RATE).log_probs).text],
+        "by utterance": [decode(hear(samples, RATE).log_probs).text for samples in audio.values()],
     }
 
 
@@ -118,9 +128,9 @@ def errors(model, every):
     stream = LiveStream(transcriber, RATE, keep_up=False)
     finals = [final for samples in audio.values() for final in stream.advance(samples)] + stream.finish()
     spoken = " ".join(texts[name] for name in audio)
-    live = 100 * lw.count_errors(spoken, " ".join(final.text for final in finals)).wer
+    live = 100 * lw.count_errors(spoken, " ".join(final.text for final in finals), normalize=True).wer
     for how, heard in offline_texts(model, transcriber, audio).items():
-        offline = 100 * lw.count_errors(spoken, " ".join(heard)).wer
+        offline = 100 * lw.count_errors(spoken, " ".join(heard), normalize=True).wer
         figure = f"{live:.2f} against {offline:.2f} offline {how}, {live / offline - 1:+.1%}"
         report(f"WER, {len(spoken.split())} words", figure, "within 15%", live <= 1.15 * offline)
 
