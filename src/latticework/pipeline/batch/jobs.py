@@ -68,15 +68,12 @@ class ModelJob(ABC):
         return ""
 
     def groups(self, utterances: Sequence[Utterance]) -> dict[str, Group]:
-        model, speakers, groups = self.options.model, defaultdict(list), {}
-        is_loaded = isinstance(model, AcousticModel)
-        if model.frame_scorer if is_loaded else family_of(model).adapts_to_speakers:  # type: ignore[union-attr,arg-type]
+        model, speakers = self.options.model, defaultdict(list)
+        if model.frame_scorer if isinstance(model, AcousticModel) else family_of(model).adapts_to_speakers:
             for utterance in utterances:
                 speakers[utterance.speaker].append(utterance)
-        for speaker, spoken in speakers.items():
-            if len(spoken) > 1:
-                groups |= dict.fromkeys((each.id for each in spoken), Group(speaker, _sample(spoken)))
-        return groups
+        groups = {name: Group(name, _sample(spoken)) for name, spoken in speakers.items() if len(spoken) > 1}
+        return {each.id: group for name, group in groups.items() for each in speakers[name]}
 
     def threads_per_process(self) -> int | None:
         torch, model = sys.modules.get("torch"), self.options.model
