@@ -1,6 +1,8 @@
-"""Beam search with a language model beside ctc-beam-decoder (C++): speed, errors, long inputs and start-up.
+"""Beam search with a language model: speed, errors, long inputs and start-up.
 
-python benchmarks/beam_search.py
+The default model's is measured against its own network, and the others' beside ctc-beam-decoder (C++).
+
+python benchmarks/beam_search.py [default]
 """
 
 import gzip
@@ -14,12 +16,15 @@ import tracemalloc
 
 import jiwer
 import numpy as np
-from common import DATA, MODELS, NOVELS_ARPA, best_time, emissions, references, report, vocabulary
-from ctc_beam_decoder import build_ctcdecoder
+from common import DATA, NOVELS_ARPA, best_time, emissions, references, report, vocabulary
 
 import latticework as lw
+from latticework._runtime.threads import core_count, map_ahead
+from latticework.io.corpus import read_corpus
+from latticework.pipeline import TRANSCRIPTION_MODEL
+from latticework.search.greedy import GreedyDecoder
 
-SUBSETS = ("clean", "other")
+SUBSETS, PEER_MODELS = ("clean", "other"), ("wav2vec2", "parakeet")
 WER_TARGETS = {"clean": 2.9, "other": 9.8}  # for wav2vec2
 FIRST_DECODE = """
 import sys, time
@@ -32,6 +37,8 @@ print(time.perf_counter() - start)
 
 def peer_decoder(model, lm, arpa=NOVELS_ARPA):
     """The peer with its default settings. It is told the model's words, which lowers its error rate."""
+    from ctc_beam_decoder import build_ctcdecoder
+
     tokens = vocabulary(model)
     labels = [token if token.startswith("<") else token.upper().replace("|", " ") for token in tokens.tokens]
     labels[tokens.blank] = ""
@@ -50,6 +57,35 @@ def measure(decode, inputs, repeats=3):
     """Frames per second, and the texts. `decode` may return a text or a Hypothesis."""
     seconds, results = best_time(lambda: [decode(each) for each in inputs], repeats)
     return sum(map(len, inputs)) / seconds, [getattr(each, "text", each).upper() for each in results]
+
+
+def with_default_model(subset, **options):
+    """The references, and for greedy decoding and each named dict of `BeamDecoder`'s options, the texts and
+    the CPU time over the network's. The scores are too large to keep, so the network runs each time.
+    """
+    model, corpus = lw.load_model(TRANSCRIPTION_MODEL), read_corpus(DATA / "librispeech" / subset)
+    decoders = {name: lw.BeamDecoder(model.vocabulary, **each) for name, each in options.items()}
+    decoders["greedy"] = GreedyDecoder(model.vocabulary)
+    for decoder in decoders.values():  # loads the kernels
+        decoder.decode(model.emissions(corpus[0].audio).log_probs)
+    found, seconds, began = {name: [] for name in decoders}, dict.fromkeys(decoders, 0), time.process_time()
+    for scores in map_ahead(model.emissions, (item.audio for item in corpus), core_count()):
+        for name, decoder in decoders.items():
+            start = time.thread_time()
+            found[name].append(decoder.decode(scores.log_probs).text)
+            seconds[name] += time.thread_time() - start
+    network, texts = time.process_time() - began - sum(seconds.values()), references(subset)
+    return [texts[item.id] for item in corpus], found, {name: seconds[name] / network for name in decoders}
+
+
+def default_model(subset, lm):
+    texts, found, shares = with_default_model(subset, trigram={"lm": lm})
+    before, after = (
+        lw.count_errors(texts, found[name], normalize=True).wer for name in ("greedy", "trigram")
+    )
+    report(f"default {subset}, normalised WER", f"{before:.2%} -> {after:.2%}", "no rise", after <= before)
+    share = shares["trigram"]
+    report(f"default {subset}, time", f"{share:.2%} of the network's", "3%", share <= 0.03)
 
 
 def compare(model, subset, lm, tiny_lm, peer):
@@ -127,9 +163,13 @@ def start_up():
 
 def main():
     lm = lw.NGramLM.load(NOVELS_ARPA)
+    for subset in SUBSETS:
+        default_model(subset, lm)
+    if "default" in sys.argv[1:]:
+        return
     with gzip.open(DATA / "novels.txt.gz", "rt") as novels:
         tiny_lm = lw.NGramLM.train(itertools.islice(novels, 1000, 1020))
-    for model in MODELS:
+    for model in PEER_MODELS:
         peer = peer_decoder(model, lm)
         for subset in SUBSETS:
             compare(model, subset, lm, tiny_lm, peer)

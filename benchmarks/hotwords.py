@@ -1,15 +1,19 @@
-"""Hotwords beside ctc-beam-decoder (C++): errors on the listed words, errors on all others, and time.
+"""Hotwords: errors on the listed words, errors on all others, and time.
 
-python benchmarks/hotwords.py
+Models other than the default are measured beside ctc-beam-decoder (C++).
+
+python benchmarks/hotwords.py [default]
 """
 
+import sys
 from functools import partial
 
-from beam_search import SUBSETS, measure, peer_decoder, utterances
-from common import DATA, MODELS, NOVELS_ARPA, report, vocabulary
+from beam_search import PEER_MODELS, SUBSETS, measure, peer_decoder, utterances, with_default_model
+from common import DATA, NOVELS_ARPA, report, vocabulary
 from rapidfuzz.distance import Levenshtein
 
 import latticework as lw
+from latticework.text import plain_words
 
 SPOKEN = (DATA / "hotwords" / "spoken.txt").read_text().split()
 DISTRACTORS = (DATA / "hotwords" / "distractors.txt").read_text().split()
@@ -21,10 +25,10 @@ def error_rates(texts, found):
     """Percent of the listed words that are missed, and of errors on the others. Insertions count there."""
     listed, errors, counts = set(SPOKEN), [0, 0], [0, 0]
     for text, result in zip(texts, found, strict=True):
-        words = text.split()
+        words = plain_words(text)
         for word in words:
             counts[word not in listed] += 1
-        for edit in Levenshtein.editops(words, result.split()):
+        for edit in Levenshtein.editops(words, plain_words(result.upper())):
             errors[edit.tag == "insert" or words[edit.src_pos] not in listed] += 1
     return [100 * wrong / count for wrong, count in zip(errors, counts, strict=True)]
 
@@ -40,9 +44,24 @@ def compare(name, plain, biased, inputs, texts):
     return after[0], after[1] - before[1]
 
 
+def default_model(subset):
+    texts, found, _ = with_default_model(subset, listed={"hotwords": HOTWORDS})
+    before, after = error_rates(texts, found["greedy"]), error_rates(texts, found["listed"])
+    figure = f"listed {before[0]:.2f} -> {after[0]:.2f}, others {before[1]:.2f} -> {after[1]:.2f}"
+    if subset == "clean":
+        is_met = round(3 * after[0], 6) <= round(before[0], 6) and after[1] <= before[1]
+        report("default clean", figure, "a third of the misses, others no worse", is_met)
+    else:
+        print(f"     default {subset}: {figure}")
+
+
 def main():
+    for subset in SUBSETS:
+        default_model(subset)
+    if "default" in sys.argv[1:]:
+        return
     novels = lw.NGramLM.load(NOVELS_ARPA)
-    for model in MODELS:
+    for model in PEER_MODELS:
         tokens, peer = vocabulary(model), peer_decoder(model, None)
         for subset in SUBSETS:
             inputs, texts = utterances(model, subset)

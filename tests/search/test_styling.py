@@ -123,6 +123,16 @@ def test_a_single_quote_is_no_part_of_a_hotword():
     )
 
 
+def test_a_hotword_is_favoured_after_an_elision():
+    log_probs = said("▁ l ' c a", {"p": 0.6, "t": 0.4})
+    assert lw.BeamDecoder(VOCABULARY, hotwords=["cat"]).decode(log_probs).text == "l'cat"
+
+
+def test_a_hotword_keeps_its_possessive():
+    log_probs = said("▁the ▁cat", {"'": 0.9, "_": 0.1}, {"s": 0.9, "_": 0.1})
+    assert lw.BeamDecoder(VOCABULARY, hotwords=["cat"]).decode(log_probs).text == "the cat's"
+
+
 def test_a_hotword_reaches_further_among_thousands_of_pieces():
     def decoded(pieces):
         vocabulary = lw.Vocabulary(["<unk>", "▁in", "▁en", "quired", *(f"▁x{i}" for i in range(pieces))])

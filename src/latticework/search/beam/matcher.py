@@ -85,9 +85,15 @@ def compile_matcher(
 ) -> Matcher:
     """Build the automaton of `spell_phrases`' result, for a beam that is `width` nats wide."""
     per_letter = _BONUS_PER_LETTER + _LM_COST_PER_LETTER * lm_weight
-    bonuses = np.array([weight * per_letter * _letters(phrase) for phrase, weight in weights.items()])
-    automaton = _build_automaton([f" {phrase} " for phrase in weights], bonuses, _MOST_ADVANCED * width)
-    return Matcher(automaton, pack(_token_spellings(tokens) if weights else [""] * len(tokens.pieces)))
+    bonuses = {phrase: weight * per_letter * _letters(phrase) for phrase, weight in weights.items()}
+    # Or a name's bonus would strip its possessive. A model without punctuation would take plurals for those.
+    if tokens.vocabulary.is_punctuated:
+        bonuses = {f"{phrase}'s": bonus for phrase, bonus in bonuses.items() if phrase[-1] != "s"} | bonuses
+    phrases, spellings = [f" {phrase} " for phrase in bonuses], _token_spellings(tokens)
+    # A word may begin after an apostrophe, as in "l'Essex". None ends before one: "don" is not in "don't".
+    phrases, spellings = ([text.replace("'", "' ") for text in texts] for texts in (phrases, spellings))
+    automaton = _build_automaton(phrases, np.array([*bonuses.values()]), _MOST_ADVANCED * width)
+    return Matcher(automaton, pack(spellings if weights else [""] * len(spellings)))
 
 
 def _letters(phrase: str) -> int:
