@@ -130,8 +130,7 @@ def test_a_command_with_no_recording_replaces_only_what_is_unchanged():
 )
 @pytest.mark.slow
 def test_every_command_follows_the_rule(cli, monkeypatch, command, target):
-    for user in "models.registry", "pipeline.alignment":
-        monkeypatch.setattr(f"latticework.{user}.load_model", lambda *_, **__: ToneModel())
+    monkeypatch.setattr("latticework.models.registry._load", lambda *_: ToneModel())
     text = "1\n00:00:00,300 --> 00:00:00,700\noak\n" if command[0] == "convert" else "oak\n"
     Path("list.txt").write_text(text)
     assert [cli(*command, "-o", target).status for _ in range(2)] == [0, 0]
