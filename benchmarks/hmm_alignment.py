@@ -19,7 +19,8 @@ from praatio import textgrid
 import latticework as lw
 from latticework.io.audio import as_source, read_audio
 from latticework.io.corpus import read_corpus
-from latticework.pipeline.alignment import align_chunks, for_alignment
+from latticework.pipeline.alignment import align_chunks
+from latticework.pipeline.alignment.recognition import listener
 from latticework.pipeline.batch.jobs import AlignmentJob
 from latticework.pipeline.batch.runner import run_corpus
 from latticework.pipeline.options import AlignmentOptions
@@ -62,7 +63,7 @@ def joined(subset, count):
 
 def mismatch(model, subset="clean"):
     """The text has no punctuation, so it gives no hint of where its sentences end."""
-    rng, foreign, model = np.random.default_rng(2), novels(20_000), for_alignment(model)
+    rng, foreign, model = np.random.default_rng(2), novels(20_000), listener(model)
     clips, sentences = joined(subset, 4)
     before, after = np.concatenate(clips[:22]), np.concatenate(clips[22:])
     clean = align_chunks(

@@ -38,7 +38,7 @@ class Reading:
     emissions: lw.Emissions
     spans: np.ndarray
 
-    def align(self, text, chunk_frames=None):
+    def align(self, text, chunk_frames=None, **options):
         whole, chunks = self.emissions, []
         step, ticks = chunk_frames or len(whole.log_probs), whole.stride // TICK
         for start in range(0, len(whole.log_probs), step):
@@ -47,7 +47,20 @@ class Reading:
             chunks.append(
                 replace(whole, log_probs=frames, loudness=loudness, samples=len(frames) * whole.stride)
             )
-        return align_chunks("reading", chunks, text, self.vocabulary)
+        return align_chunks("reading", chunks, text, self.vocabulary, **options)
+
+    def drowned(self, start=0.0, end=np.inf, kept=0.0):
+        """The same under a noise between these seconds, in which the model is unsure, and keeps few tokens."""
+        whole, rng = self.emissions, np.random.default_rng(0)
+        log_probs, loudness = whole.log_probs.copy(), whole.loudness.copy()
+        seconds = np.arange(len(log_probs)) * whole.stride / RATE
+        frames = np.flatnonzero((start <= seconds) & (seconds < end))
+        lost = frames[rng.random(len(frames)) >= kept]
+        log_probs[lost] = -16
+        log_probs[lost, self.vocabulary.blank] = 0
+        log_probs[frames, self.vocabulary.blank] = np.maximum(log_probs[frames, self.vocabulary.blank], -0.5)
+        loudness.reshape(len(log_probs), -1)[frames] = -22
+        return replace(self, emissions=replace(whole, log_probs=log_probs, loudness=loudness))
 
 
 def read(speech, vocabulary=LETTERS, errors=0.0):

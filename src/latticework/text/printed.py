@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from enum import Enum
 from typing import NamedTuple
 
-from latticework.text import is_unspaced, word_spans
+from latticework.text import compiled, is_unspaced, word_spans
 
 IsWord = Callable[[str], bool]
 """Whether a lexicon has a word, as it is written. That overrules every guess made here."""
@@ -20,19 +20,18 @@ HYPHENS = "-\u2010\xad"
 _LONGEST_LABEL = 60  # characters
 _LINES_A_TURN = 20  # at most, on average; wrapped prose begins a line with a name and a colon more seldom
 _NAME_WORD = r"[^\W\d_][\w'’.\u0300-\u036f\u0900-\u0dff-]*+"
-_NAME = rf"{_NAME_WORD}(?: (?:{_NAME_WORD}|#?\d{{1,3}}|&)){{0,3}}"
+_NAME = rf"{_NAME_WORD}(?: (?:{_NAME_WORD}|#?\d{{1,3}}|&)){{0,4}}"
 # What comes before the colon: the start of a line or the end of a sentence, and then the name.
-_LABEL = re.compile(
-    r"(?:(?P<line>^[^\S\n]*(?:[-–—] ?|>>+ ?|[\[(]?[\d:.,]{4,12}[\])]? )?)"
+_LABEL = (
+    r"(?m)(?:(?P<line>^[^\S\n]*(?:[-–—] ?|>>+ ?|[\[(]?[\d:.,]{4,12}[\])]? )?)"
     r"|[.!?…\]\"”] +(?:>>+ ?|- )?|[。！？])"
     rf"(?P<label>[*\[]{{0,2}}(?P<name>{_NAME})[*\]]{{0,2}}"
-    r"(?: ?[(\[][^()\[\]\n]*[)\]]| [\d:]{4,8})?[ \xa0]?)\Z",
-    re.MULTILINE,
+    r"(?: ?[(\[][^()\[\]\n]*[)\]]| [\d:]{4,8})?[ \xa0]?)\Z"
 )
-_COLONS = {":": re.compile(r":(?:\*\*)?(?=\s|\Z|[^\x00-\u2fff]|[A-Z][a-z' ])"), "：": re.compile("：")}
-_NEXT_CHARACTER = re.compile(r"\s*(.?)")
-_ROLE = re.compile(r"(?i)(?:speaker|spk|sprecher(?:in)?|locuteur|hablante|s|p)[ _#-]*\d+|interviewe[er]")
-_HEADING = re.compile(
+_COLONS = {":": r":(?:\*\*)?(?=\s|\Z|[^\x00-\u2fff]|[A-Z][a-z' ])", "：": "："}
+_NEXT_CHARACTER = r"\s*(.?)"
+_ROLE = r"(?i)(?:speaker|spk|sprecher(?:in)?|locuteur|hablante|s|p)[ _#-]*\d+|interviewe[er]"
+_HEADING = (
     r"(?i)(?:note|warning|caution|important|remember|example|step|chapter|part|section|book|act|scene|lesson"
     r"|rule|tip|figure|table|first|second|third|finally|look|listen|kapitel|chapitre|capítulo|achtung)\b"
     r"|(?:i|he|she|it|we|they|you|and|but|this|that|there) "
@@ -40,7 +39,7 @@ _HEADING = re.compile(
 )
 _PARTICLES = {"de", "del", "der", "di", "da", "la", "le", "van", "von", "bin", "al", "of", "&"}
 
-_SOUND = re.compile(
+_SOUND = (
     r"(?i)\b(?:laugh|chuckl|giggl|applau|clap|cheer|cough|sigh|gasp|groan|grunt|sniff|sneez|sob|scream|whisper"
     r"|shout|mumbl|murmur|exhal|inhal|breath|pause|nod|beep|chatter|scoff|stammer|stutter|overlap)"
     r"(?:e|[bdp]?(?:s|es|ed|ing)|ter|se|ds?)?\b"
@@ -48,36 +47,34 @@ _SOUND = re.compile(
     r"|cries|throat|sic|ph|phonetic|lacht|lachen|gelächter|beifall|applaus|musik|unverständlich|rires?"
     r"|applaudissements|musique|soupire?|risas?|ríe|aplausos|música)\b|^(?:大?笑[声聲]?|[掌鼓][声聲掌]|音[乐樂楽]|拍手)$"
 )
-_VOICE = re.compile(r"<v(?:\.[^\s<>]+)?[ \t]+([^<>\n]{1,80})>")
+_VOICE = r"<v(?:\.[^\s<>]+)?[ \t]+([^<>\n]{1,80})>"
 _AFTER_TAG = r"[.,;:!?]*"
 _TAGS = {
-    "[": re.compile(r"\[[^\[\]\n]{0,120}(?:\n[^\[\]\n]{1,80})?\]" + _AFTER_TAG),
-    "{": re.compile(r"\{[^{}\n]{1,60}\}" + _AFTER_TAG),
-    "<": re.compile(
-        r"<(?:/?[\w.:-]{1,40}/?|(?<!\w<)[^\W\d]+(?: [^\W\d]+){1,3}|(?i:font|span) [^<>\n]{1,80})>"
-    ),
-    **{note: re.compile(f"{note}[{note}\ufe0f]*") for note in "♪♫♬♩🎵🎶"},
+    "[": r"\[[^\[\]\n]{0,120}(?:\n[^\[\]\n]{1,80})?\]" + _AFTER_TAG,
+    "{": r"\{[^{}\n]{1,60}\}" + _AFTER_TAG,
+    "<": r"<(?:/?[\w.:-]{1,40}/?|(?<!\w<)[^\W\d]+(?: [^\W\d]+){1,3}|(?i:font|span) [^<>\n]{1,80})>",
+    **{note: f"{note}[{note}\ufe0f]*" for note in "♪♫♬♩🎵🎶"},
 }
 # These hold spoken words as often as tags.
 _BRACKETS = {
-    "(": re.compile(r"\(\(?([^()\n]{1,60})\)\)?" + _AFTER_TAG),
-    "（": re.compile("（([^（）\n]{1,12})）"),
-    "【": re.compile("【([^【】\n]{1,12})】"),
-    "*": re.compile(r"\*([^\W\d][^*\n]{1,30})\*"),
+    "(": r"\(\(?([^()\n]{1,60})\)\)?" + _AFTER_TAG,
+    "（": "（([^（）\n]{1,12})）",
+    "【": "【([^【】\n]{1,12})】",
+    "*": r"\*([^\W\d][^*\n]{1,30})\*",
 }
 _LONGEST_TAG = 4  # words, in round brackets
-_BETWEEN_SENTENCES = re.compile(r"(?:^-?|[.!?…:>♪])[^\S\n]*\Z", re.MULTILINE)
-_NEW_SPEAKER = re.compile(r">>(?<!\S>>)>*")
+_BETWEEN_SENTENCES = r"(?m)(?:^-?|[.!?…:>♪])[^\S\n]*\Z"
+_NEW_SPEAKER = r">>(?<!\S>>)>*"
 
-_DASH = re.compile(r"(?<=[^\s.…—―–-])(?:[—―]+|(?<!\d)–|–(?!\d)|--+|\.{3,}|…+)(?=[\"'“‘(¿¡]*\w)")
+_DASH = r"(?<=[^\s.…—―–-])(?:[—―]+|(?<!\d)–|–(?!\d)|--+|\.{3,}|…+)(?=[\"'“‘(¿¡]*\w)"
 _BROKEN_WORDS = {
-    hyphen: re.compile(rf"{hyphen}(?<=[^\W\d_].)[^\S\n]*\n[^\S\n]*(?=([^\W\d_]++)(?!:\s+[A-Z])(-?))")
+    hyphen: rf"{hyphen}(?<=[^\W\d_].)[^\S\n]*\n[^\S\n]*(?=([^\W\d_]++)(?!:\s+[A-Z])(-?))"
     for hyphen in HYPHENS
 }
-_WORD_SO_FAR = re.compile(r"(?<![\w-])[\w-]++\Z")
+_WORD_SO_FAR = r"(?<![\w-])[\w-]++\Z"
 _LONGEST_WORD = 60
-_COMPOUND = re.compile(r"(?<!\w)\w++-\w+")
-_KEEPS_HYPHEN = re.compile(r"(?i)well|self|half|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|.*-.*")
+_COMPOUND = r"(?<!\w)\w++-\w+"
+_KEEPS_HYPHEN = r"(?i)well|self|half|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|.*-.*"
 
 
 class Kind(Enum):
@@ -149,15 +146,17 @@ def _no_word(word: str) -> bool:
     return False
 
 
-def _find(patterns: dict[str, re.Pattern[str]], text: str) -> Iterator[re.Match[str]]:
-    return (found for mark, pattern in patterns.items() if mark in text for found in pattern.finditer(text))
+def _find(patterns: dict[str, str], text: str) -> Iterator[re.Match[str]]:
+    for mark, pattern in patterns.items():
+        if mark in text:
+            yield from compiled(pattern).finditer(text)
 
 
 def _words(text: str, start: int, end: int, is_word: IsWord) -> Iterator[tuple[int, int]]:
     for first, last in word_spans(text[start:end]):
         first, last = start + first, start + last
         if not (word := text[first:last]).isalpha():
-            cuts = [dash.end() for dash in _DASH.finditer(text, first, last)]
+            cuts = [dash.end() for dash in compiled(_DASH).finditer(text, first, last)]
             for cut in cuts if cuts and not is_word(word) else ():
                 yield first, cut
                 first = cut
@@ -188,14 +187,14 @@ def _holds_tag(brackets: re.Match[str]) -> bool:
     text, (start, end), inside = brackets.string, brackets.span(), brackets[1].strip()
     if not inside or len(inside.split()) > _LONGEST_TAG:
         return False
-    if _SOUND.search(inside):
+    if compiled(_SOUND).search(inside):
         return True
     following = text[end : end + 4].lstrip(" \t\r")[:1]
     return (
         text[start] != "*"
         and inside[-1].isalpha()
         and (following in "\n" or following.isupper())
-        and _BETWEEN_SENTENCES.search(text, max(start - 4, 0), start) is not None
+        and compiled(_BETWEEN_SENTENCES).search(text, max(start - 4, 0), start) is not None
     )
 
 
@@ -204,18 +203,18 @@ def _labels(text: str, is_word: IsWord) -> Iterator[_Aside]:
     candidates = []
     for colon in _find(_COLONS, text):
         at = colon.start()
-        found = _LABEL.search(
+        found = compiled(_LABEL).search(
             text, max(at - _LONGEST_LABEL, text.rfind("\n", max(at - _LONGEST_LABEL, 0), at)), at
         )
         if found and _is_name(name := found["name"]) and not is_word(found["label"].split()[-1] + colon[0]):
-            following = _NEXT_CHARACTER.match(text, colon.end(), colon.end() + 8)
+            following = compiled(_NEXT_CHARACTER).match(text, colon.end(), colon.end() + 8)
             label = _Aside(found.start("label"), colon.end(), Kind.LABEL, name)
             candidates.append((label, name, found["line"] is not None, following[1] if following else ""))
     counts = Counter(name for _, name, *_ in candidates)
     lines = sum(opens_line for _, _, opens_line, _ in candidates)
     is_dialogue = lines > 1 and lines * _LINES_A_TURN > text.count("\n")
     for label, name, opens_line, following in candidates:
-        if _ROLE.fullmatch(name) or (name.isupper() and (opens_line or following.isupper())):
+        if compiled(_ROLE).fullmatch(name) or (name.isupper() and (opens_line or following.isupper())):
             yield label
         elif name[0].islower() or not opens_line:
             if counts[name] > 1 and (opens_line or not (name[0].islower() or following.islower())):
@@ -225,12 +224,12 @@ def _labels(text: str, is_word: IsWord) -> Iterator[_Aside]:
 
 
 def _is_name(name: str) -> bool:
-    if _HEADING.match(name) or (is_unspaced(name) and len(name) > 6):
+    if compiled(_HEADING).match(name) or (is_unspaced(name) and len(name) > 6):
         return False
     words = name.split()
     return (
         len(words) == 1
-        or _ROLE.fullmatch(name) is not None
+        or compiled(_ROLE).fullmatch(name) is not None
         or not any(word[0].islower() for word in [words[0], words[-1], *set(words) - _PARTICLES])
     )
 
@@ -240,17 +239,17 @@ def _line_end_hyphens(text: str, is_word: IsWord) -> Iterator[tuple[int, int, st
     compounds = None
     for found in _find(_BROKEN_WORDS, text):
         start, tail = found.start(), found[1]
-        before = _WORD_SO_FAR.search(text, max(start - _LONGEST_WORD, 0), start)
+        before = compiled(_WORD_SO_FAR).search(text, max(start - _LONGEST_WORD, 0), start)
         head = before[0] if before else ""
         # Before a capital the hyphen marks an interruption, and in "Ein- und Ausgang" an omission.
         continues = tail[0].islower() or (head.isupper() and tail.isupper())
         if not continues or tail in ("und", "oder") or is_word(head + "-"):
             continue
         if compounds is None:
-            compounds = set(_COMPOUND.findall(text.lower()))
+            compounds = set(compiled(_COMPOUND).findall(text.lower()))
         is_compound = (
             found[2]
-            or _KEEPS_HYPHEN.fullmatch(head)
+            or compiled(_KEEPS_HYPHEN).fullmatch(head)
             or f"{head}-{tail}".lower() in compounds
             or is_word(f"{head}-{tail}")
             or (is_word(head) and is_word(tail))

@@ -119,6 +119,8 @@ class _Reader:
         if self.code == "zh" and bare.endswith("%"):
             parts.insert(0, parts.pop())
         ways = _then(*parts)
+        if re.fullmatch(r"\d+(?:-\d+)+", bare):  # as in a telephone number
+            ways = _in_turns(ways, self.digits(bare.replace("-", "")))
         return self.in_context(word, ways, before, after) if bare.isdecimal() else ways
 
     def lettered(self, word: str, before: str, after: str) -> Ways:

@@ -22,8 +22,8 @@ def clean(example, model):
 def test_the_example(clean, example):
     assert (clean.id, clean.text, clean.gaps) == ("lighthouse", example.text.strip(), ())
     assert [word.word for word in clean.words] == example.text.split()
-    assert statuses(clean) == "a" * 13 + "e" + "a" * 13
-    assert min(word.confidence for word in clean.words if word.status == "aligned") > 0.9
+    assert statuses(clean) == "a" * 27
+    assert min(word.confidence for word in clean.words) > 0.9
     assert_in_order(clean)
 
 

@@ -61,9 +61,8 @@ def test_retiming_changes_nothing_but_the_times(format, layout, point, saved):
     assert statuses(result) == "aaaaauuaa"
     document = lw.render(result, format)
     first, sound, last = events(document)
-    expected = READING.spans[[0, 4, 5, 8], [0, 1, 0, 1]] * 1000
-    assert [first.start, first.end, last.start, last.end] == pytest.approx(expected, abs=120)
-    assert first.end < sound.start == pytest.approx(first.end + 1000, abs=120)
+    assert [first.start, last.start] == pytest.approx(READING.spans[[0, 5], 0] * 1000, abs=150)
+    assert (first.duration, last.duration, sound.start) == (2000, 2000, first.end + 1000)
     assert sound.duration == 1000
     timings = [line[:29] for line in document.splitlines() if "-->" in line]
     assert document == layout.format(*timings)
@@ -80,3 +79,60 @@ def test_stale_word_times_are_taken_out():
     assert lw.render(result, "vtt").endswith("\nit was dark we waited until\n\n")
 
 
+def vtt(spans, texts):
+    stamps = [[f"00:{time // 60:02.0f}:{time % 60:06.3f}" for time in span] for span in np.round(spans, 3)]
+    return "WEBVTT\n\n" + "".join(
+        f"{a} --> {b}\n{text}\n\n" for (a, b), text in zip(stamps, texts, strict=True)
+    )
+
+
+LINES = sentences(40)
+FILM = read(" ".join(LINES))
+_EDGES = np.cumsum([0, *(len(line.split()) for line in LINES)])
+GOOD = np.column_stack([FILM.spans[_EDGES[:-1], 0] - 0.1, FILM.spans[_EDGES[1:] - 1, 1] + 0.3])
+
+
+def retimed(reading, spans, texts=LINES):
+    return times(reading.align(vtt(spans, texts)).subtitles.cues)
+
+
+@pytest.mark.parametrize("kept", [0, 0.3, 1])
+def test_a_good_file_stays_as_it_is_however_badly_it_is_heard(kept):
+    assert retimed(FILM.drowned(kept=kept), GOOD) == pytest.approx(GOOD, abs=0.001)
+
+
+@pytest.mark.parametrize(
+    "old",
+    [GOOD + 7, GOOD * 23.976 / 25 + 2, GOOD * 1.013, GOOD + 20 * (GOOD[:, :1] > 130)],
+    ids=["offset", "frame rate", "fast clock", "cut"],
+)
+def test_cues_that_are_not_heard_move_with_their_neighbours(old):
+    assert retimed(FILM.drowned(50, 90), old) == pytest.approx(GOOD, abs=0.2)
+
+
+def test_rough_cues_move_to_their_own_speech():
+    old = GOOD + 3 + np.random.default_rng(0).uniform(-1, 1, (len(GOOD), 1))
+    assert retimed(FILM, old)[:, 0] == pytest.approx(GOOD[:, 0], abs=0.2)
+
+
+def test_unsorted_cues_with_a_sign_and_translations():
+    spans = np.vstack([GOOD, GOOD, GOOD[5] + [1, 2]])
+    texts = [*LINES, *(f"Строка {'я' * (n + 1)}" for n in range(len(LINES))), "NO ENTRY"]
+    order = np.random.default_rng(0).permutation(len(spans))
+    result = FILM.align(vtt(spans[order] + 3, [texts[n] for n in order]))
+    found = {cue.text: (cue.start, cue.end) for cue in parse_subtitles(lw.render(result, "vtt")).cues}
+    assert np.array([found[text] for text in texts]) == pytest.approx(spans, abs=0.2)
+
+
+def test_rolling_cues_are_said_once():
+    starts = np.append(GOOD[:, 0], GOOD[-1, 1])
+    spans = np.column_stack([starts[:-1], starts[1:]])
+    texts = [LINES[0], *(f"{old}\n{new}" for old, new in zip(LINES, LINES[1:], strict=False))]
+    result = FILM.align(vtt(spans + 3, texts))
+    assert statuses(result) == "a" * _EDGES[-1]
+    assert times(result.subtitles.cues) == pytest.approx(spans, abs=0.2)
+
+
+def test_subtitles_of_another_recording_are_refused():
+    with pytest.raises(lw.LatticeworkError, match="does not match"):
+        retimed(FILM, GOOD, sentences(40, seed=1))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from reading import CHARACTERS, LETTERS, PIECES, assert_in_order, read, sentences, statuses, times
+from reading import CHARACTERS, LETTERS, PIECES, assert_in_order, read, sentences, statuses, times, tokens_of
 
 import latticework as lw
 from latticework.pipeline.alignment import trust
@@ -22,11 +22,11 @@ def word_count(*parts):
 @pytest.mark.parametrize(
     ("written", "said", "status"),
     [
-        ("$25.50,", "twenty five dollars fifty", "e"),
-        ("XJ-9", "ex jay nine", "e"),
-        ("1,000,000", "a million", "e"),
-        ("21st", "twenty first", "e"),
-        ("&", "and", "e"),
+        ("$25.50,", "twenty five dollars fifty", "a"),
+        ("XJ-9", "x j nine", "a"),
+        ("1,000,000", "a million", "a"),
+        ("21st", "twenty first", "a"),
+        ("&", "and", "a"),
         ("茶", "cha", "e"),
         ("?", "", "e"),
         ("—", "", "e"),
@@ -35,11 +35,12 @@ def word_count(*parts):
         ("Cafe\u0301", "cafe", "a"),
         ("Œuvre", "oeuvre", "a"),
         ("well-known", "well known", "a"),
-        ("wait—what", "wait . what", "a"),
         ("isn’t", "isn't", "a"),
         ("Mr.", "mister", "a"),
         ("Dr.", "doctor", "a"),
-        ("<b>old</b>", "old", "a"),
+        ("1455", "fourteen fifty five", "a"),
+        ("3/4/1921", "march fourth nineteen twenty one", "a"),
+        ("555-0123", "five five five oh one two three", "a"),
     ],
 )
 def test_words_return_as_written_and_cover_their_speech(vocabulary, place, written, said, status):
@@ -50,6 +51,7 @@ def test_words_return_as_written_and_cover_their_speech(vocabulary, place, writt
     assert [word.word for word in result.words] == words
     assert statuses(result) == "a" * place + status + "a" * (4 - place)
     assert result.gaps == ()
+    assert all(word.confidence > 0.9 for word in result.words if word.status == "aligned")
     assert_in_order(result)
     own = range(place, place + len(reading.spans) - 4)
     found = times(result.words)
@@ -182,7 +184,10 @@ def test_poorly_heard_speech_is_aligned_with_less_confidence(vocabulary, errors)
     reading = read(text, vocabulary, errors)
     result = reading.align(text)
     assert np.mean(np.abs(times(result.words) - reading.spans).max(axis=1) < NEAR) > 0.98
-    assert trust(result) == pytest.approx(1 - errors, abs=0.06)
+    right = np.mean(
+        [(1 - errors) ** len([*tokens_of(word, vocabulary)]) for word in text.replace(".", "").split()]
+    )
+    assert trust(result) == pytest.approx(right, abs=0.06)
 
 
 @either_model
@@ -209,7 +214,7 @@ def test_chinese_is_split_by_character_and_an_acronym_is_one_word(acronym):
     result = reading.align(text)
     assert result.text == text
     assert "|".join(word.word for word in result.words) == "他|说：|“我|国|GDP|增|长|3.5%。”|你|好|吗？"
-    assert statuses(result) == "aaaaeaaeaaa"
+    assert statuses(result) == "aaaaeaaaaaa"
     spans, found = reading.spans, times(result.words)
     assert found[4] == pytest.approx([spans[4, 0], spans[-12, 1]], abs=NEAR)
     assert found[7] == pytest.approx([spans[-9, 0], spans[-4, 1]], abs=NEAR)

@@ -13,14 +13,15 @@ import functools
 import math
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from latticework._runtime.files import StrPath
+from latticework.errors import LatticeworkError
 from latticework.io.audio import Audio, Recording, as_source
 from latticework.io.formats import parse_text
 from latticework.io.formats.page.sound import replayable
@@ -35,7 +36,7 @@ from latticework.pipeline.alignment.phone_timing import time_phones
 from latticework.pipeline.alignment.reading import Reading, read, without_translations
 from latticework.pipeline.alignment.recognition import Phones, listener, recognize
 from latticework.pipeline.alignment.retiming import retime
-from latticework.pipeline.alignment.second_opinion import excerpts_for, merge, open_questions
+from latticework.pipeline.alignment.second_opinion import Second, hear_again, open_questions
 from latticework.pipeline.alignment.spelling import Alphabet, Script, letters_of, spell
 from latticework.pipeline.alignment.word_timing import time_words
 from latticework.pipeline.options import NO_MODEL, AlignmentOptions
@@ -67,13 +68,6 @@ def align(
     return replace(Aligner(chosen).align(name, sound, content), audio=sound)
 
 
-class Second(NamedTuple):
-    """A sound that can be read again, and what gives the model that is to hear it."""
-
-    sound: Sound
-    model: Callable[[], AcousticModel]
-
-
 class Aligner:
     """The models of some options. The second is loaded when it is first needed."""
 
@@ -82,9 +76,8 @@ class Aligner:
         self._load = functools.partial(load_model, device=options.device, precision=options.precision)
         model = self._load(options.model)
         self.model = listener(model.phone_aligner) if model.phone_aligner else model
-        self._second = options.second_model or (
-            TRANSCRIPTION_MODEL if options.model == ALIGNMENT_MODEL else NO_MODEL
-        )
+        default = TRANSCRIPTION_MODEL if model.name == ALIGNMENT_MODEL else NO_MODEL
+        self._second = options.second_model or default
 
     def align(
         self, name: str, sound: Sound, text: str, chunks: Iterable[Emissions] | None = None
@@ -102,7 +95,10 @@ class Aligner:
 
     def _second_model(self) -> AcousticModel:
         with self._loading:
-            self._second = model = self._load(self._second)
+            try:
+                self._second = model = self._load(self._second)
+            except LatticeworkError as error:
+                raise LatticeworkError(f"{error}; --second-model {NO_MODEL} aligns without it") from error
         return model
 
 
@@ -162,16 +158,11 @@ def _what_was_spoken(
     if trust_text:
         checks.check_fit(script, heard.emissions.duration)
     match, witness = match_text(heard, script), heard
-    agrees = checks.is_missed_word(heard, script) or checks.agrees(match, heard, script)
+    agrees = checks.agrees(match, heard, script)
     if second and len(questions := open_questions(match, heard, script)):
-        excerpts, there = excerpts_for(questions, match, second.sound, heard.emissions.duration)
-        model, part = second.model(), script.take(there)
-        witness = confusion_network(
-            model.emission_chunks(excerpts), letters_of(model.vocabulary), part, reading.language
-        )
-        opinion = match_text(witness, part)
-        agrees = agrees or checks.agrees(opinion, witness, part)
-        match = merge(match, force_text(opinion, witness, part, trust_text), questions, excerpts, there)
+        opinion = hear_again(second, questions, match, reading, heard.emissions.duration)
+        witness, agrees = opinion.heard, agrees or checks.agrees(opinion.match, opinion.heard, opinion.script)
+        match = opinion.merged(force_text(match, heard, script, trust_text), trust_text)
     elif agrees or trust_text:
         match = force_text(match, heard, script, trust_text)
     # Subtitles that no model can hear are as good as they were.

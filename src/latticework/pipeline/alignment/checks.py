@@ -25,6 +25,7 @@ _SHORTEST_WORD, _LONGEST_WORD = 0.1, 2.0  # seconds, as a clip of its own
 _ENOUGH_TO_JUDGE = 12  # a word or two can be misheard entirely
 _BEYOND_CHANCE = 200  # two different texts do not share this many
 _CHANCE_EVIDENCE = 0.23  # the share of its letters that any text finds in unclear speech
+_PHRASE = 6  # words; an HMM's search favours the trigrams of the text, so a decoy must keep most
 _DECOY_MARGIN = 4.0  # nats, times the root of the count of letters
 
 
@@ -63,15 +64,14 @@ def check_text(text: str) -> None:
         raise LatticeworkError("the text is empty" + " but for punctuation" * bool(text.strip()))
 
 
-def is_missed_word(heard: ConfusionNetwork, script: Script) -> bool:
-    """Whether a clip is about as long as its word or two, and sounds like speech, but no letter was heard."""
+def _is_one_word(heard: ConfusionNetwork, script: Script) -> bool:
+    """Whether text and speech are both a word or two, which a model can mishear entirely, or miss."""
     loudness = heard.emissions.loudness
-    return (
-        not len(heard.said)
-        and script.least.sum() < _ENOUGH_TO_JUDGE
-        and _SHORTEST_WORD <= heard.emissions.duration <= _LONGEST_WORD
-        and loudness.max() > max(loudness.min() + _SPEECH_SWING, _SILENCE)
+    sounds_like_a_word = _SHORTEST_WORD <= heard.emissions.duration <= _LONGEST_WORD and loudness.max() > max(
+        loudness.min() + _SPEECH_SWING, _SILENCE
     )
+    letters = max(script.least.sum(), len(heard.said) * script.weight)
+    return letters < _ENOUGH_TO_JUDGE and bool(len(heard.said) or sounds_like_a_word)
 
 
 def check_sound(heard: ConfusionNetwork) -> None:
@@ -90,6 +90,8 @@ def check_fit(script: Script, duration: float) -> None:
 
 def agrees(match: Match, heard: ConfusionNetwork, script: Script) -> bool:
     """Whether the text is this recording's. A chapter agrees with its book, so the shorter sets the measure."""
+    if _is_one_word(heard, script):
+        return True
     words, weight = match.words[match.is_timed], script.weight
     possible = min(len(heard.said), script.literal.sum())
     written = words["letters"].sum()
@@ -106,7 +108,7 @@ def is_heard_well(heard: ConfusionNetwork) -> bool:
 
 
 def _margin(heard: ConfusionNetwork, script: Script) -> float:
-    """How much better the text fits than the same words backwards, when both are forced through.
+    """How much better the text fits than its phrases in reverse order, when both are forced through.
 
     Noise raises the cost of the two alike, so this tells a text that is heard badly from a wrong one.
     """
@@ -114,7 +116,8 @@ def _margin(heard: ConfusionNetwork, script: Script) -> float:
     if not letters or FASTEST * letters > duration:
         return 0.0
     whole = Stretches(np.array([0]), np.array([len(script)]), np.array([[0, duration]]))
-    decoy = script.take(np.arange(len(script))[::-1])
+    phrases = np.arange(len(script)) // np.clip(len(script) // _PHRASE, 1, _PHRASE)
+    decoy = script.take(np.argsort(-phrases, kind="stable"))
     return (match_text(heard, decoy, whole).cost - match_text(heard, script, whole).cost) / np.sqrt(letters)
 
 

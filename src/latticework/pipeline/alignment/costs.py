@@ -12,6 +12,8 @@ _EDIT = 6.0  # a letter that is only heard, or only written
 _PASS_LETTER, _PASS_SYLLABLE = 2.0, 3.75
 _BETWEEN_WORDS = 1.5  # more for a letter that is heard between two words, since texts leave out whole words
 _GUESS = 0.75  # a wildcard costs this much more, so that a number leaves the speech after it alone
+# A word that is only written is skipped whole, or it would take odd letters from its neighbours.
+_SKIP_WORD, _SKIP_LETTER = 5.0, 0.5
 _PARTING = 4.0  # the model and the text disagree on whether a word begins here
 _LONGEST_HOLD = 0.4  # seconds between two letters of a word
 _HOLD = 20.0  # for each second more
@@ -71,6 +73,11 @@ def point_costs(script: Script, forced: np.ndarray) -> np.ndarray:
     kinds, costs = [positions["optional"], is_wildcard, forced], [0, passing + _GUESS, _FORCED_DROP]
     points["drop"][1:] = np.select(kinds, costs, _EDIT)
     points["passed"][1:] = np.where(forced, _FORCED_PASS, np.minimum(points["drop"][1:], passing))
+    ends = np.flatnonzero(np.append(False, positions["main"]) & (points["bond"] == WORD_START))
+    word = np.searchsorted(script.offsets, ends) - 1
+    points["skip"][ends] = ends - script.offsets[word]
+    tolls = _SKIP_WORD + (passing + _SKIP_LETTER) * points["skip"][ends]
+    points["toll"][ends] = np.where(forced[ends - 1], np.inf, tolls)
     points["switch"] = _SWITCH_AT_BREAK.max()
     points["switch"][0] = _SWITCH_AT_BREAK.min()
     np.minimum.at(points["switch"], script.offsets[1:], _SWITCH_AT_BREAK[script.breaks].astype(np.float32))

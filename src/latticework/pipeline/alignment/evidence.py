@@ -30,6 +30,7 @@ _QUICKEST, _SLOWEST = 0.05, 0.2  # seconds a letter
 _SPEECH_RANGE = 15  # dB below a spoken word's peak at which a sound may still be speech
 _OWN_SOUND = 0.03  # seconds beyond its spikes that surely belong to a word
 _MOST_CHANGED = 2  # words that count as changed, and not as unspoken beside a gap
+_COMPANY = 4  # words on each side that, if all are sure, show that the model hears well
 _SURE_GAP = 3.5  # letters; fewer are a gap only amid clear speech
 
 
@@ -97,23 +98,31 @@ def settle(match: Match, heard: ConfusionNetwork, script: Script, trust_text: bo
         runs, spans, is_clear(heard, spans), own_gaps, strict=True
     ):
         letters, is_forced = script.least[run].sum(), trust_text or words["forced"][run].all()
+        company = [
+            *words["confidence"][max(run[0] - _COMPANY, 0) : run[0]],
+            *words["confidence"][run[-1] + 1 :][:_COMPANY],
+        ]
+        is_heard_well |= len(company) >= _COMPANY and min(company) >= SURE
         others = gaps[first:stop][gaps["clarity"][first:stop] >= CLEAR]
-        if len(others) and (is_forced or _is_change(run, letters, others)):
+        if _is_change(run, letters, others) or (len(others) and trust_text):
             extent = others["spikes"][0, 0], others["spikes"][-1, 1]
             spikes[run] = share(np.linspace(*extent, 100 * len(run)), script.least[run])
             words["aligned"][run] = script.spelled[run]
             words["heard"][run[script.spelled[run]]] = " ".join(others["text"])
             is_gap[first:stop] = False
-        elif not len(others) or (not is_heard_well and others["letters"].sum() < _SURE_GAP):
-            room = _room(letters, span, before, after, spikes, script.breaks, heard.emissions)
-            needed = _QUICKEST * _letters_needed(run, script, is_heard_well)
-            if is_forced or (before is None and after is None) or len(room) / LOUDNESS_RATE >= needed:
-                joint = span[_leans_forward(before, after, script.breaks) * 1]
-                spikes[run] = share(room, script.least[run]) if len(room) >= len(run) else joint
-                is_gap[first:stop] = gaps["letters"][first:stop] > 2 * letters + _SURE_GAP
+            continue
+        room = _room(letters, span, before, after, spikes, script.breaks, heard.emissions)
+        room = room[is_forced | ~within(room, others["spikes"] + _OWN_SOUND * _AROUND)]
+        needed = _QUICKEST * _letters_needed(
+            run, script, is_heard_well or others["letters"].sum() >= _SURE_GAP
+        )
+        if is_forced or (before is None and after is None) or len(room) / LOUDNESS_RATE >= needed:
+            joint = span[_leans_forward(before, after, script.breaks) * 1]
+            spikes[run] = share(room, script.least[run]) if len(room) >= len(run) else joint
+            is_gap[first:stop] = gaps["letters"][first:stop] > 2 * letters + _SURE_GAP
 
-    is_sure = is_clear(heard, gaps["spikes"]) & (gaps["clarity"] >= SURE)
-    is_gap &= is_sure | ((gaps["letters"] >= _SURE_GAP) & (gaps["clarity"] >= SURE))
+    is_sure = is_clear(heard, gaps["spikes"]) & heard.emissions.spiky  # an HMM hears a phone in any click
+    is_gap &= (is_sure | (gaps["letters"] >= _SURE_GAP)) & (gaps["clarity"] >= SURE)
     timed = spikes[~np.isnan(spikes[:, 0])]
     is_gap &= ~within(gaps["spikes"].mean(axis=1), np.maximum.accumulate(timed))
     return replace(match, words=words, gaps=gaps[is_gap])
@@ -132,9 +141,9 @@ def _letters_needed(run: np.ndarray, script: Script, is_heard_well: bool) -> int
     stands_apart = script.breaks[run[0] - 1] == script.breaks[run[-1]] == Break.SENTENCE
     if not (stands_apart or len(run) > _MOST_CHANGED or script.spelled[run].any()):
         return 0
-    letters = script.least[run].sum()
-    if is_heard_well:
-        return max(letters, _SLURRED)
+    letters = script.least[run][~script.is_filler[run]].sum()
+    if is_heard_well and letters:
+        return letters if stands_apart or len(run) > _MOST_CHANGED else np.clip(letters, _SLURRED, _FOOTHOLD)
     return 0 if letters <= _DROWNED else letters - _SLURRED
 
 

@@ -22,6 +22,7 @@ _SMALL = 100_000  # cells that are quicker to search than to find anchors in
 _STRAY = 600  # letters by which a forced text may run ahead of an even pace, or behind it
 _COINCIDENCE = 24  # Latin letters in a row that two unrelated passages may share
 _NOBODY = -1
+_FAINT = 0.4  # the share of its letters that a forced word must find
 _GAP_PAUSE = 2.0  # seconds without a letter that end a gap
 # The sound must favour another reading by this many nats to be as likely as the text, which is mostly right.
 _PRIOR, _PRIOR_SPREAD = 5.0, 1.0
@@ -167,11 +168,13 @@ def _unsaid(words: np.ndarray, script: Script) -> np.ndarray:
     """The words that have slots and no right to them.
 
     A label or tag was read aloud only if most of it is heard. Another word needs a letter that was said.
+    One that is forced finds a few by chance anywhere, and is then placed better by its neighbours.
     """
     is_timed, lengths = ~np.isnan(words["spikes"][:, 0]), np.diff(script.offsets)
     asides = np.cumsum(np.diff(script.is_aside, prepend=False))
     is_read = np.bincount(asides, lengths * (words["confidence"] - 0.5))[asides] > 0
-    is_faint = (words["heard_letters"] == 0) & (words["evidence"] < 0.1 * words["letters"]) & ~words["forced"]
+    least = np.where(words["forced"], _FAINT, 0.1 * (words["heard_letters"] == 0))
+    is_faint = words["evidence"] < least * words["letters"]
     return is_timed & np.where(script.is_aside, ~is_read, is_faint)
 
 

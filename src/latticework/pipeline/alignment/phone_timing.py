@@ -8,7 +8,7 @@ import numpy as np
 
 from latticework.models.gmm_hmm.aligner import Aligner, Alignment
 from latticework.phones.utterance import NO_WORD, utterance_graph
-from latticework.pipeline.alignment.matching import Match
+from latticework.pipeline.alignment.matching import SURE, Match
 from latticework.pipeline.alignment.recognition import Phones, Scored
 from latticework.pipeline.alignment.spelling import Script
 from latticework.transcript import Phone
@@ -26,7 +26,7 @@ def time_phones(match: Match, script: Script, phones: Phones, sound: Scored) -> 
     timed = match.words.copy()
     found: dict[int, list[Phone]] = {}
     for words, start, end in _passages(match, script, sound):
-        path = _align(phones.said[words].tolist(), phones, sound.features(start, end))
+        path = _align(words, phones, sound, start, end)
         if path is None:  # too few frames for these words, whose times then stay as they were heard
             continue
         edges = np.flatnonzero(np.diff(path.units, prepend=-1, append=-1))
@@ -38,14 +38,16 @@ def time_phones(match: Match, script: Script, phones: Phones, sound: Scored) -> 
         timed["spikes"][words] = [(found[word][0].start, found[word][-1].end) for word in words]
         timed["aligned"][words] = script.spelled[words]
         timed["confidence"][words] = script.spelled[words] * _fits(path, sound.free_scores[start:end])
+        for word in np.array(words)[script.spelled[words] & (timed["confidence"][words] < SURE)]:
+            timed["heard"][word] = timed["heard"][word] or sound.free_text(timed["spikes"][word], phones)
     return replace(match, words=timed, phones=found)
 
 
 def _passages(match: Match, script: Script, sound: Scored) -> Iterator[tuple[list[int], int, int]]:
     """Runs of words that were heard one after the other, each with the frames in which it must lie."""
-    heard, rate = np.flatnonzero(match.is_timed), sound.emissions.sample_rate / sound.emissions.stride
+    heard = np.flatnonzero(match.is_timed)
     words = np.append(heard, np.full(len(match.gaps), NO_WORD))
-    spans = np.rint(rate * np.vstack([match.words["spikes"][heard], match.gaps["spikes"]])).astype(int)
+    spans = sound.frames(np.vstack([match.words["spikes"][heard], match.gaps["spikes"]]))
     spans[: len(heard)] = np.maximum.accumulate(spans[: len(heard)])
     order = np.argsort(spans.sum(axis=1), kind="stable")
     words, (starts, ends) = words[order], spans[order].T
@@ -61,11 +63,11 @@ def _passages(match: Match, script: Script, sound: Scored) -> Iterator[tuple[lis
             yield words[first:stop].tolist(), start, end
 
 
-def _align(tokens: list[int], phones: Phones, features: np.ndarray) -> Alignment | None:
-    model, variants = phones.model, [phones.variants[token] for token in tokens]
+def _align(words: list[int], phones: Phones, sound: Scored, start: int, end: int) -> Alignment | None:
+    model, variants = phones.model, [phones.variants[token] for token in phones.said[words].tolist()]
     graph = utterance_graph(variants, model.silence_probability)
     pdfs = model.tree.pdfs(*graph.contexts.T)
-    return Aligner(graph, pdfs, model.transitions, model.gmm, features).best_path()
+    return Aligner(graph, pdfs, model.transitions, model.gmm, sound.features(start, end)).best_path()
 
 
 def _fits(path: Alignment, free_scores: np.ndarray) -> np.ndarray:

@@ -23,6 +23,7 @@ _COMMONEST = {
 _SAMPLE = 20_000  # characters
 _TOO_FEW_TO_TELL = 30  # words
 _KANA = re.compile("[ぁ-ヿ]")
+_FILLER = re.compile(r"(?i)\W*(?:(?:u+[hm]+|[aoeä]h+m?|erm?|euh|h?m[hm]+|hm|huh|yeah|yep|okay)\W*){1,2}")
 _READ_IN_COMPANY = re.compile(r"[\d$€£¥₹%]|^\W*[IVXLCDM]+\b")
 
 
@@ -34,6 +35,7 @@ class Reading:
         forms: the ways to say each word, if it is not simply said as it is spelled.
         breaks: [W], the `Break` after each word.
         is_aside: bool [W], whether it is in a label or a tag, which takes no sound unless it was read aloud.
+        is_filler: bool [W], whether it is a sound of hesitation or assent, as is made beneath another voice.
         language: a BCP 47 tag. If it is not known, the `forms` are English, and may well not fit.
     """
 
@@ -41,6 +43,7 @@ class Reading:
     forms: list[tuple[str, ...]]
     breaks: np.ndarray
     is_aside: np.ndarray
+    is_filler: np.ndarray
     language: str | None
 
 
@@ -58,9 +61,10 @@ def read(
         ]
     language = language or _guess_language(text[:_SAMPLE])
     is_aside = np.array([token.kind is not Kind.WORD for token in tokens])
+    is_filler = np.array([_FILLER.fullmatch(token.text) is not None for token in tokens])
     partings = np.array(breaks(text, [token[:2] for token in tokens]))
     forms = forms_in_context([token.text for token in tokens], language or "en")
-    return Reading(tokens, forms, partings, is_aside, language)
+    return Reading(tokens, forms, partings, is_aside, is_filler, language)
 
 
 def without_translations(reading: Reading, text: str, is_foreign: Callable[[str], bool]) -> Reading:

@@ -38,6 +38,7 @@ _ANY_SOUND_COST = 11.0  # in log-likelihood, for each frame
 _LONGEST_PHONE = 50  # frames; a longer sound is not speech
 _PHONES_PER_LETTER = 0.6
 _BEAM = 16
+_AROUND = 25  # frames on each side of a token over which contrast is averaged
 
 
 @functools.lru_cache(maxsize=1)
@@ -123,14 +124,25 @@ class Scored(NamedTuple):
     Attributes:
         emissions: without `log_probs`.
         free_scores: [T], along the best free string of phones.
+        free_phones: [2, N], the family and the first frame of each of those.
         offsets: the first frame of each chunk, and then T.
         chunks: for each, what makes its features.
     """
 
     emissions: Emissions
     free_scores: np.ndarray
+    free_phones: np.ndarray
     offsets: list[int]
     chunks: list[Callable[[], np.ndarray]]
+
+    def frames(self, seconds: np.ndarray) -> np.ndarray:
+        frames = np.rint(seconds * self.emissions.sample_rate / self.emissions.stride).astype(int)
+        return frames.clip(0, len(self.free_scores))
+
+    def free_text(self, span: np.ndarray, phones: Phones) -> str | None:
+        """The free phones that begin within a span of seconds."""
+        families = self.free_phones[0, slice(*np.searchsorted(self.free_phones[1], self.frames(span)))]
+        return " ".join(phones.vocabulary.pieces[each] for each in families[families > NOISE]) or None
 
     def features(self, start: int, end: int) -> np.ndarray:
         first, stop = bisect.bisect(self.offsets, start) - 1, bisect.bisect_left(self.offsets, end)
@@ -143,21 +155,49 @@ def recognize(chunks: Iterable[Emissions], script: Script, phones: Phones) -> tu
     stream, loop = _decoder(script, phones).stream(), PhoneLoop(phones.model)
     past, features, free, offsets = [], [], [], [0]
     for chunk in cast(Iterable[VoicedEmissions], chunks):
-        path = loop.best_path(chunk.log_probs)
+        path, contrast = loop.best_path(chunk.log_probs), _contrast(chunk.log_probs)
         chunk.log_probs[:, NOISE * STATES : (NOISE + 1) * STATES] = path.scores[:, None] - _ANY_SOUND_COST
         stream.advance(chunk.log_probs)
         past.append(chunk.without_scores())
         features.append(chunk.features)
-        free.append((path.scores, path.families[path.begins], offsets[-1] + np.flatnonzero(path.begins)))
+        free.append(
+            (path.scores, contrast, path.families[path.begins], offsets[-1] + np.flatnonzero(path.begins))
+        )
         offsets.append(offsets[-1] + len(path.scores))
-    scores, families, starts = map(np.concatenate, zip(*free, strict=True))
-    sound = Scored(join_emissions(past), scores, offsets, features)
-    found = _tokens(stream.finish().words, families.tolist(), [*starts.tolist(), offsets[-1]])
+    scores, contrasts, families, starts_of_phones = map(np.concatenate, zip(*free, strict=True))
+    sound = Scored(join_emissions(past), scores, np.stack([families, starts_of_phones]), offsets, features)
+    found = _tokens(stream.finish().words, families.tolist(), [*starts_of_phones.tolist(), offsets[-1]])
     tokens, starts, ends = np.array([*found], int).reshape(-1, 3).T
-    spikes = Spikes(
-        starts, ends - starts, tokens[:, None], np.zeros((len(tokens), 1), "f"), np.ones(len(tokens))
-    )
+    is_speech = np.repeat(families > NOISE, np.diff(starts_of_phones, append=len(scores)))
+    certainty = _certainty(contrasts / _clear_contrast(phones.model), is_speech, starts, ends)
+    spikes = Spikes(starts, ends - starts, tokens[:, None], np.zeros((len(tokens), 1), "f"), certainty)
     return as_slots(spikes, sound.emissions, Tokens.of(phones)), sound
+
+
+def _contrast(scores: np.ndarray) -> np.ndarray:
+    """By how much each frame's best pdf beats a typical one. Noise makes all pdfs score alike."""
+    return scores.max(axis=1) - np.median(scores[:, :: 1 + scores.shape[1] // 64], axis=1)
+
+
+@functools.lru_cache(maxsize=1)
+def _clear_contrast(model: HmmModel) -> float:
+    """That of frames drawn from the model itself, which clean speech about equals."""
+    gmm, rng = model.gmm, np.random.default_rng(0)
+    drawn = rng.integers(len(gmm.means), size=500)
+    frames = rng.normal(gmm.means[drawn], np.sqrt(gmm.variances[drawn])).astype(np.float32)
+    return float(np.median(_contrast(gmm.scores(frames))))
+
+
+def _certainty(
+    contrasts: np.ndarray, is_speech: np.ndarray, starts: np.ndarray, ends: np.ndarray
+) -> np.ndarray:
+    """The mean contrast, up to 1, of the speech in and around each token. A GMM has no posterior to trust."""
+    edges = np.stack([starts - _AROUND, ends + _AROUND]).clip(0, len(contrasts))
+    total, count = (
+        np.diff(np.append(0, np.cumsum(each))[edges], axis=0)[0]
+        for each in (contrasts * is_speech, is_speech)
+    )
+    return np.minimum(total / np.maximum(count, 1), 1)
 
 
 def _decoder(script: Script, phones: Phones) -> GraphDecoder:

@@ -31,6 +31,7 @@ _REFRAIN = 0.25  # the weight of a cue whose text comes again, and may have been
 _LEAD = 0.3  # by which a good file's cues may all come before their speech
 _EARLY, _LATE = 1.0, 0.25  # and by which one of them may begin early; or begin late, or end early
 _FAR = 1.5
+_PACE = 0.07  # of a letter that was not heard
 _LINGER = 1.0  # the most that a cue which moves by itself stays after its speech
 
 
@@ -86,14 +87,17 @@ def _speech(
 ) -> Speech:
     """Given for each word its cue, its span (NaN if it has none), its confidence and its length."""
     count, is_sure = len(subtitles.cues), confidences >= SURE
-    timed = np.flatnonzero(~np.isnan(spans[:, 0]) & (letters > 0))
-    first, last = timed[bounds(np.diff(cue_of[timed], prepend=-1) > 0)].T
-    speech = np.full((count, 2), np.nan)
-    speech[cue_of[first]] = np.column_stack([spans[first, 0], spans[last, 1]])
-
     sure, written = np.bincount(cue_of, letters * is_sure, count), np.bincount(cue_of, letters, count)
+    words = np.flatnonzero(is_sure & (letters > 0))
+    first, last = words[bounds(np.diff(cue_of[words], prepend=-1) > 0)].T
+    heard, letters_so_far = cue_of[first], np.cumsum(letters)
+    before = letters_so_far[first] - letters[first] - (np.cumsum(written) - written)[heard]
+    after = np.cumsum(written)[heard] - letters_so_far[last]
+    speech = np.full((count, 2), np.nan)
+    speech[heard] = np.column_stack([spans[first, 0] - _PACE * before, spans[last, 1] + _PACE * after])
+
     is_heard = np.zeros(count, bool)
-    is_heard[cue_of[first]] = is_sure[first] | is_sure[np.minimum(first + 1, last)]
+    is_heard[heard] = before <= _TELLING
     is_heard &= sure >= np.minimum(written / 2, 2 * _TELLING)
     # Where most cues are heard, they vouch for each other, however short they are and however often they come.
     heard_share = is_heard.sum() / max(np.count_nonzero(written), 1)

@@ -4,21 +4,33 @@ The first has the finer frames, and the second hears better. A word is wrong onl
 speech the second hears about a tenth of the recording.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from latticework.pipeline.alignment.confusion_network import ConfusionNetwork
-from latticework.pipeline.alignment.evidence import doubtful_stretches, has_time, is_clear
-from latticework.pipeline.alignment.matching import SURE, Match, Stretches, bounds, within
-from latticework.pipeline.alignment.spelling import Script
+from latticework.models.protocol import AcousticModel
+from latticework.pipeline.alignment.confusion_network import ConfusionNetwork, confusion_network
+from latticework.pipeline.alignment.evidence import doubtful_stretches, force_text, has_time, is_clear
+from latticework.pipeline.alignment.matching import SURE, Match, Stretches, bounds, match_text, within
+from latticework.pipeline.alignment.reading import Reading
+from latticework.pipeline.alignment.spelling import Script, letters_of, spell
 from latticework.transcript import Sound
 
 _CONTEXT = np.array([-0.8, 0.8])  # seconds
+_CLIP = 12.0  # seconds of a recording that is heard again whole, since context helps and costs little
 _LONG = 4.0  # seconds of clear speech that differ from the text beyond any doubt
+_HALF = 0.5
 _SAME = 0.25  # seconds within which two models have heard the same word
-_SHIFT = np.array([0.0, 0.0])  # from the first and last spike of a word's pieces to those of its letters
+_SHIFT = np.array([0.0, 0.06])  # from the first and last spike of a word's pieces to those of its letters
+
+
+class Second(NamedTuple):
+    """A sound that can be read again, and what gives the model that is to hear it."""
+
+    sound: Sound
+    model: Callable[[], AcousticModel]
 
 
 @dataclass(frozen=True)
@@ -56,7 +68,34 @@ def open_questions(match: Match, heard: ConfusionNetwork, script: Script) -> Str
     return doubts[~(is_plain & ~has_timed_words) & ~(is_long & (doubts.first == doubts.stop))]
 
 
-def excerpts_for(
+@dataclass(frozen=True)
+class Opinion:
+    """What the second model `heard` in the `excerpts`, and its `match` of their `script`, the words `there`."""
+
+    questions: Stretches
+    excerpts: Excerpts
+    there: np.ndarray
+    heard: ConfusionNetwork
+    script: Script
+    match: Match
+
+    def merged(self, first: Match, trust_text: bool) -> Match:
+        second = force_text(self.match, self.heard, self.script, trust_text)
+        return merge(first, second, self.questions, self.excerpts, self.there)
+
+
+def hear_again(
+    second: Second, questions: Stretches, match: Match, reading: Reading, duration: float
+) -> Opinion:
+    excerpts, there = _excerpts_for(questions, match, second.sound, duration)
+    model = second.model()
+    alphabet = letters_of(model.vocabulary)
+    script = spell(reading, alphabet).take(there)
+    heard = confusion_network(model.emission_chunks(excerpts), alphabet, script, reading.language)
+    return Opinion(questions, excerpts, there, heard, script, match_text(heard, script))
+
+
+def _excerpts_for(
     questions: Stretches, match: Match, sound: Sound, duration: float
 ) -> tuple[Excerpts, np.ndarray]:
     """What the second model is to hear, and the words of the text that belong to it."""
@@ -68,7 +107,7 @@ def excerpts_for(
         starts = joints[np.searchsorted(joints, spans[:, 0].clip(0), "right") - 1]
         ends = joints[np.searchsorted(joints, spans[:, 1].clip(max=duration))]
         spans = np.column_stack([starts, ends]).clip(spans - 0.5, spans + 0.5)
-    spans = spans.clip(0, duration).round(3)
+    spans = np.array([[0, duration]]) if duration <= _CLIP else spans.clip(0, duration).round(3)
     groups = bounds(spans[:, 0] > np.append(-1, spans[:-1, 1]))
     spans = np.column_stack([spans[groups[:, 0], 0], spans[groups[:, 1], 1]])
     is_there = within(np.nan_to_num(spikes.mean(axis=1), nan=-1), spans) | questions.words(len(spikes))
@@ -94,6 +133,12 @@ def merge(first: Match, second: Match, questions: Stretches, excerpts: Excerpts,
     latest = np.fmin.accumulate(np.append(spikes[:, 0], np.inf)[::-1])[::-1][asked + 1]
     fits = (ours["spikes"][:, 0] > earliest - _SAME) & (ours["spikes"][:, 1] < latest + _SAME)
     is_better = fits & (ours["confidence"] > np.maximum(theirs["confidence"], 1 - SURE))
+    is_better |= (
+        fits
+        & theirs["forced"]
+        & np.isnan(theirs["spikes"][:, 0])
+        & (ours["evidence"] > _HALF * ours["letters"])
+    )
     words[asked[is_better]] = ours[is_better]
 
     gaps = second.gaps.copy()

@@ -137,7 +137,7 @@ class Script:
     """A text of W words, spelled as P positions. What the model cannot spell is a row of wildcards.
 
     Attributes:
-        breaks, is_aside: as in `Reading`.
+        breaks, is_aside, is_filler: as in `Reading`.
         spelled: bool [W], whether the model has letters for all that is said of the word.
         offsets: [W + 1], each word's first position. A lone punctuation mark has none.
         positions: `POSITION` [P].
@@ -146,6 +146,7 @@ class Script:
 
     breaks: np.ndarray
     is_aside: np.ndarray
+    is_filler: np.ndarray
     spelled: np.ndarray
     offsets: np.ndarray
     positions: np.ndarray
@@ -182,7 +183,7 @@ class Script:
         lengths = np.diff(self.offsets)[words]
         offsets = np.append(0, np.cumsum(lengths))
         places = np.arange(offsets[-1]) + np.repeat(self.offsets[words] - offsets[:-1], lengths)
-        own = self.breaks[words], self.is_aside[words], self.spelled[words]
+        own = self.breaks[words], self.is_aside[words], self.is_filler[words], self.spelled[words]
         return Script(*own, offsets, self.positions[places], self.weight)
 
 
@@ -208,6 +209,7 @@ def spell(reading: Reading, alphabet: Alphabet) -> Script:
     return Script(
         breaks=reading.breaks,
         is_aside=reading.is_aside,
+        is_filler=reading.is_filler,
         spelled=np.array([known[key][1] for key in keys]),
         offsets=np.cumsum([0, *(len(known[key][0]) for key in keys)]) // POSITION.itemsize,
         positions=np.frombuffer(b"".join(known[key][0] for key in keys), POSITION),
