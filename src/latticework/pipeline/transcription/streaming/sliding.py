@@ -14,20 +14,20 @@ from latticework.transcript import Emissions, Hypothesis
 
 # All in seconds.
 _STEP, _LONGEST_STEP = 0.72, 6.0
-_OVERLAP = 3.2  # of one step's window with the last
-_REVISED = 1.6  # the last frames of a window lacked what came next, and the next window replaces them
-_PREVIEW = 0.24  # a preview's window ends on a multiple of this
+_OVERLAP = 2.24  # of one step's window with the last
+_REVISED = 1.12  # the last frames of a window lacked what came next, and the next window replaces them
+_PREVIEW = 0.4  # a preview's window ends on a multiple of this
 _SHORTEST = 0.48  # less sound than this is heard as letters, whatever it is
 
-# The share of real time that the steps may take. The second pass and the previews need the rest.
-_LIGHT, _HEAVY = 0.2, 0.6
+# Shares of real time that the steps take. Previews double the load, so they are for a machine that is idle.
+_IDLE, _LIGHT, _HEAVY = 0.1, 0.2, 0.6
 _SMOOTHING = 0.25
 
 
 class SlidingListener(Listener):
     """Keeps the utterance's scores, and searches them anew at each step, which costs little beside a network.
 
-    With `keep_up`, the steps grow while the machine is too slow for them.
+    With `keep_up`, a slow machine gets no previews, and steps that grow until it keeps up.
     """
 
     def __init__(self, model: AcousticModel, decoder: Decoder, buffer: RingBuffer, keep_up: bool) -> None:
@@ -55,7 +55,7 @@ class SlidingListener(Listener):
 
     def preview(self) -> None:
         end = self._buffer.end - (self._buffer.end - self.heard) % self._whole(_PREVIEW)
-        if end > max(self.heard, self._previewed) and end >= _SHORTEST * self._rate:
+        if end > max(self.heard, self._previewed) and end >= _SHORTEST * self._rate and self._load < _IDLE:
             self._previewed, self._preview = end, self._scores_until(end)
 
     def guess(self) -> Hypothesis:
