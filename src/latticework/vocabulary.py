@@ -3,11 +3,13 @@
 import codecs
 import hashlib
 import json
+import os
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import compress
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -82,6 +84,20 @@ class Vocabulary:
         self._is_said, self.is_mark, self.starts_word, self.ends_word = self._roles(texts, self.pieces)
         self._is_byte = np.zeros(len(self), bool)
         self._is_byte[list(self.bytes)] = True
+
+    @classmethod
+    def load(
+        cls, path: str | os.PathLike[str], blank: int | None = None, *, language: str | None = None
+    ) -> "Vocabulary":
+        """Read tokens.txt, vocab.txt, vocab.json, tokenizer.json, or SentencePiece's .vocab or .model.
+
+        Args:
+            blank: its column. By default the one that the file names, or else a new last one, as in NeMo.
+            language: picks from a vocab.json that has a vocabulary for each language.
+        """
+        from latticework.token_files import read_tokens
+
+        return cls(*read_tokens(Path(path), blank, language))
 
     def __len__(self) -> int:
         return len(self.tokens)

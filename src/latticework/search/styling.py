@@ -107,7 +107,7 @@ class ModelStyle(NamedTuple):
 
     def apply(self, words: Sequence[FrameWord]) -> list[FrameWord]:
         groups = [(first, list(group)) for first, group in groupby(words, self._first_overlap)]
-        result = []
+        result: list[FrameWord] = []
         for (first, group), following in zip_longest(groups, groups[1:]):
             if first is None:
                 result += group

@@ -143,7 +143,9 @@ class GraphStream:
 
     def _style(self, since: int = 0) -> ModelStyle | None:
         """An n-gram model's capitals are those of its text, and a grammar's are its user's wish."""
-        return self._heard and ModelStyle(self._heard.words_since(since), self._graph.breadth is None)
+        if self._heard is None:
+            return None
+        return ModelStyle(self._heard.words_since(since), self._graph.breadth is None)
 
     def _conclude(self, at_final: bool, beam: float) -> bool:
         """Gather the word arcs as if the input ended here. Returns whether they end in final states."""
