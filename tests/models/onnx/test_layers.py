@@ -49,3 +49,13 @@ def test_one_loud_frame_does_not_coarsen_the_others(tmp_path):
     assert (multiply(tmp_path, frames, weight, floor=layers.SWISH_FLOOR) - exact)[1:].std() < 0.02 * exact[
         1:
     ].std()
+
+
+def test_faint_frames_keep_their_digits(tmp_path):
+    random = np.random.default_rng(0)
+    weight = random.normal(0, 1, (48, 256)).astype("f4")
+    frames = random.uniform(-1e-3, 3e-3, (5, 256)).astype("f4")
+    frames[0], exact = 0, frames[1:] @ weight.T
+    found = multiply(tmp_path, frames, weight, floor=None)
+    assert not found[0].any()
+    assert (found[1:] - exact).std() < 0.02 * exact.std()

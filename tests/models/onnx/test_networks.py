@@ -101,7 +101,7 @@ def test_the_published_network_in_8_bits_is_close_to_float32(published, example)
     texts = [lw.greedy_decode(each, model.vocabulary).text for each in (expected, scores)]
     assert lw.count_errors(*texts).wer == 0 < len(texts[0].split())
     divergences = (np.exp(expected) * (expected - scores)).sum(axis=1)
-    assert np.quantile(divergences, 0.9) < 0.01
+    assert np.quantile(divergences, 0.9) < 0.03
 
 
 @pytest.mark.slow

@@ -12,8 +12,10 @@ Arithmetic = Literal["float32", "int8", "paired"]
 
 SWISH_FLOOR, GELU_FLOOR = -0.28, -0.17
 """The least that each activation gives."""
+NO_FLOOR = -np.inf
+"""As a `floor`, it gives each frame its own scale, which is the same for both signs."""
 
-_ZERO_LEVEL = 16  # of 255, for an activation that has a floor
+_LEVELS_BELOW_ZERO, _LEVELS_BELOW_ZERO_IF_FAINT = 16.0, 40.0  # of 255
 _BATCH_NORM_EPSILON = 1e-5
 
 
@@ -29,22 +31,29 @@ def quantized(weight: np.ndarray, paired: bool = False) -> tuple[np.ndarray, np.
 
 
 def product(
-    x: "Value", weight: np.ndarray, bias: np.ndarray | None = None, *, floor: float = 0, exact: bool = False
+    x: "Value",
+    weight: np.ndarray,
+    bias: np.ndarray | None = None,
+    *,
+    floor: float | None = 0,
+    exact: bool = False,
 ) -> "Value":
     """x @ weight.T + bias, in 8 bits if the graph allows that and it need not be `exact`.
 
     One scale serves all of an input that was just normalised. An activation's output, which lies above a
-    `floor`, is ten times as large in some frames as in the rest, so there each frame has its own.
+    `floor`, is ten times as large in some frames as in the rest, so there each frame has its own. With None,
+    each frame's floor is measured, since it may be too faint to come near the activation's.
     """
     graph = x.graph
     if exact or graph.arithmetic == "float32":
         y = x @ weight.T
     else:
         levels, scales = quantized(weight, graph.arithmetic == "paired")
-        if not floor:
+        if floor == 0:
             return graph.op(".DynamicQuantizeMatMul", x, levels.T, scales, None, bias)
-        steps = graph.op("Max", graph.op("ReduceMax", x, [1]) / (255.0 - _ZERO_LEVEL), -floor / _ZERO_LEVEL)
-        zero = np.uint8(_ZERO_LEVEL)
+        below = _LEVELS_BELOW_ZERO if floor else _LEVELS_BELOW_ZERO_IF_FAINT
+        least = (floor or graph.op("ReduceMin", x, [1]) - 1e-9) / -below
+        steps, zero = graph.op("Max", graph.op("ReduceMax", x, [1]) / (255 - below), least), np.uint8(below)
         x = graph.op("QuantizeLinear", x, steps.reshape(-1), graph.op("Expand", zero, x.size()), axis=0)
         y = graph.op(".MatMulIntegerToFloat", x, levels.T, 1.0, scales, zero) * steps
     return y if bias is None else y + bias

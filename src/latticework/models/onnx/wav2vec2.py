@@ -65,9 +65,7 @@ def _convolution(x: "Value", kernel: np.ndarray, stride: int) -> "Value":
     graph, width = x.graph, kernel.shape[2]
     firsts = graph.op("Range", 0, graph.op("Squeeze", x.size() - (width - 1)), stride).reshape(-1, 1)
     frames = graph.op("Gather", x, firsts + np.arange(width)).reshape(0, -1)
-    return graph.op(
-        "Gelu", product(frames, kernel.transpose(0, 2, 1).reshape(len(kernel), -1), floor=GELU_FLOOR)
-    )
+    return graph.op("Gelu", product(frames, kernel.transpose(0, 2, 1).reshape(len(kernel), -1), floor=None))
 
 
 def _positions(x: "Value", name: str) -> "Value":
