@@ -1,3 +1,4 @@
+import os
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -15,7 +16,11 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("LATTICEWORK_CACHE", str(tmp_path_factory.mktemp("cache")))
+        # Workers of xdist share one, so that each network's graph is built once.
+        root = tmp_path_factory.getbasetemp()
+        patch.setenv(
+            "LATTICEWORK_CACHE", str((root.parent if "PYTEST_XDIST_WORKER" in os.environ else root) / "cache")
+        )
         yield
 
 

@@ -11,7 +11,6 @@ from media import write_audio
 
 import latticework as lw
 from latticework.cli import app
-from latticework.models.hf import loading as hub
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -52,12 +51,6 @@ def stand_ins(tmp_path_factory, example):
 @pytest.fixture
 def workplace(stand_ins, tmp_path, monkeypatch):
     """Move to a new copy of the stand-ins, less the model if the examples train it."""
-    load = hub.load_parts
-    for user in ("ctc", "whisper"):
-        monkeypatch.setattr(
-            f"latticework.models.hf.{user}.load_parts",
-            lambda name, *rest: load(SMALLER.get(name, name), *rest),
-        )
 
     def enter(code):
         trained = ["model"] * bool(re.search("train.hmm", code))
@@ -69,13 +62,15 @@ def workplace(stand_ins, tmp_path, monkeypatch):
 
 
 def blocks(page, language):
-    return re.findall(f"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+    text = re.sub("|".join(SMALLER), lambda found: SMALLER[found[0]], page.read_text("utf-8"))
+    return re.findall(f"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
 
 
 def pages_with(language):
     return pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, language)], ids=lambda p: p.stem)
 
 
+@pytest.mark.slow
 @pages_with("python")
 def test_python_examples_print_what_they_say(page, workplace, capsys):
     code = "\n".join(block for block in blocks(page, "python") if not NOT_RUN.search(block))
@@ -86,6 +81,7 @@ def test_python_examples_print_what_they_say(page, workplace, capsys):
         assert promised in printed
 
 
+@pytest.mark.slow
 @pages_with("sh")
 def test_commands_succeed(page, workplace, cli):
     script = "".join(blocks(page, "sh")).replace("\\\n", " ")
