@@ -1,8 +1,8 @@
-"""Fitting an HMM model to each voice, so that search gets emissions as from any other model.
+"""Speaker adaptation of an HMM model, so that search gets emissions as from any other model.
 
-A voice is the mean of its cepstra and, for a model that `is_adapted`, a transform that is fitted to a first
-pass. A long recording has a voice for each stretch, since its speaker may change. Short recordings share that
-of their speaker, which a sample of them gives.
+A speaker's transform is CMVN and, for a model that `is_adapted`, fMLLR that is fitted to a first pass. A long
+recording has a transform for each stretch, since its speaker may change. Short recordings share that of their
+speaker, which a sample of them gives.
 """
 
 import itertools
@@ -28,7 +28,7 @@ from latticework.search.graph import GraphDecoder
 from latticework.transcript import Emissions, Sound
 
 Labeller = Callable[[SpeakerTransform], np.ndarray]
-"""Gives a pdf, or -1, for each frame of one clip, as best it can with this voice."""
+"""Gives a pdf, or -1, for each frame of one clip, as best it can with this transform."""
 
 FirstPass = Callable[[np.ndarray, SpeakerTransform], Labeller]
 """Finds out what is said in some cepstra."""
@@ -85,25 +85,25 @@ class AdaptingModel(AcousticModel):
     def emission_chunks(
         self, source: Sound, speaker: SpeakerTransform | None = None
     ) -> Iterator[VoicedEmissions]:
-        """`speaker` is the voice to use if the recording is too short for one of its own."""
+        """`speaker` is the transform to use if the recording is too short for one of its own."""
 
-        def with_voice(clips: list[Clip]) -> tuple[list[Clip], SpeakerTransform]:
-            return clips, speaker if speaker and _frames(clips) < _STRETCH else self._voice(clips)
+        def with_transform(clips: list[Clip]) -> tuple[list[Clip], SpeakerTransform]:
+            return clips, speaker if speaker and _frames(clips) < _STRETCH else self._fit(clips)
 
-        for clips, voice in map_ahead(with_voice, _stretches(self._clips(source)), core_count()):
-            yield from map_ahead(partial(score_clip, self.model, voice), clips, 1)
+        for clips, transform in map_ahead(with_transform, _stretches(self._clips(source)), core_count()):
+            yield from map_ahead(partial(score_clip, self.model, transform), clips, 1)
 
     def fit_speaker(self, recordings: Sequence[Sound]) -> SpeakerTransform:
-        """The voice of a sample of one speaker's recordings. Those that cannot be read are passed over."""
+        """From a sample of one speaker's recordings. Those that cannot be read are passed over."""
         clips: list[Clip] = []
         for source in random.Random(0).sample(recordings, len(recordings)):
             with suppress(LatticeworkError):
                 clips += itertools.islice(self._clips(source), 2)
             if _frames(clips) >= _SAMPLE:
                 break
-        return self._voice(clips)
+        return self._fit(clips)
 
-    def _voice(self, clips: list[Clip]) -> SpeakerTransform:
+    def _fit(self, clips: list[Clip]) -> SpeakerTransform:
         speech = [clip.speech for clip in clips]
         speaker = self.model.speaker(speech)
         if not self.model.is_adapted:
@@ -126,8 +126,8 @@ def cut_clip(model: HmmModel, window: Window) -> Clip:
     return Clip(cepstra, start, end, sounding[start:end], loudness(own, model.sample_rate), own)
 
 
-def score_clip(model: HmmModel, voice: SpeakerTransform, clip: Clip) -> VoicedEmissions:
-    frames = clip.cepstra, voice, clip.start, clip.end
+def score_clip(model: HmmModel, speaker: SpeakerTransform, clip: Clip) -> VoicedEmissions:
+    frames = clip.cepstra, speaker, clip.start, clip.end
     scores = model.scores(*frames)
     scores[~clip.sounding] = np.where(np.arange(scores.shape[1]) < STATES, 0, _SPEECH_IN_SILENCE)
     about = clip.loudness, len(clip.samples), model.stride, model.sample_rate

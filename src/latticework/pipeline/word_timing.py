@@ -82,5 +82,5 @@ def in_order(spans: np.ndarray, duration: float) -> np.ndarray:
     """Move spans [N, 2] just enough that each has some length, and ends before the next and the recording."""
     shortest = min(_SHORTEST_WORD, duration / max(len(spans), 1))
     owed = shortest * ((np.arange(spans.size) + 1) // 2)  # the least time that the spans up to here take
-    slack = np.maximum.accumulate(spans.ravel() - owed).clip(0, duration - shortest * len(spans))
-    return np.maximum.accumulate((slack + owed).round(6)).clip(0, duration).reshape(-1, 2)
+    spare = np.maximum.accumulate(spans.ravel() - owed).clip(0, duration - shortest * len(spans))
+    return np.maximum.accumulate((spare + owed).round(6)).clip(0, duration).reshape(-1, 2)

@@ -1,4 +1,4 @@
-"""Rescoring by segment, with emissions that spell a known text and a judge whose taste is known."""
+"""Rescoring by segment, with emissions that spell a known text and a rescorer whose taste is known."""
 
 import itertools
 import tracemalloc
@@ -45,8 +45,8 @@ class LikesB:
         return np.array([text.count("b") - 50.0 for text in texts])
 
 
-def rescored(frames, judge, n=1, decoder=None, weight=1):
-    search = prepare_attention(MODEL, decoder or lw.BeamDecoder(VOCABULARY), False, None, judge, weight)
+def rescored(frames, rescorer, n=1, decoder=None, weight=1):
+    search = prepare_attention(MODEL, decoder or lw.BeamDecoder(VOCABULARY), False, None, rescorer, weight)
     return search.nbest(chunks_of(frames), n)
 
 
@@ -73,7 +73,7 @@ def test_a_word_longer_than_a_segment_loses_no_letter():
     assert found.text.replace(" ", "") == "cd" * 200
 
 
-def test_the_judge_chooses_words_and_the_first_pass_times_them():
+def test_the_rescorer_chooses_words_and_the_first_pass_times_them():
     frames = rambling(60)
     plain = lw.BeamDecoder(VOCABULARY).decode(next(chunks_of(frames, len(frames))).log_probs)
     [found] = rescored(frames, LikesB())
@@ -83,24 +83,24 @@ def test_the_judge_chooses_words_and_the_first_pass_times_them():
     assert rescored(frames, LikesB(), weight=0)[0].text == plain.text
 
 
-def test_by_default_the_judge_counts_for_less_where_the_first_pass_is_sure():
+def test_by_default_the_rescorer_counts_for_less_where_the_first_pass_is_sure():
     assert rescored("c_?|", LikesB(), weight=None)[0].text == "cb"
     assert rescored("c_?|" + "d|" * 9, LikesB(), weight=None)[0].text == "ca" + " d" * 9
 
 
-def test_the_judge_is_not_asked_where_there_is_no_doubt():
-    judge = LikesB()
-    assert rescored("c_d|" * 10 + "_" * 900 + "d_c", judge)[0].text == "cd " * 10 + "dc"
-    assert [each.text for each in rescored("", judge, n=3)] == [""]
-    assert judge.calls == 0
+def test_the_rescorer_is_not_asked_where_there_is_no_doubt():
+    rescorer = LikesB()
+    assert rescored("c_d|" * 10 + "_" * 900 + "d_c", rescorer)[0].text == "cd " * 10 + "dc"
+    assert [each.text for each in rescored("", rescorer, n=3)] == [""]
+    assert rescorer.calls == 0
 
 
 @pytest.mark.parametrize("verdicts", [[0, np.nan], [0]])
-def test_a_broken_judge_is_named(verdicts):
-    judge = LikesB()
-    judge.score_texts = lambda clip, texts: np.array(verdicts)
+def test_a_broken_rescorer_is_named(verdicts):
+    rescorer = LikesB()
+    rescorer.score_texts = lambda clip, texts: np.array(verdicts)
     with pytest.raises(lw.LatticeworkError, match="one finite score"):
-        rescored("?", judge)
+        rescored("?", rescorer)
 
 
 def test_the_n_best_of_a_long_recording_begin_with_its_best():

@@ -1,4 +1,7 @@
-"""Cutting a recording at its pauses into segments for an attention model, and joining their texts."""
+"""Cutting a recording at its pauses into segments for an attention model, and joining their texts.
+
+An attention model needs input of bounded length. Emissions carry their samples, so the audio is read once.
+"""
 
 import bisect
 import heapq

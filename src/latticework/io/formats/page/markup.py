@@ -1,6 +1,7 @@
 """The slots as HTML: paragraphs, with an element for each slot.
 
-Python writes this, so that the text can be read and searched with no script.
+Python writes this, so that the text can be read and searched with no script. The browser lays out only the
+paragraphs in view (`content-visibility` in page.css), which keeps a page of hours quick.
 """
 
 import html

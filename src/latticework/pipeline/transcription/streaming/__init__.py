@@ -1,7 +1,10 @@
 """Transcribing audio while it arrives.
 
 A `Listener` makes a quick first pass, which gives the partial results and shows where utterances end. Each
-finished utterance is then transcribed as a recording would be, and forgotten.
+finished utterance is then transcribed as a recording would be, and forgotten. So every search option works, a
+final is never revised, and memory does not grow.
+
+Only the listener's steps decide the finals, so neither the sizes of the chunks nor a preview can change them.
 """
 
 from dataclasses import replace

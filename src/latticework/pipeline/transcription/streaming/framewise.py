@@ -1,4 +1,7 @@
-"""HMM models, which score each frame as soon as its neighbours are there."""
+"""HMM models, which score each frame as soon as its neighbours are there.
+
+Live audio gets no fMLLR. A transform from earlier utterances harms where speakers alternate, and adds delay.
+"""
 
 import numpy as np
 
@@ -49,8 +52,8 @@ class FramewiseListener(Listener):
         if end > start:
             clip = cut_clip(self._model, self._buffer.window(start, end, self._whole(_CONTEXT), self.heard))
             self._cepstra = np.concatenate([self._cepstra, clip.speech])
-            voice = self._model.unadapted_speaker([self._for_the_mean(self._cepstra)])
-            self.search.advance(score_clip(self._model, voice, clip).log_probs)
+            speaker = self._model.unadapted_speaker([self._for_the_mean(self._cepstra)])
+            self.search.advance(score_clip(self._model, speaker, clip).log_probs)
             self.frames += clip.end - clip.start
 
     def _for_the_mean(self, cepstra: np.ndarray) -> np.ndarray:

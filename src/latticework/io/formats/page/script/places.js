@@ -3,7 +3,7 @@
 // A jump plays one place and stops, so the next jump goes to the next place however close the two are.
 // In ordinary playing, the current place is the one that is heard.
 
-import { SLACK, audio, now, play, setTime } from "./player.js";
+import { ROUNDING, audio, now, play, setTime } from "./player.js";
 import { follow, outline, reveal, wordAt } from "./reading.js";
 import { byId, isOpen, slots } from "./words.js";
 
@@ -47,7 +47,7 @@ export function listOpenPlaces() {
 function currentPlace() {
   if (visited) return visited;
   const time = now();
-  return time > 0 ? openPlaces.findLast(({ start, end }) => start < time + SLACK && time < end + LEAD_OUT) : null;
+  return time > 0 ? openPlaces.findLast(({ start, end }) => start < time + ROUNDING && time < end + LEAD_OUT) : null;
 }
 
 /** The word that an edit would change: the one picked, or else what is being heard. */
@@ -105,7 +105,7 @@ function visit(place) {
 
 /** Play the next (1) or the previous (-1) place that is still open. The list wraps around. */
 export function jump(direction) {
-  const time = now() - SLACK;
+  const time = now() - ROUNDING;
   const isAhead = visited ? ({ number }) => number > visited.number : ({ start }) => start >= time;
   const isBehind = (place) => place !== visited && !isAhead(place);
   const place =

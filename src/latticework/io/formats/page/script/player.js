@@ -5,7 +5,7 @@
 
 import { byId } from "./words.js";
 
-export const SLACK = 0.002; // seconds by which a browser may round a time down
+export const ROUNDING = 0.002; // seconds by which a browser may round a time down
 
 export const audio = byId("audio");
 export const duration = Number(byId("position").max);
@@ -32,12 +32,12 @@ export function loadSound() {
 
 export function now() {
   const time = audio.currentTime - delay;
-  return clamped(time < sought && time > sought - frameSeconds - SLACK ? sought : time);
+  return clamped(time < sought && time > sought - frameSeconds - ROUNDING ? sought : time);
 }
 
 export function setTime(time) {
   sought = clamped(time);
-  audio.currentTime = Math.floor((sought + delay) / frameSeconds) * frameSeconds + SLACK / 2;
+  audio.currentTime = Math.floor((sought + delay) / frameSeconds) * frameSeconds + ROUNDING / 2;
 }
 
 export function play() {
@@ -49,7 +49,7 @@ export function countUntil(items, time) {
   let [low, high] = [0, items.length];
   while (low < high) {
     const middle = (low + high) >> 1;
-    if (items[middle].start <= time + SLACK) low = middle + 1;
+    if (items[middle].start <= time + ROUNDING) low = middle + 1;
     else high = middle;
   }
   return low;
