@@ -186,7 +186,8 @@ def cues(aligner, half):
         for fault, old in faults.items() if name in ("music", "singing at 15 dB") else [("good", good)]:
             new = times(align(subtitles(old, texts)).subtitles.cues)
             off, collapsed = np.abs(new - good).max(axis=1), np.sum(np.diff(new) < np.diff(good) / 3)
-            figure = f"{np.mean(off <= 1.5):.0%} within 1.5 s, {np.mean(off <= 0.3):.0%} within 0.3 s, {collapsed} collapsed"
+            figure = f"{np.mean(off <= 1.5):.0%} within 1.5 s, {np.mean(off <= 0.3):.0%} within 0.3 s"
+            figure += f", {collapsed} collapsed"
             report(
                 f"{len(good)} cues under {name}, {fault}",
                 figure,
@@ -212,7 +213,7 @@ def wrong(aligner, half):
 
 
 def hour(minutes, before):
-    """`clean`, and then its start again, through the command. `before` is the source folder of another release."""
+    """`clean`, and then its start again, through the command. `before` is another release's src."""
     corpus = [*lw.read_corpus(DATA / "librispeech" / "clean")] * 2
     corpus = corpus[:: max(41 // minutes, 1)][: len(corpus) * minutes // 82]
     with tempfile.TemporaryDirectory() as folder:
@@ -230,9 +231,7 @@ def hour(minutes, before):
             process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | path)
             _, process.returncode, used = os.wait4(process.pid, 0)
             seconds, cpu = time.perf_counter() - start, used.ru_utime + used.ru_stime
-            print(
-                f"     {name}, {minutes} min: {seconds:.0f} s, {cpu:.0f} CPU-s, {used.ru_maxrss / 1024:.0f} MB"
-            )
+            print(f"     {name}: {seconds:.0f} s, {cpu:.0f} CPU-s, {used.ru_maxrss / 1024:.0f} MB")
 
 
 PARTS = {part.__name__: part for part in (noise, talk, errors, printing, cues, wrong)}

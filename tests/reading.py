@@ -1,5 +1,6 @@
 """A stand-in for a reader and a model: emissions for any words, with the true time of each."""
 
+import functools
 import string
 from dataclasses import dataclass, replace
 
@@ -50,7 +51,7 @@ class Reading:
         return align_chunks("reading", chunks, text, self.vocabulary, **options)
 
     def drowned(self, start=0.0, end=np.inf, kept=0.0):
-        """The same under a noise between these seconds, in which the model is unsure, and keeps few tokens."""
+        """The same with a noise between these seconds, in which the model is unsure and loses tokens."""
         whole, rng = self.emissions, np.random.default_rng(0)
         log_probs, loudness = whole.log_probs.copy(), whole.loudness.copy()
         seconds = np.arange(len(log_probs)) * whole.stride / RATE
@@ -99,10 +100,15 @@ def read(speech, vocabulary=LETTERS, errors=0.0):
     return Reading(vocabulary, emissions, np.array(spans) * stride / RATE)
 
 
+@functools.cache
+def _words():
+    letters = list("eeettaaooiinnsshhrrdlucmwfgypb")
+    return ["".join(np.random.default_rng(n).choice(letters, 2 + n % 7)) for n in range(2000)]
+
+
 def sentences(count, seed=0):
     """Sentences of made-up words, some far more common than others."""
-    rng, letters = np.random.default_rng(seed), list("eeettaaooiinnsshhrrdlucmwfgypb")
-    words = ["".join(np.random.default_rng(n).choice(letters, 2 + n % 7)) for n in range(2000)]
+    rng, words = np.random.default_rng(seed), _words()
     return [" ".join(words[n % 2000] for n in rng.zipf(1.2, rng.integers(6, 20))) + "." for _ in range(count)]
 
 

@@ -63,7 +63,30 @@ def test_silent_audio(model):
     with pytest.raises(lw.LatticeworkError, match="the audio is silent"):
         lw.align(np.zeros(16000), "Hello", model, 16000)
     with pytest.raises(lw.LatticeworkError, match="too short"):
-        lw.align(np.random.default_rng(0).normal(0, 0.1, 100), "Hello", model, 16000)
+        lw.align(np.random.default_rng(0).normal(0, 0.1, 100), "Hello", model, 16000, second_model="none")
+
+
+def test_the_second_model_is_loaded_only_for_a_doubt(example, model, tmp_path):
+    (tmp_path / "checkpoint.bin").touch()  # it cannot be loaded
+    assert lw.align(example.audio, example.text, model, second_model=tmp_path).gaps == ()
+    with pytest.raises(lw.LatticeworkError, match="--second-model none aligns without it"):
+        lw.align(example.audio, example.text.replace("boats", "goats"), model, second_model=tmp_path)
+
+
+@pytest.mark.slow
+def test_both_default_models_under_noise_find_the_one_wrong_word(clean, example):
+    noise = np.random.default_rng(0).normal(0, example.samples.std(), len(example.samples))
+    result = lw.align(example.samples + noise, example.text.replace("12", "40"), sample_rate=16000)
+    assert [(word.word, word.heard) for word in result.words if word.confidence < 0.7] in (
+        [("40", "12")],
+        [("40", "twelve")],
+    )
+    assert times(result.words)[:, 0] == pytest.approx(times(clean.words)[:, 0], abs=0.2)
+
+
+def test_a_huge_text_is_refused_before_the_audio_is_heard(model):
+    with pytest.raises(lw.LatticeworkError, match="at most 10,000,000 can be aligned"):
+        align_chunks("", map(pytest.fail, ["heard"]), "word " * 2_000_001, model.vocabulary)
 
 
 def test_swapped_arguments(example):
@@ -79,7 +102,7 @@ def test_swapped_arguments(example):
 def test_the_command_writes_json_and_says_what_differs(cli, example, tmp_path):
     text = tmp_path / "text.txt"
     text.write_bytes(f"Chapter One\n\n{example.text}".replace("\n", "\r\n").encode("utf-8-sig"))
-    run = cli("align", example.audio, text)
+    run = cli("align", example.audio, text, "--second-model", "none")
     words = json.loads(run.out)["words"]
     assert (run.status, run.err) == (0, "lighthouse: 2 of 29 words unspoken\n")
     assert words[0] == {"word": "Chapter", "start": None, "end": None, "confidence": 0, "status": "unspoken"}
@@ -104,7 +127,7 @@ def test_a_corpus_run_ends_with_the_least_trustworthy_files(cli, example, tmp_pa
     for name, text in {"good": example.text, "short": example.text.split("\n")[0], "wrong": WRONG}.items():
         shutil.copy(example.audio, corpus / f"{name}.flac")
         (corpus / f"{name}.txt").write_text(text)
-    run = cli("align", corpus, "-o", tmp_path / "out")
+    run = cli("align", corpus, "-o", tmp_path / "out", "--second-model", "none")
     assert run.status == 1
     assert "wrong.flac: the text does not match the recording" in run.err
     listed = run.err.split("least trustworthy")[1].splitlines()[1:4]

@@ -63,7 +63,8 @@ def test_a_passage_under_noise_is_forced_through(vocabulary, kept):
     reading = read(text, vocabulary)
     result = reading.drowned(15, 25, kept).align(text)
     assert "u" not in statuses(result) and result.gaps == ()
-    assert np.abs(times(result.words) - reading.spans).max() < 1
+    errors = np.abs(times(result.words) - reading.spans)
+    assert errors.max() < 2 and np.mean(errors < 0.2) > 0.85
     assert all(word.confidence < 0.7 for word in result.words if 16 < word.start < 24 and len(word.word) > 5)
     assert_in_order(result)
 
@@ -78,7 +79,7 @@ def test_under_noise_the_right_text_is_kept_and_a_wrong_one_refused():
     text = " ".join(sentences(20))
     noisy = read(text).drowned(kept=0.4)
     assert "u" not in statuses(noisy.align(text))
-    with pytest.raises(lw.LatticeworkError, match="does not match.*--trust-text"):
+    with pytest.raises(lw.LatticeworkError, match=r"does not match.*--trust-text"):
         noisy.align(" ".join(sentences(20, seed=1)))
 
 

@@ -72,6 +72,22 @@ def test_speech_that_is_in_none_of_the_words_is_a_gap_of_phones(toy_folder):
     assert [gap.text.replace(" ", "") for gap in result.gaps] == ["cicecokececo"]
 
 
+def test_a_text_is_forced_through_noise(toy_folder):
+    rng = np.random.default_rng(5)
+    words = sentence(rng, 30)
+    samples, times = speak(words, rng)
+    start, end = (round(times[word][0] * RATE) for word in (12, 18))
+    samples[start:end] += rng.normal(0, 4 * samples.std(), end - start)
+    result = lw.align(samples, " ".join(words), toy_folder, RATE)
+    assert np.abs(spans(result.words) - times).max() < 1
+
+
+def test_labels_name_the_speakers(toy_folder):
+    samples, _ = speak(["bad", "dab", "kid", "code"], np.random.default_rng(6))
+    result = lw.align(samples, "ANN: Bad dab.\nBO: Kid code.", toy_folder, RATE)
+    assert [word.speaker for word in result.words if word.phones] == ["ANN", "ANN", "BO", "BO"]
+
+
 def test_phones_are_in_the_json_and_the_textgrid(toy_folder, cli, tmp_path):
     audio = write_audio(tmp_path / "clip.wav", speak(["oak", "die"], np.random.default_rng(3))[0], RATE)
     text = tmp_path / "words.txt"

@@ -1,5 +1,7 @@
 """New times for subtitles, against planted speech."""
 
+from itertools import pairwise
+
 import numpy as np
 import pysubs2
 import pytest
@@ -127,7 +129,7 @@ def test_unsorted_cues_with_a_sign_and_translations():
 def test_rolling_cues_are_said_once():
     starts = np.append(GOOD[:, 0], GOOD[-1, 1])
     spans = np.column_stack([starts[:-1], starts[1:]])
-    texts = [LINES[0], *(f"{old}\n{new}" for old, new in zip(LINES, LINES[1:], strict=False))]
+    texts = [LINES[0], *(f"{old}\n{new}" for old, new in pairwise(LINES))]
     result = FILM.align(vtt(spans + 3, texts))
     assert statuses(result) == "a" * _EDGES[-1]
     assert times(result.subtitles.cues) == pytest.approx(spans, abs=0.2)

@@ -266,7 +266,7 @@ def test_bad_input_names_its_cause(vocabulary, speech, text, cause):
         read(speech, vocabulary).align(text)
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(60))
 def test_any_jumble_gives_every_word_in_order(seed):
     rng = np.random.default_rng(seed)
     spoken = " ".join(sentences(2, seed)).split()

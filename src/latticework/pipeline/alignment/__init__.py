@@ -36,7 +36,7 @@ from latticework.pipeline.alignment.phone_timing import time_phones
 from latticework.pipeline.alignment.reading import Reading, read, without_translations
 from latticework.pipeline.alignment.recognition import Phones, listener, recognize
 from latticework.pipeline.alignment.retiming import retime
-from latticework.pipeline.alignment.second_opinion import Second, hear_again, open_questions
+from latticework.pipeline.alignment.second_opinion import Second, hear_again, merge, open_questions
 from latticework.pipeline.alignment.spelling import Alphabet, Script, letters_of, spell
 from latticework.pipeline.alignment.word_timing import time_words
 from latticework.pipeline.options import NO_MODEL, AlignmentOptions
@@ -162,7 +162,7 @@ def _what_was_spoken(
     if second and len(questions := open_questions(match, heard, script)):
         opinion = hear_again(second, questions, match, reading, heard.emissions.duration)
         witness, agrees = opinion.heard, agrees or checks.agrees(opinion.match, opinion.heard, opinion.script)
-        match = opinion.merged(force_text(match, heard, script, trust_text), trust_text)
+        match = merge(force_text(match, heard, script, trust_text), opinion, trust_text)
     elif agrees or trust_text:
         match = force_text(match, heard, script, trust_text)
     # Subtitles that no model can hear are as good as they were.

@@ -89,7 +89,7 @@ def check_fit(script: Script, duration: float) -> None:
 
 
 def agrees(match: Match, heard: ConfusionNetwork, script: Script) -> bool:
-    """Whether the text is this recording's. A chapter agrees with its book, so the shorter sets the measure."""
+    """Whether the text is this recording's. A chapter agrees with its book: the shorter is the measure."""
     if _is_one_word(heard, script):
         return True
     words, weight = match.words[match.is_timed], script.weight

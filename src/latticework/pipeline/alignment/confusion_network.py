@@ -1,8 +1,8 @@
 """What a model heard, as a confusion network of letters (Mangu, Brill and Stolcke, 2000).
 
-This is all that is kept of the emissions. Letters, word pieces and Chinese characters look alike from here on.
-Its size depends on the amount of speech, and not on the number of tokens. Silence takes no slots, so no length
-of it can mislead a search.
+This is all that is kept of the emissions. Letters, word pieces and Chinese characters look alike from here
+on. Its size depends on the amount of speech, and not on the number of tokens. Silence takes no slots, so no
+length of it can mislead a search.
 """
 
 import functools
@@ -94,7 +94,7 @@ class ConfusionNetwork:
             " " * opens + pieces[token]
             for opens, token in zip(marks, self.tokens[start:stop].tolist(), strict=True)
         )
-        return join_words("".join(parts).split())
+        return join_words("".join(parts).replace("- ", "-").split())
 
     def cost_of(self, slots: np.ndarray | slice, letters: np.ndarray | int) -> np.ndarray:
         """What it costs to read each of these slots as its letter."""
@@ -126,7 +126,8 @@ class Tokens(NamedTuple):
     @classmethod
     def of(cls, alphabet: Alphabet) -> "Tokens":
         own = alphabet.vocabulary
-        return cls(own.pieces, alphabet.spellings, own.starts_word, own.ends_word, own.blank)
+        ends_word = own.ends_word | alphabet.is_hyphen
+        return cls(own.pieces, alphabet.spellings, own.starts_word, ends_word, own.blank)
 
 
 def confusion_network(
@@ -142,7 +143,7 @@ def confusion_network(
 
 
 def as_slots(spikes: Spikes, emissions: Emissions, tokens: Tokens) -> ConfusionNetwork:
-    """Spell out the tokens that were heard. One that writes only a mark, such as an apostrophe, gets a slot."""
+    """Spell out the tokens that were heard. One that writes only a mark, as "'" does, gets a slot too."""
     best = spikes.tokens[:, 0]
     lengths = np.count_nonzero(tokens.spellings, axis=1).astype(np.int32)[spikes.tokens]
     counts = np.maximum(lengths.max(axis=1), np.array([*map(bool, tokens.pieces)])[best])

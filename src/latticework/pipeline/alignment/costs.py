@@ -32,7 +32,7 @@ def _passing(script: Script) -> float:
 
 
 def slot_costs(heard: ConfusionNetwork, script: Script, forced: np.ndarray) -> SlotCosts:
-    """The side of the speech, given a mask of slots. One whose best candidate is no letter is free to skip."""
+    """The side of the speech, given a mask of slots. One that most likely is no letter is free to skip."""
     is_said = heard.letters[:, 0] != NOTHING
     # The point before a slot is judged by the nearest letters that were said on its two sides.
     said_before = np.append(0, np.cumsum(is_said))

@@ -31,7 +31,9 @@ _SPEECH_RANGE = 15  # dB below a spoken word's peak at which a sound may still b
 _OWN_SOUND = 0.03  # seconds beyond its spikes that surely belong to a word
 _MOST_CHANGED = 2  # words that count as changed, and not as unspoken beside a gap
 _COMPANY = 4  # words on each side that, if all are sure, show that the model hears well
-_SURE_GAP = 3.5  # letters; fewer are a gap only amid clear speech
+_TALK = 25  # words within which an "um" or a "yeah" shows a conversation
+_SURE_GAP = 3.5  # letters; fewer are a gap only amid clear speech, or with a clarity that is
+_BEYOND_DOUBT = 0.97
 
 
 def doubtful_stretches(match: Match, script: Script, duration: float) -> Stretches:
@@ -98,11 +100,7 @@ def settle(match: Match, heard: ConfusionNetwork, script: Script, trust_text: bo
         runs, spans, is_clear(heard, spans), own_gaps, strict=True
     ):
         letters, is_forced = script.least[run].sum(), trust_text or words["forced"][run].all()
-        company = [
-            *words["confidence"][max(run[0] - _COMPANY, 0) : run[0]],
-            *words["confidence"][run[-1] + 1 :][:_COMPANY],
-        ]
-        is_heard_well |= len(company) >= _COMPANY and min(company) >= SURE
+        is_heard_well |= _is_in_good_company(run, words["confidence"], script)
         others = gaps[first:stop][gaps["clarity"][first:stop] >= CLEAR]
         if _is_change(run, letters, others) or (len(others) and trust_text):
             extent = others["spikes"][0, 0], others["spikes"][-1, 1]
@@ -121,11 +119,20 @@ def settle(match: Match, heard: ConfusionNetwork, script: Script, trust_text: bo
             spikes[run] = share(room, script.least[run]) if len(room) >= len(run) else joint
             is_gap[first:stop] = gaps["letters"][first:stop] > 2 * letters + _SURE_GAP
 
-    is_sure = is_clear(heard, gaps["spikes"]) & heard.emissions.spiky  # an HMM hears a phone in any click
+    is_sure = (gaps["clarity"] >= _BEYOND_DOUBT) | is_clear(heard, gaps["spikes"])
+    is_sure &= heard.emissions.spiky  # an HMM hears a phone in any click
     is_gap &= (is_sure | (gaps["letters"] >= _SURE_GAP)) & (gaps["clarity"] >= SURE)
-    timed = spikes[~np.isnan(spikes[:, 0])]
-    is_gap &= ~within(gaps["spikes"].mean(axis=1), np.maximum.accumulate(timed))
+    guessed = spikes[~np.isnan(spikes[:, 0]) & (words["confidence"] < SURE)]
+    is_gap &= ~within(gaps["spikes"].mean(axis=1), np.maximum.accumulate(guessed))
     return replace(match, words=words, gaps=gaps[is_gap])
+
+
+def _is_in_good_company(run: np.ndarray, confidences: np.ndarray, script: Script) -> bool:
+    """Whether the words around these are all sure, and are no conversation, in which voices overlap."""
+    first, stop = run[0], run[-1] + 1
+    company = [*confidences[max(first - _COMPANY, 0) : first], *confidences[stop : stop + _COMPANY]]
+    is_talk = script.is_filler[max(first - _TALK, 0) : stop + _TALK].any()
+    return len(company) >= _COMPANY and min(company) >= SURE and not is_talk
 
 
 def _is_change(run: np.ndarray, letters: int, others: np.ndarray) -> bool:
@@ -142,8 +149,14 @@ def _letters_needed(run: np.ndarray, script: Script, is_heard_well: bool) -> int
     if not (stands_apart or len(run) > _MOST_CHANGED or script.spelled[run].any()):
         return 0
     letters = script.least[run][~script.is_filler[run]].sum()
+    if is_heard_well and letters and not stands_apart:
+        return (
+            np.clip(letters, _SLURRED, _FOOTHOLD)
+            if len(run) <= _MOST_CHANGED
+            else max(letters - _SLURRED, _SLURRED)
+        )
     if is_heard_well and letters:
-        return letters if stands_apart or len(run) > _MOST_CHANGED else np.clip(letters, _SLURRED, _FOOTHOLD)
+        return letters
     return 0 if letters <= _DROWNED else letters - _SLURRED
 
 

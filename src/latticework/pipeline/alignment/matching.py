@@ -4,7 +4,7 @@ This is not CTC's Viterbi search, because real texts differ from their audio, an
 word pieces.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -57,7 +57,7 @@ class Match:
     words: np.ndarray
     gaps: np.ndarray
     cost: float = 0.0
-    phones: dict[int, list[Phone]] | None = field(default=None)
+    phones: dict[int, list[Phone]] | None = None
 
     @property
     def is_timed(self) -> np.ndarray:
@@ -66,7 +66,7 @@ class Match:
 
 @dataclass(frozen=True)
 class Stretches:
-    """N parts of a text, `words[first:stop]`, each with the `spans` [N, 2] of seconds in which it must lie."""
+    """N parts of a text, `words[first:stop]`, with the `spans` [N, 2] of seconds in which they must lie."""
 
     first: np.ndarray
     stop: np.ndarray

@@ -99,7 +99,7 @@ def _speech(
     is_heard = np.zeros(count, bool)
     is_heard[heard] = before <= _TELLING
     is_heard &= sure >= np.minimum(written / 2, 2 * _TELLING)
-    # Where most cues are heard, they vouch for each other, however short they are and however often they come.
+    # Where most cues are heard, they vouch for each other, even the short ones and the refrains.
     heard_share = is_heard.sum() / max(np.count_nonzero(written), 1)
     copies = Counter(cue.said for cue in subtitles.cues)
     is_refrain = np.array([copies[cue.said] > 1 for cue in subtitles.cues])
@@ -114,7 +114,7 @@ def _mapped(old: np.ndarray, speech: Speech) -> np.ndarray:
     half = len(heard) // 2
     apart = starts[half : 2 * half] - starts[:half]
     drifts = (said[half : 2 * half] - said[:half])[apart > 0] / apart[apart > 0]
-    scales = _SCALES + [float(np.median(drifts))] * (len(drifts) > 3)  # a clock may just run fast
+    scales = [*_SCALES, float(np.median(drifts))] if len(drifts) > 3 else _SCALES  # a clock may run fast
     fits = [_steps(said - scale * starts, weights) for scale in scales if 0.7 < scale < 1.4]
     costs = [
         cost + _RESCALE * ((index > 0) + (index == len(_SCALES))) for index, (cost, _) in enumerate(fits)

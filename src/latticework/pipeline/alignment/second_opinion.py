@@ -1,7 +1,7 @@
 """A second model listens again wherever the first leaves doubt.
 
-The first has the finer frames, and the second hears better. A word is wrong only if neither finds it. On clear
-speech the second hears about a tenth of the recording.
+The first has the finer frames, and the second hears better. A word is wrong only if neither finds it. Of
+clear speech the second hears about a tenth.
 """
 
 from collections.abc import Callable, Iterator
@@ -21,7 +21,6 @@ from latticework.transcript import Sound
 _CONTEXT = np.array([-0.8, 0.8])  # seconds
 _CLIP = 12.0  # seconds of a recording that is heard again whole, since context helps and costs little
 _LONG = 4.0  # seconds of clear speech that differ from the text beyond any doubt
-_HALF = 0.5
 _SAME = 0.25  # seconds within which two models have heard the same word
 _SHIFT = np.array([0.0, 0.06])  # from the first and last spike of a word's pieces to those of its letters
 
@@ -68,9 +67,8 @@ def open_questions(match: Match, heard: ConfusionNetwork, script: Script) -> Str
     return doubts[~(is_plain & ~has_timed_words) & ~(is_long & (doubts.first == doubts.stop))]
 
 
-@dataclass(frozen=True)
-class Opinion:
-    """What the second model `heard` in the `excerpts`, and its `match` of their `script`, the words `there`."""
+class Opinion(NamedTuple):
+    """What the second model `heard` in the `excerpts`, and its `match` of the text's words `there`."""
 
     questions: Stretches
     excerpts: Excerpts
@@ -78,10 +76,6 @@ class Opinion:
     heard: ConfusionNetwork
     script: Script
     match: Match
-
-    def merged(self, first: Match, trust_text: bool) -> Match:
-        second = force_text(self.match, self.heard, self.script, trust_text)
-        return merge(first, second, self.questions, self.excerpts, self.there)
 
 
 def hear_again(
@@ -114,11 +108,10 @@ def _excerpts_for(
     return Excerpts(sound, spans), np.flatnonzero(is_there)
 
 
-def merge(first: Match, second: Match, questions: Stretches, excerpts: Excerpts, there: np.ndarray) -> Match:
-    """The second says what was spoken in the `questions`, and the first says when, wherever they agree.
-
-    `second` is of the `excerpts`, and of the words `there`.
-    """
+def merge(first: Match, opinion: Opinion, trust_text: bool) -> Match:
+    """The second model says what was spoken in the `questions`, and the first when, wherever they agree."""
+    questions, excerpts, there, heard, script, second = opinion
+    second = force_text(second, heard, script, trust_text)
     is_asked = questions.words(len(first.words))[there]
     asked, theirs = there[is_asked], second.words[is_asked]
     theirs["spikes"] = excerpts.in_whole(theirs["spikes"] + _SHIFT)
@@ -133,16 +126,15 @@ def merge(first: Match, second: Match, questions: Stretches, excerpts: Excerpts,
     latest = np.fmin.accumulate(np.append(spikes[:, 0], np.inf)[::-1])[::-1][asked + 1]
     fits = (ours["spikes"][:, 0] > earliest - _SAME) & (ours["spikes"][:, 1] < latest + _SAME)
     is_better = fits & (ours["confidence"] > np.maximum(theirs["confidence"], 1 - SURE))
-    is_better |= (
-        fits
-        & theirs["forced"]
-        & np.isnan(theirs["spikes"][:, 0])
-        & (ours["evidence"] > _HALF * ours["letters"])
-    )
+    is_missed = theirs["forced"] & np.isnan(theirs["spikes"][:, 0])
+    is_better |= fits & is_missed & (2 * ours["evidence"] > ours["letters"])
     words[asked[is_better]] = ours[is_better]
 
     gaps = second.gaps.copy()
     gaps["spikes"] = excerpts.in_whole(gaps["spikes"] + _SHIFT)
+    for gap in gaps["spikes"]:
+        same = first.gaps["spikes"][(np.abs(first.gaps["spikes"] - gap) < _SAME).all(axis=1)]
+        gap[:] = same[0] if len(same) else gap
     wider = questions.spans + np.array([-0.1, 0.1])
     gaps = np.concatenate(
         [

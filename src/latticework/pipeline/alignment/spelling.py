@@ -43,6 +43,7 @@ class Alphabet(ABC):
     Attributes:
         vocabulary: the tokens that can be heard.
         spellings: int32 [V, L], each token's letters, padded with `NOTHING`.
+        is_hyphen: bool [V], whether a token ends in one. A text may part the words there.
         scripts: the names of the scripts that the model can write.
     """
 
@@ -50,6 +51,7 @@ class Alphabet(ABC):
         self, vocabulary: Vocabulary, spellings: Sequence[Sequence[int]], characters: Iterable[str]
     ) -> None:
         self.vocabulary, self.spellings = vocabulary, padded(spellings)
+        self.is_hyphen = np.array([piece.endswith("-") for piece in vocabulary.pieces])
         self.scripts = {_script(character) for character in characters if character.isalpha()}
 
     @abstractmethod
