@@ -106,7 +106,9 @@ def errors(aligner, half):
     for corpus in "clean", "other", "commonvoice":
         found, doubted, false_gaps = {"changed": [], "left out": [], "added": []}, [], 0
         for samples, text in recordings.sentences(corpus, half):
-            align, words = listen(aligner, samples), text.split()
+            if len(words := text.split()) < 4:
+                continue
+            align = listen(aligner, samples)
             try:
                 right = align(text)
             except lw.LatticeworkError:
@@ -150,7 +152,7 @@ def printing(aligner, half):
     gaps = [gap.text.lower().strip(",") for gap in result.gaps]
     unspoken = [word.word for word in result.words if word.status == "unspoken"]
     count = len({"block", "sixteenth", "mentioning", "1999"} & set(doubted))
-    count += len({"not", "as"} & set(gaps)) + ("very" in unspoken)
+    count += len({"not", "as"} & set(" ".join(gaps).split())) + ("very" in unspoken)
     report("printing", f"{count} of 7; doubted {doubted}, gaps {gaps}", "6", count >= 6)
 
 

@@ -126,6 +126,12 @@ def test_unsorted_cues_with_a_sign_and_translations():
     assert np.array([found[text] for text in texts]) == pytest.approx(spans, abs=0.2)
 
 
+@pytest.mark.parametrize("layout", ["{said}\n{other}", "{other}\n{said}"])
+def test_cues_in_two_languages_of_one_script(layout):
+    texts = [layout.format(said=a, other=b) for a, b in zip(LINES, sentences(40, seed=1), strict=True)]
+    assert retimed(FILM, GOOD + 3, texts) == pytest.approx(GOOD, abs=0.2)
+
+
 def test_rolling_cues_are_said_once():
     starts = np.append(GOOD[:, 0], GOOD[-1, 1])
     spans = np.column_stack([starts[:-1], starts[1:]])

@@ -6,6 +6,7 @@ import textwrap
 import numpy as np
 
 from latticework._runtime.files import StrPath, read_text
+from latticework._runtime.memory import require_memory
 from latticework.errors import LatticeworkError
 from latticework.pipeline.alignment.confusion_network import ConfusionNetwork
 from latticework.pipeline.alignment.evidence import CLEAR, FASTEST
@@ -13,8 +14,9 @@ from latticework.pipeline.alignment.matching import Match, Stretches, match_text
 from latticework.pipeline.alignment.spelling import Script
 
 LONGEST_TEXT = 10_000_000
-"""Characters, or some 170 hours of speech. Aligning takes about 150 bytes for each."""
+"""Characters, or some 170 hours of speech."""
 
+_BYTES_A_CHARACTER = 150
 _LONGEST_FILE = 5 * LONGEST_TEXT  # subtitles and JSON are mostly times and markup
 _TEXT_SUFFIXES = (".txt", ".lab", ".md", ".srt", ".vtt", ".ass", ".lrc", ".sbv", ".json")
 _SILENCE = -90  # dB; the dither of 16-bit audio
@@ -60,6 +62,7 @@ def check_text(text: str) -> None:
             f"the text has {len(text):,} characters, and at most {LONGEST_TEXT:,} can be aligned; "
             "give only the part that was recorded"
         )
+    require_memory(_BYTES_A_CHARACTER * len(text), "aligning this text")
     if not any(map(str.isalnum, text)):
         raise LatticeworkError("the text is empty" + " but for punctuation" * bool(text.strip()))
 

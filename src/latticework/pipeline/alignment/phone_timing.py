@@ -18,7 +18,7 @@ _MARGIN = 30  # frames beyond a passage that it may reach into; twice as many pa
 # brings the bounds into line with those of the aligners that are built on it.
 _LAG = 1
 # A word's confidence falls from 1 to 0 as the free phones beat it by these log-likelihoods a frame.
-_SURE, _HOPELESS = 2.0, 10.0
+_SURE, _HOPELESS = 3.0, 20.0
 
 
 def time_phones(match: Match, script: Script, phones: Phones, sound: Scored) -> Match:

@@ -13,7 +13,7 @@ import numpy as np
 
 from latticework.io.formats.cues import MIN_CUE_SECONDS
 from latticework.pipeline.alignment.confusion_network import ConfusionNetwork
-from latticework.pipeline.alignment.evidence import has_time, is_clear, share
+from latticework.pipeline.alignment.evidence import has_time, is_clear, settle, share
 from latticework.pipeline.alignment.matching import SURE, Match, Stretches, bounds, unheard_words
 from latticework.pipeline.alignment.reading import Reading
 from latticework.pipeline.alignment.spelling import Script
@@ -48,8 +48,9 @@ def retime(
     """The same cues with their new times, and the match with the words of drowned cues placed by those."""
     edges = np.searchsorted([token.start for token in reading.tokens], subtitles.spans())
     cue_of = np.repeat(np.arange(len(edges)), np.diff(edges)[:, 0])
-    spans, _ = time_words(match, script, heard.emissions)
-    speech = _speech(subtitles, cue_of, spans, match.words["confidence"], script.least)
+    spoken = settle(match, heard, script, trust_text=False)
+    spans, _ = time_words(spoken, script, heard.emissions)
+    speech = _speech(subtitles, cue_of, spans, spoken.words["confidence"], script.least)
     new = old = np.array([(cue.start, cue.end) for cue in subtitles.cues])
     if speech.weights.any():
         new = _mapped(old, speech)
@@ -90,15 +91,16 @@ def _speech(
     sure, written = np.bincount(cue_of, letters * is_sure, count), np.bincount(cue_of, letters, count)
     words = np.flatnonzero(is_sure & (letters > 0))
     first, last = words[bounds(np.diff(cue_of[words], prepend=-1) > 0)].T
-    heard, letters_so_far = cue_of[first], np.cumsum(letters)
-    before = letters_so_far[first] - letters[first] - (np.cumsum(written) - written)[heard]
-    after = np.cumsum(written)[heard] - letters_so_far[last]
+    heard, said = cue_of[first], letters * ~np.isnan(spans[:, 0])  # a line of translation takes no time
+    so_far, cue_starts = np.append(0, np.cumsum(said)), np.searchsorted(cue_of, np.arange(count + 1))
+    before = so_far[first] - so_far[cue_starts[heard]]
+    after = so_far[cue_starts[heard + 1]] - so_far[last + 1]
     speech = np.full((count, 2), np.nan)
     speech[heard] = np.column_stack([spans[first, 0] - _PACE * before, spans[last, 1] + _PACE * after])
 
     is_heard = np.zeros(count, bool)
     is_heard[heard] = before <= _TELLING
-    is_heard &= sure >= np.minimum(written / 2, 2 * _TELLING)
+    is_heard &= sure >= np.minimum(written / 3, 2 * _TELLING)
     # Where most cues are heard, they vouch for each other, even the short ones and the refrains.
     heard_share = is_heard.sum() / max(np.count_nonzero(written), 1)
     copies = Counter(cue.said for cue in subtitles.cues)
