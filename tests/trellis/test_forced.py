@@ -99,7 +99,7 @@ def test_doubled_letters_need_a_frame_each():
 
 def test_more_cells_than_32_bits_can_count():
     scores, target, path = planted(np.random.default_rng(1), 72_000, 15_000, 32, margin=15)
-    lw.forced_align(scores[:9], target[:2])
+    lw.forced_align(scores, target)  # compiling would count as memory
     tracemalloc.start()
     found = lw.forced_align(scores, target)
     peak = tracemalloc.get_traced_memory()[1]

@@ -14,7 +14,7 @@ from latticework.pipeline.transcription.segments import cut_segments, join_segme
 from latticework.search.graph import GraphDecoder
 
 VOCABULARY = lw.Vocabulary("_|abcd")
-MODEL = SimpleNamespace(vocabulary=VOCABULARY)
+MODEL = SimpleNamespace(vocabulary=VOCABULARY, attention_decoder=None, rescore_weight=None)
 RATE, STRIDE = 1000, 20
 
 
