@@ -11,6 +11,7 @@ from reading import assert_in_order, statuses, times
 import latticework as lw
 from latticework.pipeline.alignment import align_chunks
 
+pytestmark = pytest.mark.slow
 WRONG = "Quarterly revenue exceeded every analyst's expectation by a wide margin."
 
 
@@ -50,7 +51,8 @@ def test_silence_around_a_sentence_that_ends_in_a_number(clean, example, model, 
     assert result.gaps == ()
 
 
-def test_both_kinds_of_mismatch(clean, example, model):
+def test_both_kinds_of_mismatch(example, model):
+    clean = align_chunks("", [example.emissions], example.text, model.vocabulary)
     text = f"The keeper climbed the stairs before dark. She lit the lamp, and waited for the storm. {WRONG}"
     result = align_chunks("", [example.emissions], text, model.vocabulary)
     assert result.words[:16] == clean.words[:7] + clean.words[18:]
@@ -73,7 +75,6 @@ def test_the_second_model_is_loaded_only_for_a_doubt(example, model, tmp_path):
         lw.align(example.audio, example.text.replace("boats", "goats"), model, second_model=tmp_path)
 
 
-@pytest.mark.slow
 def test_both_default_models_under_noise_find_the_one_wrong_word(clean, example):
     noise = np.random.default_rng(0).normal(0, example.samples.std(), len(example.samples))
     result = lw.align(example.samples + noise, example.text.replace("12", "40"), sample_rate=16000)

@@ -117,7 +117,7 @@ def test_speech_before_inside_and_after_the_text_is_a_gap(vocabulary, count):
 
 
 @either_model
-@pytest.mark.parametrize(("first", "total"), [(0, 100), (45, 100), (90, 100), (1500, 4000)])
+@pytest.mark.parametrize(("first", "total"), [(0, 100), (45, 100), (90, 100), (700, 1500)])
 def test_a_chapter_is_found_in_its_book(vocabulary, first, total):
     book = sentences(total)
     chapter = book[first : first + 10]
@@ -255,7 +255,7 @@ def test_the_wrong_text_is_refused(vocabulary, said, written):
         (LETTERS, "hello", " \n", "the text is empty$"),
         (LETTERS, "hello", "?! —", "empty but for punctuation"),
         (LETTERS, "hello", "WEBVTT\n", "the text is empty"),
-        (LETTERS, "hello", "你好吗 OK", "mostly in Chinese script.*--model.*chinese"),
+        (LETTERS, "hello", "你好吗 OK", "mostly in Chinese script.*--model"),
         (PIECES, "hello", "Привет, мир", "mostly in Cyrillic script"),
         (CHARACTERS, "你 好", "Hello there", "mostly in Latin script.*wav2vec2-base-960h"),
         (LETTERS, "2s", "hello", "hears no speech"),

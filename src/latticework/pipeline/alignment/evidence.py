@@ -24,6 +24,7 @@ FASTEST = 0.035
 # Counts of letters are in Latin ones.
 _FOOTHOLD = 8  # letters of sure words in a row, which chance does not give
 _AROUND = np.array([-1.5, 1.5])  # seconds over which clarity is judged
+_ONE_WORD = 1.5  # seconds, in which the model may be unsure of a word that it does not know
 _SLURRED = 3  # letters that can be said in no time at all
 _DROWNED = 30  # and that can be lost beneath another voice
 _QUICKEST, _SLOWEST = 0.05, 0.2  # seconds a letter
@@ -69,7 +70,7 @@ def is_clear(heard: ConfusionNetwork, spans: np.ndarray) -> np.ndarray:
     """Whether the model hears well both in these spans [N, 2] and around them."""
     inside = heard.clarity(spans)
     return (heard.clarity(spans + _AROUND) >= CLEAR) & (
-        (inside >= CLEAR) | (np.diff(spans)[:, 0] < 3) | (inside == 0)
+        (inside >= CLEAR) | (np.diff(spans)[:, 0] < _ONE_WORD) | (inside == 0)
     )
 
 
