@@ -14,6 +14,7 @@ def said(text, is_word=None):
     [
         ("HOST: ", "HOST"),
         ("Speaker 2: ", "Speaker 2"),
+        ("Speaker\xa02:\xa0", "Speaker 2"),
         ("SPEAKER_00: ", "SPEAKER_00"),
         ("- Dr. Ann de Wit: ", "Dr. Ann de Wit"),
         ("[00:01:02] Bo (off): ", "Bo"),

@@ -26,7 +26,7 @@ _LABEL = (
     r"(?m)(?:(?P<line>^[^\S\n]*(?:[-–—] ?|>>+ ?|[\[(]?[\d:.,]{4,12}[\])]? )?)"
     r"|[.!?…\]\"”] +(?:>>+ ?|- )?|[。！？])"
     rf"(?P<label>[*\[]{{0,2}}(?P<name>{_NAME})[*\]]{{0,2}}"
-    r"(?: ?[(\[][^()\[\]\n]*[)\]]| [\d:]{4,8})?[ \xa0]?)\Z"
+    r"(?: ?[(\[][^()\[\]\n]*[)\]]| [\d:]{4,8})? ?)\Z"
 )
 _COLONS = {":": r":(?:\*\*)?(?=\s|\Z|[^\x00-\u2fff]|[A-Z][a-z' ])", "：": "："}
 _NEXT_CHARACTER = r"\s*(.?)"
@@ -166,7 +166,7 @@ def _words(text: str, start: int, end: int, is_word: IsWord) -> Iterator[tuple[i
 def _asides(text: str, is_word: IsWord) -> Iterator[_Aside]:
     """In order. Of two that overlap, the one that begins first stands, or else the longer, or the label."""
     found = [
-        *_labels(text, is_word),
+        *_labels(text.replace("\xa0", " "), is_word),
         *(_Aside(*voice.span(), Kind.LABEL, voice[1].strip()) for voice in _find({"<": _VOICE}, text)),
         *(_Aside(*mark.span(), Kind.LABEL) for mark in _find({">": _NEW_SPEAKER}, text)),
         *(
