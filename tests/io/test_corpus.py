@@ -138,3 +138,75 @@ def test_a_fifth_field_of_segments_is_the_channel(tmp_path):
     corpus = read_corpus(tmp_path)
     assert [(item.audio.channel, item.fault) for item in corpus[:3]] == [(None, None), (0, None), (1, None)]
     assert all("a channel, from 0" in item.fault.cause for item in corpus[3:])
+
+
+SENTENCES = ['"Hello," she said.', '"An open quote', '"All of it."', 'The 12" record']
+
+
+def test_common_voice_by_its_folder_and_by_a_split(tmp_path, caplog):
+    header = "client_id\tpath\tsentence_id\tsentence\tup_votes\n"
+    rows = [f"c{at % 2}\t{at}.mp3\tx\t{text}\t2\n" for at, text in enumerate(SENTENCES)]
+    files = {f"en/clips/{at}.mp3": "" for at in range(5)}
+    quoted = 'c9\t4.mp3\tx\t"Say ""no"""\t0\n'
+    lay(tmp_path, files | {"en/validated.tsv": header + "".join(rows), "en/other.tsv": header + quoted})
+    for corpus in (tmp_path, tmp_path / "en", tmp_path / "en/validated.tsv"):
+        found = [(item.id, item.text, item.speaker, item.audio.path) for item in read_corpus(corpus)]
+        assert found == [
+            (str(at), text, f"c{at % 2}", tmp_path / f"en/clips/{at}.mp3")
+            for at, text in enumerate(SENTENCES)
+        ]
+    assert "1 audio files are in no list" in caplog.text
+    assert [item.text for item in read_corpus(tmp_path / "en/other.tsv")] == ['Say "no"']
+
+
+def test_lj_speech_gives_its_normalised_text(tmp_path):
+    lines = 'a|"In 1455|"In fourteen fifty-five\nb|Plain, "so".|\nc|Two cells\n'
+    lay(tmp_path, {"metadata.csv": lines} | {f"wavs/{name}.wav": "" for name in "abc"})
+    assert [item.text for item in read_corpus(tmp_path)] == [
+        '"In fourteen fifty-five',
+        'Plain, "so".',
+        "Two cells",
+    ]
+
+
+def test_hugging_faces_folders_with_a_list_for_each_split(tmp_path):
+    table = 'Clips\nspeaker_id,file_name,transcript\n7,data/a.wav,"""Hi,"" he\nsaid"\n,,\n7,b.wav,one, two\n'
+    lines = json.dumps({"file_name": "c.wav", "sentence": SENTENCES[0]})
+    audio = dict.fromkeys(["train/data/a.wav", "train/b.wav", "test/c.wav"], "")
+    lay(tmp_path, audio | {"train/metadata.csv": table, "test/metadata.jsonl": lines})
+    found = [(item.id, item.text, item.speaker) for item in read_corpus(tmp_path)]
+    assert found == [("a", '"Hi," he\nsaid', "7"), ("b", "one, two", "7"), ("c", SENTENCES[0], "test")]
+
+
+@pytest.mark.parametrize(
+    "table", ["title,year\nOne,1999\n", "file_name,year\ncover.jpg,1999\n", "file_name\na.wav\n"]
+)
+def test_other_metadata_leaves_a_tree_its_texts(tmp_path, table):
+    [found] = read_corpus(lay(tmp_path, {"metadata.csv": table, "a.wav": "", "a.txt": "one"}))
+    assert found.read_text() == "one\n"
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        ('file_name,text\na.wav,fine\nb.wav,"open\nc.wav,lost\n', "line 3: a cell's quotation marks"),
+        ("file_name,text,speaker\na.wav,one, two,ann\n", "line 2: it has 4 cells"),
+        ("title,year\nOne,1999\n", 'a header with "file_name"'),
+        ("a|b|c|d\n", "line 1: each line must be id"),
+    ],
+)
+def test_faulty_tables(tmp_path, table, cause):
+    with pytest.raises(lw.FileError, match=cause):
+        read_corpus(lay(tmp_path, {"metadata.csv": table}) / "metadata.csv")
+
+
+def test_a_data_sets_list_is_a_reference(tmp_path, cli):
+    lists = {
+        "cv/test.tsv": "client_id\tpath\tsentence\nc\ta.mp3\tone two\n",
+        "hf/metadata.csv": "file_name,text\ndata/a.wav,one two\n",
+        "hf/metadata.jsonl": '{"file_name": "data/a.wav", "text": "one two"}',
+        "lj/metadata.csv": "a|1 2|one two\n",
+    }
+    lay(tmp_path, lists | {"out/a.txt": "one too", "lj/wavs/a.wav": ""})
+    for name in lists:
+        assert "50.0" in cli("score", tmp_path / name, tmp_path / "out").out, name

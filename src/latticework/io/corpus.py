@@ -1,7 +1,8 @@
-"""Corpora: folder trees, LibriSpeech lists, Kaldi data directories and JSON Lines manifests."""
+"""Corpora: folder trees, LibriSpeech lists, Kaldi data directories, manifests and the tables of data sets."""
 
 import itertools
 import json
+import logging
 import math
 import os
 import re
@@ -9,11 +10,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-from latticework._runtime.files import StrPath, read_text
+from latticework._runtime.files import StrPath, read_blocks, read_text
 from latticework.errors import FileError
 from latticework.io.audio import Recording
+from latticework.io.corpus_tables import FILE_COLUMNS, SPEAKER_COLUMNS, TEXT_COLUMNS, Row, table_rows
 
 _AUDIO_SUFFIX = re.compile(
     r"\.(3gp|aac|ac3|aif[cf]?|amr|ape|au|avi|caf|flac|flv|m4[abv]|mk[av]|mov|mp[234]|mpe?g|m?ts|og[agv]|opus"
@@ -21,7 +22,8 @@ _AUDIO_SUFFIX = re.compile(
     re.IGNORECASE,
 )
 _TEXT_SUFFIXES = (".txt", ".lab")
-_MANIFEST_SUFFIXES = (".jsonl", ".json", ".ndjson")
+_MANIFEST_SUFFIXES, _TABLE_SUFFIXES = (".jsonl", ".json", ".ndjson"), (".tsv", ".csv")
+_LISTS = ("validated.tsv", "metadata.csv", "metadata.jsonl")  # each stands for the folder that holds it
 _UNSAFE = re.compile(r"[/\\\0]")
 
 
@@ -48,8 +50,12 @@ class Utterance:
 
 
 def is_corpus(path: StrPath) -> bool:
-    """Whether the path names many recordings, as a folder or a manifest does."""
-    return Path(path).is_dir() or Path(path).name.lower().removesuffix(".gz").endswith(_MANIFEST_SUFFIXES)
+    """Whether the path names many recordings, as a folder, a manifest or a table does."""
+    return Path(path).is_dir() or _has_suffix(Path(path), _MANIFEST_SUFFIXES + _TABLE_SUFFIXES)
+
+
+def _has_suffix(path: Path, suffixes: tuple[str, ...]) -> bool:
+    return path.name.lower().removesuffix(".gz").endswith(suffixes)
 
 
 def read_corpus(*paths: StrPath, encoding: str = "utf-8") -> list[Utterance]:
@@ -59,7 +65,7 @@ def read_corpus(*paths: StrPath, encoding: str = "utf-8") -> list[Utterance]:
         if not is_corpus(path):
             found = [Utterance(path.stem, Recording(path), path.stem)]
         elif not path.is_dir():
-            found = list(_read_manifest(path, encoding))
+            found = _read_list(path, encoding)
         elif (path / "wav.scp").is_file():
             found = list(_read_kaldi(path, encoding))
         else:
@@ -129,7 +135,39 @@ def _read_tree(root: Path, encoding: str) -> list[Utterance]:
         utterances.append(
             Utterance(file.stem, Recording(file), speaker, text, beside.get(file.with_suffix("")))
         )
-    return utterances
+    return _as_listed(utterances, [file for name in _LISTS for file in files if file.name == name], encoding)
+
+
+def _as_listed(found: list[Utterance], lists: list[Path], encoding: str) -> list[Utterance]:
+    """A data set's list says which files below it count. One that names none of them is something else."""
+    if not lists:
+        return found
+    by_path = {item.audio.path.absolute(): item for item in found}
+    listed: dict[Path, list[Utterance]] = {}
+    for path in lists:
+        if path.parent not in listed and _is_list(path, encoding):
+            items = _read_list(path, encoding)
+            if any(item.audio.path.absolute() in by_path for item in items):
+                listed[path.parent] = items
+    utterances = []
+    for item in itertools.chain(*listed.values()):
+        known = by_path.pop(item.audio.path.absolute(), item)
+        if item.text is None:
+            item = replace(item, text=known.text, text_file=known.text_file)
+        utterances.append(
+            replace(item, speaker=known.speaker) if item.speaker == str(item.audio.path) else item
+        )
+    others = [item for item in by_path.values() if listed.keys().isdisjoint(item.audio.path.parents)]
+    if unlisted := len(by_path) - len(others):
+        logging.getLogger("latticework").warning("%d audio files are in no list, and are left out", unlisted)
+    return utterances + others
+
+
+def _is_list(path: Path, encoding: str) -> bool:
+    opening = next(read_blocks(path, encoding), "")
+    if _has_suffix(path, _TABLE_SUFFIXES):
+        return table_rows(path, opening) is not None
+    return any(f'"{name}"' in opening for name in FILE_COLUMNS)
 
 
 def _speakers(files: Sequence[Path]) -> list[str]:
@@ -166,28 +204,42 @@ def _read_kaldi(folder: Path, encoding: str) -> Iterator[Utterance]:
         yield Utterance(key, audio, speakers.get(key, key), texts.get(key), fault=fault)
 
 
-def _read_manifest(path: Path, encoding: str) -> Iterator[Utterance]:
-    for number, line in enumerate(read_text(path, encoding).split("\n"), 1):
+def _read_list(path: Path, encoding: str) -> list[Utterance]:
+    content = read_text(path, encoding)
+    rows = (table_rows if _has_suffix(path, _TABLE_SUFFIXES) else _manifest_rows)(path, content)
+    if rows is None:
+        raise FileError(path, 'it needs a header with "file_name" or "path", or else lines of id|text')
+    utterances = []
+    for row in rows:
+        try:
+            utterances.append(_entry(row, path.parent))
+        except ValueError as error:
+            raise FileError(path, str(error), row.line) from error
+    return utterances
+
+
+def _manifest_rows(path: Path, content: str) -> Iterator[Row]:
+    for number, line in enumerate(content.split("\n"), 1):
         try:
             if line.strip():
-                yield _manifest_entry(json.loads(line), path.parent)
-        except (json.JSONDecodeError, RecursionError) as error:
+                yield Row(number, entry if isinstance(entry := json.loads(line), dict) else {})
+        except (ValueError, RecursionError) as error:
             cause = f"a manifest has one JSON object on each line, and this is not one ({error.args[0]})"
             raise FileError(path, cause.replace("line 1 ", ""), number) from error
-        except ValueError as error:
-            raise FileError(path, str(error), number) from error
 
 
-def _manifest_entry(entry: Any, folder: Path) -> Utterance:
-    name = entry.get("audio_filepath") if isinstance(entry, dict) else None
+def _entry(row: Row, folder: Path) -> Utterance:
+    name, text, speaker = map(row.first, (FILE_COLUMNS, TEXT_COLUMNS, SPEAKER_COLUMNS))
     if not isinstance(name, str) or not name or "\0" in name:
-        raise ValueError('each line must be a JSON object with a path as its "audio_filepath"')
+        raise ValueError('each line must be an entry with a path as its "audio_filepath" or "file_name"')
     file = _locate(name, folder)
-    offset, duration, text, speaker = map(entry.get, ("offset", "duration", "text", "speaker"))
+    offset, duration = map(row.cells.get, ("offset", "duration"))
     try:
         start = float(offset or 0)
         # A duration with no offset describes the whole file, often rounded: it must not cut it.
-        audio = _stretch(file, start, start + float(duration) if offset is not None and duration else None)
+        audio = _stretch(
+            file, start, start + float(duration) if offset not in (None, "") and duration else None
+        )
     except (ValueError, TypeError, OverflowError):
         raise ValueError(
             f'"offset" and "duration" must be seconds, not {offset!r} and {duration!r}'

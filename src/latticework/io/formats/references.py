@@ -202,6 +202,8 @@ def _read(path: Path, reading: _Reading, ids: bool | None = None) -> Side | str:
         return _read_json(path, reading)
     if _is_timed(path):
         return _read_result(path, reading)
+    if path.name == "metadata.csv" and path.with_name("wavs").is_dir():  # LJ Speech has two texts a line
+        return _read_corpus(path, reading)
     content = read_text(path, reading.encoding)
     if kind == ".stm":
         return nist.read_stm(path, content)
@@ -274,7 +276,7 @@ def _read_json(path: Path, reading: _Reading) -> Side:
     content = read_text(path, reading.encoding).strip()
     try:
         document, end = json.JSONDecoder().raw_decode(content)
-        if "audio_filepath" in document:
+        if "audio_filepath" in document or "file_name" in document:
             return _read_corpus(path, reading)
         if reading.needs_times and document.get("words"):
             return _read_result(path, reading)
