@@ -50,6 +50,15 @@ def filterbank(audio: Audio, sample_rate: int = 16000, bands: int = BANDS) -> np
     return np.concatenate([*filterbank_blocks(blocks, sample_rate, bands)])
 
 
+def lhotse_filterbank(samples: np.ndarray, sample_rate: int, bands: int) -> np.ndarray:
+    """As Lhotse computes them: up to 400 Hz below the Nyquist frequency, at a full scale of 1, undithered."""
+    analysis = _analysis(sample_rate, bands, 400)
+    size, hop = len(analysis.window), analysis.hop
+    power = np.empty(((len(samples) + hop // 2) // hop, bands), np.float32)
+    _band_powers(np.pad(samples, (size // 2 - hop // 2, size), "symmetric"), analysis, power)
+    return np.log(np.maximum(power / _FULL_SCALE**2, np.finfo(np.float32).eps))
+
+
 def mfcc(audio: Audio, sample_rate: int = 16000) -> np.ndarray:
     """float32 [T, 13] for a file, which is resampled to `sample_rate`, or for samples at that rate."""
     return mfcc_of_blocks(as_source(audio, sample_rate).blocks(sample_rate), sample_rate)
@@ -100,11 +109,11 @@ def _cosines() -> np.ndarray:
 
 
 @functools.cache
-def _analysis(sample_rate: int, bands: int) -> _Analysis:
+def _analysis(sample_rate: int, bands: int, unused_hz: int = 0) -> _Analysis:
     size = int(sample_rate * _WINDOW_SECONDS)
     bits = math.ceil(math.log2(size)) - 1
     points = np.arange(2**bits)
-    filters = _mel_filters(points * sample_rate / 2 / len(points), sample_rate / 2, max(bands, 0))
+    filters = _mel_filters(points * sample_rate / 2 / len(points), sample_rate / 2 - unused_hz, max(bands, 0))
     if bands < 1 or not filters.any(axis=1).all():
         raise LatticeworkError(f"audio at {sample_rate} Hz cannot be split into {bands} mel bands")
     window = np.hanning(size) ** 0.85

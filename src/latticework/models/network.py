@@ -11,7 +11,7 @@ from latticework.io.audio.vad import sounding_frames
 from latticework.models.protocol import AcousticModel
 from latticework.models.seams import blank_frames
 
-_SHORTEST_SECONDS = 0.1  # a shorter clip is padded, or some network's convolutions would not fit in it
+_SHORTEST_SECONDS = 0.15  # a shorter clip is padded, or some network's convolutions would not fit in it
 # One clip runs while the next is prepared. A clip for each core could exhaust the device's memory.
 _ACCELERATOR = threading.Semaphore(2)
 
