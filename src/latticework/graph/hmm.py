@@ -27,7 +27,7 @@ from latticework.io.lexicon import Lexicon
 from latticework.lm.fitting import breadth
 from latticework.lm.ngram import NGramLM
 from latticework.phones.phone_set import ALONE, BEGIN, NOISE, SILENCE, STATES, PhoneSet, Transitions
-from latticework.phones.pronouncer import Pronouncer, Variant
+from latticework.phones.pronouncer import Pronouncer, Variant, in_phones
 from latticework.phones.tree import ContextTree
 
 _TRANSITION_WEIGHT = 0.1
@@ -60,39 +60,45 @@ def compile_hmm_graph(
     progress: Callable[[str], object],
 ) -> DecodingGraph:
     """The graph for a user's G, which is that of `lm` if it is given. `lexicon` replaces the model's own."""
-    pronouncer = system.pronouncer if lexicon is None else _pronouncer(lexicon, system.phones)
+    if lexicon is None:
+        pronouncer = system.pronouncer
+    else:
+        pronouncer = Pronouncer(in_phones(lexicon, system.phones), system.phones, spells=False)
     marks = {*SILENT_MOVES, *(() if lm is None else (lm.words[lm.bos], lm.words[lm.eos], lm.words[lm.unk]))}
     words = [word for label, word in (grammar.input_symbols or {}).items() if label and word not in marks]
-    pronunciations = {word: pronouncer.pronounce(word) for word in words}
-    if missing := [word for word in words if not pronunciations[word]]:
-        _report_missing(missing, words, lm)
-    graph = hmm_graph(system, grammar, pronunciations, progress)
+    graph = hmm_graph(system, grammar, _pronounce(words, pronouncer, lm), progress)
     return graph if lm is None else replace(graph, breadth=breadth(lm))
 
 
-def _pronouncer(lexicon: Lexicon, phones: PhoneSet) -> Pronouncer:
-    if not all(name in phones for name in lexicon.phones):
-        lexicon = lexicon.without_stress()
-    if foreign := [name for name in lexicon.phones if name not in phones]:
-        raise LatticeworkError(
-            f"the lexicon has the phone {foreign[0]}, which the model was not trained with"
-        )
-    return Pronouncer(lexicon, phones, spells=False)
+def _pronounce(words: list[str], pronouncer: Pronouncer, lm: NGramLM | None) -> Pronunciations:
+    """G2P fills the holes in a lexicon that suits the grammar.
 
-
-def _report_missing(missing: list[str], words: list[str], lm: NGramLM | None) -> None:
-    """An n-gram model can do without its rare words. Any other grammar means each of its own."""
+    An n-gram model can do without its rare words. Any other grammar means each of its own.
+    """
     weights = {word: math.exp(lm.unigrams[lm.ids.get(word, lm.unk)]) if lm else 1.0 for word in words}
-    examples = ", ".join(map(repr, heapq.nlargest(3, missing, weights.__getitem__)))
-    found = f"{len(missing):,} of its {len(words):,} words have no pronunciation, such as {examples}"
-    if lm is None:
-        raise LatticeworkError(f"the grammar does not fit the lexicon: {found}")
-    coverage = 1 - sum(weights[word] for word in missing) / (sum(weights.values()) or math.inf)
-    if coverage < _LEAST_COVERAGE or len(missing) == len(words):
+
+    def named(some: list[str], fate: str) -> str:
+        examples = ", ".join(map(repr, heapq.nlargest(3, some, weights.__getitem__)))
+        return f"{len(some):,} of its {len(words):,} words {fate}, such as {examples}"
+
+    found = {word: pronouncer.pronounce(word, guess=False) for word in words}
+    unlisted = [word for word in words if not found[word]]
+    coverage = 1 - sum(weights[word] for word in unlisted) / (sum(weights.values()) or math.inf)
+    if lm and unlisted and (coverage < _LEAST_COVERAGE or len(unlisted) == len(words)):
         raise LatticeworkError(
-            f"the language model does not fit the lexicon: its coverage is {coverage:.0%} ({found})"
+            f"the language model does not fit the lexicon: its coverage is {coverage:.0%} "
+            f"({named(unlisted, 'have no pronunciation')})"
         )
-    logging.getLogger("latticework").warning("The graph leaves out a part of the language model: %s", found)
+    found |= {word: pronouncer.pronounce(word) for word in unlisted}
+    log = logging.getLogger("latticework")
+    if missing := [word for word in unlisted if not found[word]]:
+        lacking = named(missing, "have no pronunciation")
+        if lm is None:
+            raise LatticeworkError(f"the grammar does not fit the lexicon: {lacking}")
+        log.warning("The graph leaves out a part of the language model: %s", lacking)
+    if guessed := [word for word in unlisted if found[word]]:
+        log.info("In the graph, %s", named(guessed, "are pronounced by G2P"))
+    return found
 
 
 def phone_lexicon(system: HmmSystem, words: SymbolTable, pronunciations: Pronunciations) -> Fst:

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from latticework._runtime.files import StrPath, atomic_write
@@ -18,6 +19,10 @@ class Lexicon(Mapping[str, Sequence[Pronunciation]]):
     [Pronunciation(phones=('R', 'EH', 'D'), probability=1.0)]
     """
 
+    path: StrPath | None = None
+    """The file that it was loaded from, in `encoding`."""
+    encoding = "utf-8"
+
     def __init__(self, entries: Mapping[str, str | Iterable[str | Pronunciation]]) -> None:
         """A pronunciation is a `Pronunciation`, or a string of phones with spaces between."""
         self._entries = {word: _distinct(word, given) for word, given in entries.items()}
@@ -29,7 +34,9 @@ class Lexicon(Mapping[str, Sequence[Pronunciation]]):
         `word(2)` is another pronunciation of `word`. Comments begin with `#` or `;;;`. MFA's columns
         about silence are skipped.
         """
-        return cls(read_entries(path, encoding))
+        lexicon = cls(read_entries(path, encoding))
+        lexicon.path, lexicon.encoding = path, encoding
+        return lexicon
 
     def save(self, path: StrPath) -> None:
         """Write a word, a probability and the phones on each line, with tabs between those three."""
@@ -88,6 +95,20 @@ class Lexicon(Mapping[str, Sequence[Pronunciation]]):
                 for word, entry in self.items()
             }
         )
+
+
+class Overlay(Lexicon):
+    """The words of two lexicons. Where `top` has a word, in any case, its pronunciations alone count."""
+
+    def __init__(self, top: Lexicon, base: Lexicon) -> None:
+        self._top, self._base = top, base
+        self._entries = ChainMap(top, base)  # type: ignore[arg-type,assignment]
+
+    def lookup(self, word: str) -> Sequence[Pronunciation]:
+        return self._top.lookup(word) or self._base.lookup(word)
+
+    def headwords(self, word: str) -> list[str]:
+        return self._top.headwords(word) or self._base.headwords(word)
 
 
 def _distinct(word: str, given: str | Iterable[str | Pronunciation]) -> list[Pronunciation]:

@@ -44,9 +44,9 @@ class PhoneSet:
         self.names = (*_SPECIAL, *(name for name in self.bases for _ in POSITIONS))
         self.position = np.array([ALONE] * len(_SPECIAL) + [*POSITIONS] * len(self.bases))
         self._first = {name: len(_SPECIAL) + len(POSITIONS) * i for i, name in enumerate(self.bases)}
-        stems = [_TONE.sub("", name) for name in self.bases]
+        stems = [*map(stem, self.bases)]
         self.base = _classes(self.bases)
-        self.tone = _classes([name[len(stem) :] for name, stem in zip(self.bases, stems, strict=True)])
+        self.tone = _classes([name[len(bare) :] for name, bare in zip(self.bases, stems, strict=True)])
         self.family = _classes(stems)
 
     def __len__(self) -> int:
@@ -63,6 +63,11 @@ class PhoneSet:
             self._first[name] + next(positions) if name in self._first else SPECIAL_PHONES[name]
             for name in names
         )
+
+
+def stem(phone: str) -> str:
+    """A phone without its tone or its stress digit."""
+    return _TONE.sub("", phone)
 
 
 def _classes(keys: Sequence[str]) -> np.ndarray:

@@ -10,15 +10,22 @@ import math
 import re
 import string
 import unicodedata
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
 
-from latticework.io.lexicon import Lexicon
+from latticework.errors import LatticeworkError
+from latticework.io.lexicon import Lexicon, Overlay
 from latticework.phones.g2p import spell
-from latticework.phones.phone_set import NOISE, PhoneSet
+from latticework.phones.phone_set import NOISE, SPECIAL_PHONES, PhoneSet
 from latticework.text import plain_words
 
+if TYPE_CHECKING:
+    from latticework.phones.graphones import G2P
+
+_MOST_CLITICS = 4
+_SHOWN = 100  # phones
 _MOST_VARIANTS = 16  # of a compound; those of its parts multiply
+_LONGEST_PHRASE = 6  # characters
 _MOST_EDGE_MARKS = 3  # that a listed word can have at each end
 _CHUNK = re.compile(r"[\S\u00a0\u202f]+")  # a listed word may hold a no-break space
 _SOUND_TAG = re.compile(r"(<\S+>|\[\S+\]|\{\S+\})[.,;:!?]*")  # as in "<unk>" and "[laughter]"
@@ -33,17 +40,38 @@ class Variant(NamedTuple):
     score: float = 0.0
 
 
+IN_PHRASE = "+"
+"""In a lexicon, it marks a Chinese phrase that gives its characters their readings, and each such syllable."""
+
 UNKNOWN = (Variant((NOISE,)),)
 """What stands in for an OOV word."""
 
 
 @dataclass(frozen=True)
 class Pronouncer:
-    """Pronounces words from a lexicon and, if it `spells`, others from their letters or pinyin."""
+    """Pronounces words from a lexicon, and others by G2P or, if it `spells`, from letters or pinyin.
+
+    G2P learns from `examples`, which by default is the lexicon, if it has `least_examples` words.
+    """
 
     lexicon: Lexicon
     phones: PhoneSet
     spells: bool
+    examples: Lexicon | None = None
+    least_examples: int = 20
+
+    @classmethod
+    def of(cls, lexicon: Lexicon) -> "Pronouncer":
+        """In the lexicon's own phones."""
+        return cls(
+            lexicon, PhoneSet(name for name in lexicon.phones if name not in SPECIAL_PHONES), spells=False
+        )
+
+    def with_lexicon(self, added: Lexicon) -> "Pronouncer":
+        """With more words, or other pronunciations. G2P learns from them only if they are many."""
+        added, own = in_phones(added, self.phones), self.examples or self.lexicon
+        examples = added if 2 * len(added) > len(own) else own
+        return replace(self, lexicon=Overlay(added, self.lexicon), examples=examples)
 
     def is_word(self, chunk: str) -> bool:
         """Whether the lexicon lists it with all its marks, in any case."""
@@ -53,18 +81,43 @@ class Pronouncer:
         """The words and tags of a text, in their own case and without punctuation."""
         return [word for chunk in _CHUNK.findall(text) for word in self._words_in(chunk)]
 
-    def pronounce(self, word: str) -> tuple[Variant, ...]:
+    def pronounce(self, word: str, guess: bool = True) -> tuple[Variant, ...]:
         """The ways to say a word as it is written; none if it is OOV.
 
         "well-known," is "well-known" if that is listed, and else a compound of "well" and "known".
+        So is "l'eau" of "l'" and "eau". Only then comes G2P, if it may `guess`.
         """
         if found := self._listed(word):
             return found
-        parts = [self._listed(part) or self._spelled(part) for part in self.words(word)]
+        pieces = [piece for part in self.words(word) for piece in self._clitics(part) or [part]]
+        parts = [self._listed(piece) or self._unlisted(piece, guess) for piece in pieces]
         return tuple(
             Variant(sum((each.phones for each in choice), ()), sum(each.score for each in choice))
             for choice in itertools.islice(itertools.product(*parts), _MOST_VARIANTS if parts else 0)
         )
+
+    def readings(self, characters: str) -> list[str | None]:
+        """For each character, the word of the lexicon that is its syllable, if a phrase there settles that.
+
+        From the left, the longest phrase wins.
+        """
+        found: list[str | None] = []
+        while (start := len(found)) < len(characters):
+            phrases = (IN_PHRASE + characters[start : start + size] for size in range(_LONGEST_PHRASE, 1, -1))
+            phrase = next(filter(self.lexicon.__contains__, phrases), "")
+            syllables = re.findall(r"\D+\d", "".join(self.lexicon[phrase][0].phones)) if phrase else []
+            found += [IN_PHRASE + each for each in syllables] if len(syllables) == len(phrase) - 1 else [None]
+        return found
+
+    def _clitics(self, word: str) -> list[str]:
+        """The listed words, if any, that it falls into when it is cut on either side of its apostrophes."""
+        if self.is_word(word):
+            return [word]
+        marks = [at for at, character in enumerate(word) if character in _APOSTROPHES]
+        for cut in (at + side for at in marks[::-1] for side in (1, 0) if len(marks) <= _MOST_CLITICS):
+            if 0 < cut < len(word) and self.is_word(word[:cut]) and (rest := self._clitics(word[cut:])):
+                return [word[:cut], *rest]
+        return []
 
     def _words_in(self, chunk: str) -> list[str]:
         if self.is_word(chunk):
@@ -94,9 +147,35 @@ class Pronouncer:
             if probability > 0 and all(name in self.phones for name in names)
         )
 
-    def _spelled(self, word: str) -> tuple[Variant, ...]:
-        names = spell(word, self.phones) if self.spells and not is_sound_tag(word) else ()
+    def _unlisted(self, word: str, guess: bool) -> tuple[Variant, ...]:
+        """Digits say too little of how a number sounds for G2P."""
+        names: tuple[str, ...] = ()
+        if is_sound_tag(word):
+            return ()
+        if self.spells:
+            names = spell(word, self.phones)
+        elif guess and not any(map(str.isnumeric, word)) and self._g2p:
+            names = self._g2p.pronounce(word)
         return (Variant(self.phones.of_word(names)),) if names else ()
+
+    @functools.cached_property
+    def _g2p(self) -> "G2P | None":
+        from latticework.phones.graphones import G2P
+
+        examples = self.examples or self.lexicon
+        return G2P.train(examples) if len(examples) >= self.least_examples else None
+
+
+def in_phones(lexicon: Lexicon, phones: PhoneSet) -> Lexicon:
+    """The lexicon, without its stress if the phones have none. One in another phone set is refused."""
+    if not all(name in phones for name in lexicon.phones):
+        lexicon = lexicon.without_stress()
+    if foreign := [name for name in lexicon.phones if name not in phones]:
+        raise LatticeworkError(
+            f"the lexicon has phones that the model was not trained with: {' '.join(foreign[:_SHOWN])}"
+            + " ..." * (len(foreign) > _SHOWN)
+        )
+    return lexicon
 
 
 def is_sound_tag(word: str) -> bool:

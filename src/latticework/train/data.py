@@ -65,6 +65,7 @@ class Report:
         doubtful: for each recording that was kept but sounds more like another transcript, that one.
         resampled: the sample rate of each recording that has another than most.
         missing_words: how often each OOV word occurs. Such words are trained as noise.
+        guessed_words: how often each word occurs that the lexicon lacks and G2P pronounced.
     """
 
     skipped: dict[str, str] = field(default_factory=dict)
@@ -72,6 +73,7 @@ class Report:
     doubtful: dict[str, str] = field(default_factory=dict)
     resampled: dict[str, int] = field(default_factory=dict)
     missing_words: Counter[str] = field(default_factory=Counter)
+    guessed_words: Counter[str] = field(default_factory=Counter)
 
     def leave_out(self, clip: Clip, reason: str) -> None:
         if clip.origin is None:
@@ -87,12 +89,16 @@ class Report:
 
     def lines(self) -> list[str]:
         lines = []
-        if missing := self.missing_words:
-            shown = ", ".join(f"{word} ({count})" for word, count in missing.most_common(_MISSING_SHOWN))
-            lines.append(
-                f"Words with no pronunciation: {len(missing):,}, said {missing.total():,} times and trained "
-                f"as noise: {shown}" + ", ..." * (len(missing) > _MISSING_SHOWN)
-            )
+        for words, kind, fate in (
+            (self.guessed_words, "that the lexicon lacks", "pronounced by G2P"),
+            (self.missing_words, "with no pronunciation", "trained as noise"),
+        ):
+            if words:
+                shown = ", ".join(f"{word} ({count})" for word, count in words.most_common(_MISSING_SHOWN))
+                lines.append(
+                    f"Words {kind}: {len(words):,}, said {words.total():,} times and {fate}: {shown}"
+                    + ", ..." * (len(words) > _MISSING_SHOWN)
+                )
         if self.resampled:
             lines.append(f"Recordings with another sample rate than the rest: {len(self.resampled):,}")
             lines += [f"  {name}: {rate} Hz" for name, rate in self.resampled.items()]

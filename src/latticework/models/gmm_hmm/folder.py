@@ -36,11 +36,13 @@ _GMM_FIELDS = ("first", "weights", "means", "variances")
 _digest = functools.partial(digest_file, length=16)
 
 
-def save_hmm(model: HmmModel, lm: "NGramLM", folder: Path) -> None:
-    lm.save(folder / LM)
+def save_hmm(model: HmmModel, lm: "NGramLM | None", folder: Path) -> None:
+    if lm is not None:
+        lm.save(folder / LM)
     model.pronouncer.lexicon.save(folder / LEXICON)
     arrays, meta = pack(model)
     meta |= {"spells": model.pronouncer.spells, "lexicon": _digest(folder / LEXICON)}
+    meta |= {"levelled": True} if model.is_levelled else {}
     save_arrays(folder / SYSTEM, _KIND, _VERSION, arrays, meta)
 
 
@@ -59,6 +61,7 @@ def load_gmm_system(folder: Path) -> HmmModel:
     arrays, meta = load_arrays(folder / SYSTEM, _KIND, _VERSION)
     model = unpack(arrays, meta, folder / SYSTEM, functools.partial(_read_pronouncer, folder / LEXICON, meta))
     model.name, model.fingerprint = str(folder), _digest(folder / SYSTEM) + _digest(folder / LEXICON)
+    model.is_levelled = bool(meta.get("levelled"))
     model.default_lm = folder / LM if (folder / LM).exists() else None
     return model
 
@@ -76,6 +79,7 @@ class _SavedLexicon(Lexicon):
 
     def __init__(self, path: Path) -> None:
         self._entries = _ParsedOnUse(read_text(path))  # type: ignore[assignment]
+        self.path = path
 
 
 class _ParsedOnUse(Mapping[str, list[Pronunciation]]):

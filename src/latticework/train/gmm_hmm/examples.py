@@ -1,13 +1,14 @@
 """From clips to examples: choosing pronunciations, and long-audio segmentation."""
 
 import functools
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from latticework.errors import LatticeworkError
 from latticework.io.lexicon import Lexicon
 from latticework.models.features import FRAME_RATE, audible
 from latticework.phones.g2p import spelled_lexicon
-from latticework.phones.phone_set import SPECIAL_PHONES, STATES, PhoneSet
+from latticework.phones.phone_set import STATES, PhoneSet
 from latticework.phones.pronouncer import UNKNOWN, Pronouncer
 from latticework.phones.utterance import utterance_graph
 from latticework.text import plain_words
@@ -29,19 +30,20 @@ def new_pronouncer(lexicon: Lexicon | None, clips: Sequence[Clip]) -> Pronouncer
         spelled, phones = spelled_lexicon([plain_words(clip.text) for clip in clips])
         return Pronouncer(spelled, PhoneSet(phones), spells=True)
     has_tones = any(phone.endswith(("3", "4")) for phone in lexicon.phones)
-    lexicon = lexicon if has_tones else lexicon.without_stress()
-    phones = [name for name in lexicon.phones if name not in SPECIAL_PHONES]
-    return Pronouncer(lexicon, PhoneSet(phones), spells=False)
+    return Pronouncer.of(lexicon if has_tones else lexicon.without_stress())
 
 
 def make_examples(clips: Sequence[Clip], pronouncer: Pronouncer, report: Report) -> list[Example]:
     """The clips, or the pieces of long ones, with the graphs of their words. Unusable ones are reported."""
     pronounce, examples = functools.cache(pronouncer.pronounce), []
     said = {clip.name: pronouncer.words(clip.text) for clip in clips}
-    report.missing_words.update(word for words in said.values() for word in words if not pronounce(word))
-    if report.missing_words.total() > _MOST_MISSING * sum(map(len, said.values())):
-        commonest = ", ".join(word for word, _ in report.missing_words.most_common(3))
+    counts = Counter(word for words in said.values() for word in words)
+    unlisted = Counter({word: n for word, n in counts.items() if not pronouncer.pronounce(word, guess=False)})
+    if unlisted.total() > _MOST_MISSING * counts.total():
+        commonest = ", ".join(word for word, _ in unlisted.most_common(3))
         raise LatticeworkError(f"most words of the transcripts have no pronunciation, such as {commonest}")
+    for word, count in unlisted.items():
+        (report.guessed_words if pronounce(word) else report.missing_words)[word] = count
     report.skipped |= {clip.name: "it is silent" for clip in clips if not audible(clip.cepstra).any()}
     sounding = [clip for clip in clips if clip.name not in report.skipped]
     for clip, words in _sentences(sounding, said, pronouncer, report):

@@ -1,0 +1,45 @@
+"""English pronunciations: the CMU Pronouncing Dictionary, as its makers ship it in `pocketsphinx`."""
+
+import functools
+from collections.abc import Iterator, Mapping
+from importlib.metadata import distribution
+from itertools import count, takewhile
+from pathlib import Path
+
+from latticework.io.lexicon import Lexicon, Pronunciation
+
+_FILE = "pocketsphinx/model/en-us/cmudict-en-us.dict"
+_POSSESSIVE = {"'s": "Z", "'s(2)": "S", "'s(3)": "IH Z"}  # the dictionary has the letter's name
+
+
+@functools.cache
+def english_lexicon() -> Lexicon:
+    """In ARPAbet, without stress."""
+    return _Cmudict(Path(str(distribution("pocketsphinx").locate_file(_FILE))))
+
+
+class _Cmudict(Lexicon):
+    """Parsing it all would take longer than aligning a sentence. Its words are all in lower case."""
+
+    def __init__(self, path: Path) -> None:
+        self._entries, self.path, self._other_cases = _Lines(path), path, {}  # type: ignore[assignment]
+
+    @functools.cached_property
+    def phones(self) -> list[str]:
+        return sorted({*" ".join(self._entries.lines.values()).split()})  # type: ignore[attr-defined]
+
+
+class _Lines(Mapping[str, list[Pronunciation]]):
+    def __init__(self, path: Path) -> None:
+        self.lines = dict(line.split(" ", 1) for line in path.read_text("utf-8").splitlines()) | _POSSESSIVE
+        self._words = [word for word in self.lines if word[-1] != ")"]
+
+    def __getitem__(self, word: str) -> list[Pronunciation]:
+        others = takewhile(self.lines.__contains__, (f"{word}({number})" for number in count(2)))
+        return [Pronunciation(tuple(self.lines[key].split())) for key in (word, *others)]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._words)
+
+    def __len__(self) -> int:
+        return len(self._words)
