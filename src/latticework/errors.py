@@ -23,6 +23,10 @@ class OptionsError(LatticeworkError):
     """The options cannot go together, or not with this model."""
 
 
+class MismatchError(LatticeworkError):
+    """A text cannot be found in a recording."""
+
+
 class FileError(LatticeworkError):
     """A fault in one file, at a line (counted from 1) where that is known."""
 

@@ -16,6 +16,7 @@ from latticework.pipeline import ALIGNMENT_MODEL
 
 if TYPE_CHECKING:
     from latticework._runtime.files import StrPath
+    from latticework.io.lexicon import Lexicon
     from latticework.models.protocol import AcousticModel
 
 Role = Literal["value", "file", "model", "machine"]
@@ -117,3 +118,16 @@ class AlignmentOptions(Options):
     )
     language: str | None = option(None, "Of the text, as in en, de or zh-TW.", metavar="TAG")
     trust_text: bool = option(False, "Time every word, and report none as unspoken.")
+    lexicon: "StrPath | Lexicon | None" = option(
+        None, "Adds or overrides pronunciations. It gives phones in a language that has no model.", "file"
+    )
+    edges: Literal["auto", "trained", "network"] = option(
+        "network",
+        "What places the edges of words: the language's packaged HMM if there is one, an HMM that is trained "
+        "on the recordings, or the network alone.",
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.edges not in ("auto", "trained", "network"):
+            raise OptionsError(f"edges must be auto, trained or network, not {self.edges!r}")

@@ -8,7 +8,7 @@ import numpy as np
 
 from latticework.errors import LatticeworkError
 from latticework.io.audio.mixing import Mixer
-from latticework.transcript import LOUDNESS_RATE
+from latticework.transcript import LOUDNESS_RATE, Sound
 
 BLOCK = 1 << 16  # samples
 SAMPLE_RATES = range(1_000, 768_001)
@@ -65,6 +65,16 @@ def resampled(pieces: Iterable[Samples], sample_rate: int) -> Iterator[np.ndarra
         yield resampler.convert(piece.samples)
     if resampler and len(last := resampler.flush()):
         yield last
+
+
+def excerpts(sound: Sound, sample_rate: int, ranges: Iterable[tuple[int, int]]) -> Iterator[np.ndarray]:
+    """Ranges of samples, in the order of their starts, as far as the sound goes. It is never held whole."""
+    blocks, held, position = sound.blocks(sample_rate), np.empty(0, np.float32), 0
+    for start, end in ranges:
+        while position + len(held) < end and (block := next(blocks, None)) is not None:
+            passed = min(start - position, len(held))
+            held, position = np.concatenate([held[passed:], block]), position + passed
+        yield held[start - position : end - position]
 
 
 def checked_rate(sample_rate: int) -> int:

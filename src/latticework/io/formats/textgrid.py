@@ -13,7 +13,7 @@ from praatio.utilities.errors import PraatioException
 from praatio.utilities.textgrid_io import getTextgridAsStr, parseTextgridStr
 
 from latticework._runtime.files import blame, read_text
-from latticework.errors import FileError
+from latticework.errors import FileError, LatticeworkError
 from latticework.io.formats import CueLimits
 from latticework.io.formats.cues import spread_words
 from latticework.text import join_words, word_spans
@@ -24,6 +24,7 @@ Interval = tuple[float, float, str]
 # "ORT" is MAUS's name for the words.
 _WORD_TIER = re.compile(r"(?:overlap \d+ - )?(?:(.*?)[\W_]+)?words?|ort(?:-mau)?", re.IGNORECASE)
 _PHONE_TIER = re.compile(r"(?:(.*?)[\W_]+)?phones?", re.IGNORECASE)
+_HEADER = re.compile(r'\W*File type = "ooTextFile')
 _PAUSE_LABELS = ("sil", "sp", "<sil>", "<eps>", "<p:>")
 _SLIGHT_OVERLAP = 0.05  # seconds
 
@@ -78,10 +79,26 @@ def speech_tiers(path: Path, encoding: str = "utf-8") -> list[Tier]:
 
 
 def _interval_tiers(path: Path, encoding: str) -> list[Tier]:
-    """praatio's `openTextgrid` would refuse intervals that overlap by a rounding error."""
+    content = read_text(path, encoding_of(path, encoding))
+    try:
+        return _parse(content)
+    except LatticeworkError as error:
+        raise FileError(path, str(error)) from error
+
+
+def encoding_of(path: Path, usual: str) -> str:
+    """Praat saves all but ASCII as UTF-16."""
     with blame(path), path.open("rb") as file:
-        is_wide = file.read(2) in (BOM_UTF16_BE, BOM_UTF16_LE)  # as Praat saves all but ASCII
-    content = read_text(path, "utf-16" if is_wide else encoding)
+        return "utf-16" if file.read(2) in (BOM_UTF16_BE, BOM_UTF16_LE) else usual
+
+
+def parse_tiers(content: str) -> list[Tier] | None:
+    """`speech_tiers` of a file's content; None if it is no TextGrid."""
+    return _speech(_parse(content)) if _HEADER.match(content) else None
+
+
+def _parse(content: str) -> list[Tier]:
+    """praatio's `openTextgrid` would refuse intervals that overlap by a rounding error."""
     try:
         return [
             Tier(tier["name"], None, False, tier["xmax"], _without_pauses(tier["entries"]))
@@ -89,7 +106,7 @@ def _interval_tiers(path: Path, encoding: str) -> list[Tier]:
             if tier["class"] == "IntervalTier"
         ]
     except (PraatioException, ValueError, LookupError, AttributeError, TypeError) as error:
-        raise FileError(path, "it cannot be read as a TextGrid in one of Praat's text formats") from error
+        raise LatticeworkError("it cannot be read as a TextGrid in one of Praat's text formats") from error
 
 
 def _without_pauses(entries: Iterable[Interval]) -> list[Interval]:

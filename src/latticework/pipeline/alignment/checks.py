@@ -2,12 +2,14 @@
 
 import os
 import textwrap
+from pathlib import Path
 
 import numpy as np
 
 from latticework._runtime.files import StrPath, read_text
 from latticework._runtime.memory import require_memory
-from latticework.errors import LatticeworkError
+from latticework.errors import LatticeworkError, MismatchError
+from latticework.io.formats.textgrid import encoding_of
 from latticework.pipeline.alignment.confusion_network import ConfusionNetwork
 from latticework.pipeline.alignment.evidence import CLEAR, FASTEST
 from latticework.pipeline.alignment.matching import Match, Stretches, match_text
@@ -18,7 +20,7 @@ LONGEST_TEXT = 10_000_000
 
 _BYTES_A_CHARACTER = 150
 _LONGEST_FILE = 5 * LONGEST_TEXT  # subtitles and JSON are mostly times and markup
-_TEXT_SUFFIXES = (".txt", ".lab", ".md", ".srt", ".vtt", ".ass", ".lrc", ".sbv", ".json")
+_TEXT_SUFFIXES = (".txt", ".lab", ".md", ".srt", ".vtt", ".ass", ".lrc", ".sbv", ".json", ".textgrid")
 _SILENCE = -90  # dB; the dither of 16-bit audio
 _SPEECH_SWING = 10  # dB from the quietest to the loudest of any word
 _SHORTEST_WORD, _LONGEST_WORD = 0.1, 2.0  # seconds, as a clip of its own
@@ -53,6 +55,8 @@ def _is_text_name(path: object) -> bool:
 
 def read_alignment_text(path: StrPath, encoding: str = "utf-8") -> str:
     """A file that is far too long is refused before it is in memory."""
+    if Path(path).suffix.lower() == ".textgrid":
+        encoding = encoding_of(Path(path), encoding)
     return read_text(path, encoding, limit=_LONGEST_FILE).strip()
 
 
@@ -79,13 +83,13 @@ def _is_one_word(heard: ConfusionNetwork, script: Script) -> bool:
 
 def check_sound(heard: ConfusionNetwork) -> None:
     if heard.emissions.loudness.max(initial=-np.inf) < _SILENCE:
-        raise LatticeworkError("the audio is silent")
+        raise MismatchError("the audio is silent")
 
 
 def check_fit(script: Script, duration: float) -> None:
     """Refuse a text that is to be trusted and that nobody could have said in the time."""
     if (needed := FASTEST * script.least.sum()) > duration:
-        raise LatticeworkError(
+        raise MismatchError(
             f"the text cannot fit in the audio: it takes at least {needed:.1f} s to say, "
             f"and the audio lasts {duration:.1f} s; without --trust-text, the part that was read is found"
         )
@@ -126,14 +130,14 @@ def _margin(heard: ConfusionNetwork, script: Script) -> float:
     return (match_text(heard, decoy, whole).cost - match_text(heard, script, whole).cost) / np.sqrt(letters)
 
 
-def refusal(heard: ConfusionNetwork) -> LatticeworkError:
+def refusal(heard: ConfusionNetwork) -> MismatchError:
     """Why a text that does not agree with the recording is refused."""
     advice = "" if is_heard_well(heard) else "; if the text is right, use --trust-text"
     if not len(heard.said):
-        return LatticeworkError(
+        return MismatchError(
             f"the model hears no speech in the audio, which is silent, noise or too short{advice}"
         )
     opening = textwrap.shorten(heard.text(0, heard.said[:200][-1] + 1), 60, placeholder=" ...")
-    return LatticeworkError(
+    return MismatchError(
         f'the text does not match the recording, in which the model hears "{opening}"{advice}'
     )

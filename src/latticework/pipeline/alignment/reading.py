@@ -59,7 +59,7 @@ def read(
             token._replace(speaker=names[turn] or token.speaker)
             for token, turn in zip(tokens, turns, strict=True)
         ]
-    language = language or _guess_language(text[:_SAMPLE])
+    language = language or guess_language(text)
     is_aside = np.array([token.kind is not Kind.WORD for token in tokens])
     is_filler = np.array([_FILLER.fullmatch(token.text) is not None for token in tokens])
     partings = np.array(breaks(text, [token[:2] for token in tokens]))
@@ -90,7 +90,8 @@ def forms_in_context(words: Sequence[str], language: str) -> list[tuple[str, ...
     return forms
 
 
-def _guess_language(sample: str) -> str | None:
+def guess_language(text: str) -> str | None:
+    sample = text[:_SAMPLE]
     words = Counter(re.findall(r"[^\W\d]+", sample.lower()))
     if 2 * sum(count for word, count in words.items() if is_han(word)) > words.total():
         return "ja" if _KANA.search(sample) else "zh"

@@ -1,0 +1,67 @@
+"""What scores the states of phones: a few convolutions over time, or Gaussians, which are one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from latticework._runtime.files import StrPath
+from latticework._runtime.store import load_arrays, save_arrays
+from latticework.models.phone_hmm.spectra import Voice, normalized
+
+_KIND, _VERSION = "phone HMM", 1
+_PRIOR_FRAMES = 50  # as which the training data's voice counts, so that one word is a safe recording
+
+
+class Layer(NamedTuple):
+    """`weights` is [taps, inputs, outputs]. The taps are centred, and `dilation` frames apart."""
+
+    weights: np.ndarray
+    bias: np.ndarray
+    dilation: int
+
+
+@dataclass(frozen=True)
+class PhoneHmm:
+    """Monophones. `layers` have ReLUs between them, and end in a scaled log-likelihood for each pdf."""
+
+    phones: tuple[str, ...]
+    layers: Sequence[Layer]
+    colour: np.ndarray
+
+    @property
+    def voice(self) -> Voice:
+        """What is assumed of a speaker who is not known."""
+        return Voice(self.colour, _PRIOR_FRAMES)
+
+    def scores(self, spectra: np.ndarray, voice: Voice | None = None) -> np.ndarray:
+        """float32 [T, pdfs]. The best of each frame is 0."""
+        values = normalized(spectra, voice or self.voice)
+        for index, (weights, bias, dilation) in enumerate(self.layers):
+            inputs = spliced(np.maximum(values, 0) if index else values, len(weights), dilation)
+            values = inputs @ weights.reshape(-1, len(bias)) + bias
+        return values - values.max(axis=1, keepdims=True)
+
+    def save(self, path: StrPath) -> None:
+        """The weights are rounded to float16."""
+        arrays = {"colour": self.colour}
+        for index, layer in enumerate(self.layers):
+            arrays |= {f"weights.{index}": layer.weights.astype(np.float16), f"bias.{index}": layer.bias}
+        meta = {"phones": self.phones, "dilations": [layer.dilation for layer in self.layers]}
+        save_arrays(path, _KIND, _VERSION, arrays, meta)
+
+    @classmethod
+    def load(cls, path: StrPath) -> "PhoneHmm":
+        arrays, meta = load_arrays(path, _KIND, _VERSION)
+        layers = [
+            Layer(arrays[f"weights.{index}"].astype(np.float32), arrays[f"bias.{index}"], dilation)
+            for index, dilation in enumerate(meta["dilations"])
+        ]
+        return cls(tuple(meta["phones"]), layers, arrays["colour"])
+
+
+def spliced(values: np.ndarray, taps: int, dilation: int) -> np.ndarray:
+    """[T, taps * D] from [T, D]. The first and the last frame repeat."""
+    frames = np.arange(len(values))[:, None] + dilation * (np.arange(taps) - taps // 2)
+    return values.take(frames, axis=0, mode="clip").reshape(len(values), -1)
