@@ -63,6 +63,17 @@ def toy_folder(toy_system):
     return toy_system.folder
 
 
+@pytest.fixture(scope="module")
+def one_thread():
+    """Networks this small give a second thread nothing to do but spin."""
+    import torch
+
+    usual = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(usual)
+
+
 @pytest.fixture
 def cli(monkeypatch, capsys):
     """Run the command in this process, and return its `.status`, `.out` and `.err`."""

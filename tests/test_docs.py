@@ -15,19 +15,20 @@ from latticework.cli import app
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SMALLER = {
+    "epochs=10": "epochs=1",
     "nvidia/parakeet-ctc-0.6b": "facebook/wav2vec2-base-960h",
     "openai/whisper-base": "openai/whisper-tiny",
 }
-# These train for minutes, or need a cluster or a live source. Here only their options are checked.
-ONLY_PARSED = re.compile(r"train (ctc|hybrid)|my-model|--scheduler|transcribe - ")
+# These train for minutes, or need a cluster, a live source or Mandarin speech. Here only their options are checked.
+ONLY_PARSED = re.compile(r"train (ctc|hybrid)|my-model|speech.m4a|references/|--scheduler|^serve|transcribe - ")
 NOT_RUN = re.compile(r"scheduler=|SLURMCluster|sounddevice")
 
 
 @pytest.fixture(scope="module")
-def stand_ins(tmp_path_factory, example):
+def stand_ins(tmp_path_factory, example, one_thread):
     folder = tmp_path_factory.mktemp("stand-ins")
     shutil.copytree(ROOT / "examples", folder / "examples")
-    for name in ("talk.wav", "talk.m4a", "talk.mp3", "book.mp3", "order.wav"):
+    for name in ("talk.wav", "talk.m4a", "talk.mp3", "book.mp3", "order.wav", "call.wav"):
         shutil.copy(example.audio, folder / name)  # the content tells the format
     for name in ("talk", "book", "notes", "text", "held-out", "commands"):
         (folder / f"{name}.txt").write_text(example.spoken)

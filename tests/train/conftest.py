@@ -5,17 +5,6 @@ from toy_speech import sentence, speak
 import latticework as lw
 
 
-@pytest.fixture(scope="module")
-def one_thread():
-    """Networks this small give a second thread nothing to do but spin."""
-    import torch
-
-    usual = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(usual)
-
-
 @pytest.fixture
 def error_rate():
     """A model's WER on 80 words by a new speaker."""
