@@ -92,7 +92,7 @@ def searches(model, lm):
     """Functions from chunks to a text, without and with rescoring."""
     decoder = lw.BeamDecoder(vocabulary(model), lm)
     acoustic = SimpleNamespace(vocabulary=decoder.vocabulary)
-    second = prepare_attention(acoustic, decoder, lm is not None, judge=load_judge(WHISPER))
+    second = prepare_attention(acoustic, decoder, lm is not None, rescorer=load_judge(WHISPER))
     return [
         lambda chunks, each=each: decode_chunks("", chunks, decoder, 1, each).text for each in (None, second)
     ]

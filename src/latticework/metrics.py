@@ -13,6 +13,7 @@ from rapidfuzz.distance import Levenshtein
 
 from latticework.errors import LatticeworkError
 from latticework.text import case_language, fold_case, join_words, plain_words, primary_language, word_spans
+from latticework.text.chinese import fold_script, is_chinese
 from latticework.text.printed import Kind, read_printed, words_alone
 
 Difference = tuple[str, list[str], list[str]]
@@ -64,6 +65,12 @@ def compare(
         reference, hypothesis = (_COLOUR_CODE.sub("", text) for text in (reference, hypothesis))
     texts = [_spoken(reference, hypothesis), _spoken(hypothesis, reference)]
     if normalize:
+        if (
+            primary_language(language or "zh") == "zh"
+            and texts[0] != texts[1]
+            and all(map(is_chinese, texts))
+        ):
+            texts = list(map(fold_script, texts))
         texts = list(map(_normalizer(primary_language(language or "en") == "en"), texts))
     if exact or normalize:
         truth, guess = ([text[start:end] for start, end in word_spans(text)] for text in texts)
@@ -96,7 +103,8 @@ def count_errors(
     """The errors of many pairs of texts, summed. Two strings are one pair.
 
     Tags and speaker labels are no words. Case and punctuation count only if `exact`. With `normalize`, texts
-    are rewritten as for the public leaderboards, so that "$25" equals "twenty-five dollars". `language` is a
+    are rewritten as for the public leaderboards, so that "$25" equals "twenty-five dollars", and the two
+    scripts of Chinese are equal. `language` is a
     BCP 47 tag; without one, `normalize` assumes English.
     """
     truths, guesses = ([texts] if isinstance(texts, str) else [*texts] for texts in (references, hypotheses))

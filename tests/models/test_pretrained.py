@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+import safetensors.torch
 import tokenizers
 import torch
 import transformers
@@ -25,6 +26,23 @@ ARCHITECTURES = {
     "hubert": ("hubert", WAVE, RAW, 320),
     "data2vec": ("data2vec-audio", WAVE, MASKED, 320),
     "wavlm": ("wavlm", WAVE, MASKED, 320),
+    "conformer": ("wav2vec2-conformer", WAVE, MASKED, 320),
+    "unispeech": ("unispeech", WAVE, RAW, 320),
+    "unispeech-sat": ("unispeech-sat", WAVE, RAW, 320),
+    "sew": ("sew", WAVE | {"conv_dim": [16] * 13}, RAW, 320),
+    "sew-d": ("sew-d", WAVE | {"conv_dim": [16] * 13}, RAW, 320),
+    "omni": (
+        "omniasr_ctc",
+        {"audio_config": WAVE, "blank_token_id": 6},
+        transformers.OmniASRFeatureExtractor(),
+        320,
+    ),
+    "lasr": (
+        "lasr_ctc",
+        {"encoder_config": SIZES | {"num_key_value_heads": 2, "subsampling_conv_channels": 8}},
+        transformers.LasrFeatureExtractor(),
+        640,
+    ),
     "bert": ("wav2vec2-bert", SIZES, transformers.SeamlessM4TFeatureExtractor(), 320),
     "parakeet": (
         "parakeet_ctc",
@@ -41,18 +59,20 @@ def fading_noise(length):
     )
 
 
-def save_model(folder, architecture="base"):
+def save_model(folder, architecture="base", **more):
     """A tiny network with random weights, whose tokenizer has two entries more than it has columns."""
     kind, settings, features, _ = ARCHITECTURES[architecture]
     torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model(kind, vocab_size=len(TOKENS), pad_token_id=6, **settings)
+    config = transformers.AutoConfig.for_model(
+        kind, vocab_size=len(TOKENS), pad_token_id=6, **settings | more
+    )
     network = transformers.AutoModelForCTC.from_config(config).eval()
     for parameter in network.parameters():
         parameter.data += 0.05 * torch.randn_like(parameter)
     network.save_pretrained(folder)
     features.save_pretrained(folder)
     vocabulary = {token: index for index, token in enumerate([*TOKENS, "x", "y"])}
-    if architecture == "parakeet":
+    if architecture in ("parakeet", "lasr", "omni"):
         backend = tokenizers.Tokenizer(tokenizers.models.BPE(vocabulary, []))
         transformers.TokenizersBackend(tokenizer_object=backend).save_pretrained(folder)
     else:
@@ -73,6 +93,79 @@ def test_scores_are_those_of_transformers_in_the_callers_order(tmp_path, archite
         with torch.no_grad():
             logits = network(**features(clip, sampling_rate=16000, return_tensors="pt")).logits
         np.testing.assert_allclose(scores, logits[0].log_softmax(-1), atol=1e-3)
+    assert_transcribes_and_aligns(model)
+
+
+def assert_transcribes_and_aligns(model):
+    clip = fading_noise(40_000)
+    heard = lw.transcribe(clip, model, sample_rate=16000)
+    assert heard.duration == 2.5
+    assert set(heard.text) <= {*model.vocabulary.alphabet, " "}
+    aligned = lw.align(clip, "你好", model, sample_rate=16000, trust_text=True)
+    assert [word.word for _, end, word in aligned.timed_words() if 0 < end <= 2.5] == ["你", "好"]
+    assert lw.transcribe(clip[:500], model, sample_rate=16000).duration == 500 / 16000
+
+
+def test_no_architecture_is_left_out():
+    known = {kind for kind, *_ in ARCHITECTURES.values()} | {"granite_speech5_ctc"}
+    assert {config.model_type for config in transformers.MODEL_FOR_CTC_MAPPING} == known
+
+
+def test_a_granite_of_another_size(tmp_path):
+    sizes = SIZES | {"num_key_value_heads": 2, "head_dim": 16, "context_size": 16, "vocab_size": 7}
+    config = transformers.AutoConfig.for_model(
+        "granite_speech5_ctc", vocab_size=7, pad_token_id=6, encoder_config=sizes
+    )
+    transformers.AutoModelForCTC.from_config(config).save_pretrained(tmp_path)
+    backend = tokenizers.Tokenizer(tokenizers.models.BPE({t: at for at, t in enumerate(TOKENS)}, []))
+    transformers.TokenizersBackend(tokenizer_object=backend).save_pretrained(tmp_path)
+    assert_transcribes_and_aligns(lw.load_model(tmp_path))
+
+
+def test_the_language_picks_a_vocabulary_and_its_adapter(tmp_path):
+    network, _ = save_model(tmp_path, "large", adapter_attn_dim=4)
+    lists = {"eng": TOKENS, "deu": ["<pad>", "_", "ä"], "srp-script_latin": [], "srp-script_cyrillic": []}
+    vocabularies = {code: {token: at for at, token in enumerate(each)} for code, each in lists.items()}
+    (tmp_path / "vocab.json").write_text(json.dumps(vocabularies))
+    transformers.Wav2Vec2CTCTokenizer(
+        tmp_path / "vocab.json", word_delimiter_token="_", target_lang="eng"
+    ).save_pretrained(tmp_path)
+    adapter = {name: each for name, each in network.state_dict().items() if "adapter_layer" in name}
+    adapter |= {"lm_head.weight": torch.zeros(3, 32), "lm_head.bias": torch.tensor([0.0, 0.0, 9.0])}
+    safetensors.torch.save_file(adapter, tmp_path / "adapter.deu.safetensors")
+
+    assert len(lw.load_model(tmp_path).vocabulary) == len(TOKENS)
+    for tag in ("de-AT", "deu"):
+        german = lw.load_model(tmp_path, language=tag)
+        assert (german.vocabulary.tokens, german.vocabulary.blank) == (("<pad>", "|", "ä"), 0)
+        assert lw.Vocabulary.load(tmp_path / "vocab.json", language=tag).fingerprint == german.fingerprint
+    assert lw.transcribe(fading_noise(8000), german, sample_rate=16000).text == "ä"
+    for tag, cause in (("fr", "no vocabulary for fr; name one of deu, eng"), ("sr", "one of srp-script_c")):
+        with pytest.raises(lw.LatticeworkError, match=cause):
+            lw.load_model(tmp_path, language=tag)
+
+
+def test_a_model_of_phones_writes_them_apart(tmp_path):
+    save_model(tmp_path)
+    phones = ["<s>", "</s>", "<unk>", "h", "aɪ", "tʃ", "<pad>"]
+    (tmp_path / "vocab.json").write_text(json.dumps({phone: at for at, phone in enumerate(phones)}))
+    tokenizer = transformers.Wav2Vec2PhonemeCTCTokenizer(tmp_path / "vocab.json")
+    tokenizer.save_pretrained(tmp_path)
+    model = lw.load_model(tmp_path)
+    assert model.vocabulary.text([3, 4, 5]) == tokenizer.decode([3, 4, 5]) == "h aɪ tʃ"
+    scores = np.log(np.eye(7)[[6, 3, 6, 6, 4, 6, 6, 5, 6, 6]] + 1e-6)
+    aligned = lw.align_scores(scores, "h aɪ tʃ", model.vocabulary, 0.05)
+    assert [(word.word, word.status) for word in aligned.words] == [(each, "aligned") for each in phones[3:6]]
+
+
+def test_a_processor_with_a_language_model_needs_no_decoder_of_its_own(tmp_path, caplog):
+    save_model(tmp_path)
+    for name in ("preprocessor_config.json", "tokenizer_config.json"):
+        settings = json.loads((tmp_path / name).read_text()) | {"processor_class": "Wav2Vec2ProcessorWithLM"}
+        (tmp_path / name).write_text(json.dumps(settings))
+    (tmp_path / "language_model").mkdir()
+    assert_transcribes_and_aligns(lw.load_model(tmp_path))
+    assert "only if --lm names it" in caplog.text
 
 
 def test_the_blank_is_the_tokenizers_pad_token(tmp_path):
@@ -153,6 +246,6 @@ def test_a_model_with_no_output_layer_is_refused(tmp_path):
 
 
 def test_a_model_of_another_kind_is_refused(tmp_path):
-    transformers.WhisperConfig().save_pretrained(tmp_path)
-    with pytest.raises(lw.LatticeworkError, match="whisper model, not a CTC model"):
+    transformers.BertConfig().save_pretrained(tmp_path)
+    with pytest.raises(lw.LatticeworkError, match="bert model, not a CTC model"):
         lw.load_model(tmp_path)

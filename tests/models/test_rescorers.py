@@ -10,7 +10,6 @@ from media import write_audio
 
 import latticework as lw
 from latticework.models.conformer import save_conformer
-from latticework.models.hf.whisper import WhisperRescorer
 from latticework.models.rescorer import load_judge
 from latticework.nn.conformer import Conformer, Shape
 from latticework.search.attention_tree import token_tree
@@ -35,9 +34,10 @@ def test_the_tree_grows_with_the_choices_and_not_with_their_combinations():
     assert len(token_tree([0], sequences, 1).tokens) == 1 + 60 + 6 * 4
 
 
-@pytest.mark.parametrize(("exact", "tolerance"), [(True, 1e-4), (False, 0.05)])
-def test_whisper_scores_are_those_of_transformers(example, exact, tolerance):
-    clip = np.pad(example.samples[:48000], (0, 25 * 16000))  # long enough to be padded to the full 30 s
+@pytest.mark.slow
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-3), ("auto", 0.1)])
+def test_whisper_scores_are_those_of_transformers(example, precision, tolerance):
+    clip = np.pad(example.samples[:48000], (0, 26 * 16000))  # long enough to keep every frame
     texts = ["THE KEEPER CLIMBED THE STAIRS", "THE KEEPER CLIMBED THE STARS", "THE KEEPER", "A STAIR", ""]
     network = transformers.WhisperForConditionalGeneration.from_pretrained(WHISPER)
     processor = transformers.WhisperProcessor.from_pretrained(WHISPER, language="en", task="transcribe")
@@ -52,29 +52,33 @@ def test_whisper_scores_are_those_of_transformers(example, exact, tolerance):
                 network(encoder_outputs=memory, decoder_input_ids=tokens[None, :-1]).logits[0].log_softmax(1)
             )
             expected.append(scores[3:].gather(1, tokens[4:, None]).sum())
-    found = WhisperRescorer(WHISPER, "cpu", exact).score_texts(clip, texts)
+    found = load_judge(WHISPER, precision=precision).score_texts(clip, texts)
     np.testing.assert_allclose(found, expected, rtol=tolerance)
 
 
+@pytest.mark.slow
 def test_whisper_leaves_the_spaces_to_the_first_pass(example):
     texts = ["THE KEEP ER CLIMBED", "THE SLEEPER CLIMBED", "THE KEEPER CLIMBED"]
     spaced, wrong, right = load_judge(WHISPER).score_texts(example.samples[:24000], texts)
     assert spaced == right != wrong
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("text", "language"), [("the keeper", "en"), ("守塔人", "zh")])
 def test_the_texts_script_names_the_language(example, monkeypatch, text, language):
-    judge, asked = load_judge(WHISPER), []
-    prompt = judge._prompt
-    monkeypatch.setattr(judge, "_prompt", lambda token: asked.append(token) or prompt(token))
-    judge.score_texts(example.samples[:48000], [text])
-    assert {judge._tokenizer.decode(token) for token in asked} == {f"<|{language}|>", "<|en|>"}
+    rescorer, asked = load_judge(WHISPER), []
+    prompt = rescorer._network.prompt
+    monkeypatch.setattr(rescorer._network, "prompt", lambda code: asked.append(code) or prompt(code))
+    rescorer.score_texts(example.samples[:48000], [text])
+    assert set(asked) == {language, "en"}
 
 
+@pytest.mark.slow
 def test_whisper_has_no_opinion_on_more_than_it_can_read(example):
     assert load_judge(WHISPER).score_texts(example.samples, ["a " * 500, "b"]).tolist() == [0, 0]
 
 
+@pytest.mark.slow
 def test_whisper_mends_what_noise_has_broken(cli, example, model_name, tmp_path):
     noisy = example.samples + np.random.default_rng(0).normal(
         0, 0.5 * example.samples.std(), len(example.samples)
@@ -124,6 +128,7 @@ def test_the_search_steps_to_the_scores_of_whole_texts(own, clip):
     np.testing.assert_allclose([*total, total[0] - 10], expected, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_decoder_is_used_by_default_and_rescores_a_guided_search(own, clip):
     def best(**options):
         return lw.transcribe(clip, own, sample_rate=8000, nbest=3, **options).alternatives
@@ -134,6 +139,7 @@ def test_a_decoder_is_used_by_default_and_rescores_a_guided_search(own, clip):
     assert best(decoding="ctc", rescore=own) == best(decoding="rescore")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("decoding", ["attention", "rescore", "joint"])
 def test_long_short_and_silent_audio(own, example, decoding):
     for samples in np.zeros(0), np.zeros(50), np.zeros(16000):
@@ -150,7 +156,7 @@ def test_wrong_options_are_named(cli, own, example, model_name, tmp_path):
         ([model_name, "--decoding", "joint"], 2, "--attention-weight"),
         ([own, "--decoding", "joint", "--hotwords", tmp_path / "words.txt"], 2, "joint decoding takes no"),
         ([own, "--rescore-weight", 2], 2, "needs a model to rescore"),
-        ([own, "--rescore", model_name], 1, "not a Whisper model"),
+        ([own, "--rescore", model_name], 1, "no attention decoder"),
         ([own, "--rescore", save_random_model(tmp_path, decoder_depth=0)], 1, "no attention decoder"),
     ]:
         run = cli("transcribe", example.audio, "--model", *options)

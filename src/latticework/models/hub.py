@@ -71,6 +71,20 @@ def download(model: Published, files: Sequence[str]) -> Path:
     return folder
 
 
+def snapshot(name: str, files: Sequence[str]) -> Path:
+    """`download` for a model that we do not pin. Once it is here, the hub is not asked again."""
+    if (folder := cached_folder(name)) and all((folder / file).exists() for file in files):
+        return folder
+    try:
+        with privately():
+            return Path(hub.snapshot_download(name, allow_patterns=list(files)))
+    except Exception as error:  # as in `commit`
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise LatticeworkError(
+            f"{name}: there is no such folder, and as a Hugging Face id it does not load: {cause}"
+        ) from error
+
+
 def progress_bar() -> Progress:
     """On standard error, if that is a terminal."""
     console = Console(stderr=True)

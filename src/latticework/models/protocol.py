@@ -14,7 +14,7 @@ from latticework.io.audio import Audio, as_source, loudness
 from latticework.models.seams import Scored, stitched
 from latticework.models.windows import Window, Windowing, cut_windows
 from latticework.search.greedy import GreedyDecoder
-from latticework.transcript import Emissions, Sound
+from latticework.transcript import Emissions, FrameWord, Sound
 from latticework.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -84,6 +84,24 @@ class OwnDecoder(Rescorer, Protocol):
         """None if the clip is silent, which leaves nothing to attend to."""
 
 
+class Written(NamedTuple):
+    """Words with the frames in their midst, their language, and the probability that it is spoken at all."""
+
+    words: list[FrameWord]
+    language: str
+    chance: float
+
+
+class Writer(Protocol):
+    """Writes the text of a clip of up to 30 s by itself, with no scores to search."""
+
+    def write(self, clip: np.ndarray, language: str | None) -> Written:
+        """In the language with this BCP 47 tag, or else in the one that it hears."""
+
+    def identify(self, clip: np.ndarray) -> dict[str, float]:
+        """The probability of each language. Empty if it hears no speech."""
+
+
 class AcousticModel(ABC):
     """Turns audio into emissions. A subclass scores short clips, and this class does the rest.
 
@@ -92,6 +110,7 @@ class AcousticModel(ABC):
         sample_rate: in Hz; audio is resampled to it.
         stride: samples per frame.
         name: its id or its folder, if it has one.
+        languages: the tags of those that it knows, if it says.
         on_gpu: whether it runs on another device than the CPU.
         is_spiky: whether a sound shows in a frame or two, as with CTC, and not for as long as it lasts.
         windowing: how a long recording is cut for it.
@@ -103,6 +122,7 @@ class AcousticModel(ABC):
     sample_rate: int
     stride: int
     name = ""
+    languages: Sequence[str] | None = None
     on_gpu = False
     is_spiky = True
     windowing = Windowing()
@@ -127,6 +147,11 @@ class AcousticModel(ABC):
     @property
     def phone_aligner(self) -> "HmmModel | None":
         """What places the edges of phones, if the model can."""
+        return None
+
+    @property
+    def writer(self) -> Writer | None:
+        """What writes its texts, if they do not come from a search of its emissions."""
         return None
 
     def decoder_for(self, search: Search) -> Decoder:

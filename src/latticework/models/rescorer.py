@@ -4,7 +4,7 @@ import functools
 import os
 
 from latticework._runtime.files import StrPath
-from latticework.errors import FileError, LatticeworkError, needs_extra
+from latticework.errors import FileError, LatticeworkError
 from latticework.models import Precision
 from latticework.models.protocol import Rescorer
 from latticework.models.registry import FAMILIES, family_of, load_model, modification_time
@@ -27,10 +27,11 @@ def load_judge(
 @functools.lru_cache(maxsize=1)
 def _load(name: str, modified: int, device: str | None, precision: Precision) -> Rescorer:
     if family_of(name) is FAMILIES[-1]:
-        # Whisper comes from Hugging Face, like any model that no other family claims.
-        with needs_extra("models"):
-            from latticework.models.hf.whisper import WhisperRescorer
-        return WhisperRescorer(name, device)
-    if rescorer := load_model(name, device=device, precision=precision).attention_decoder:
+        # A fine-tuned Whisper on Hugging Face may have any name.
+        from latticework.models.whisper.model import Whisper
+
+        return Whisper(name, device, precision)
+    model = load_model(name, device=device, precision=precision)
+    if rescorer := model if isinstance(model, Rescorer) else model.attention_decoder:
         return rescorer
     raise FileError(name, "it has no attention decoder; `train ctc --attention-weight 0.7` makes one")

@@ -19,7 +19,7 @@ _COMMON_SHARE = 0.1
 def spell(word: str, known: Container[str]) -> Phones:
     """A plain word in the known phones; empty if they do not suffice. An unknown accent is dropped."""
     bare = "".join(c for c in unicodedata.normalize("NFD", word) if not unicodedata.combining(c))
-    spellings = (_usual_phones(each, beside_pinyin="zh" in known) for each in (word, bare))
+    spellings = (_usual_phones(each, "zh" in known, in_full="iou1" in known) for each in (word, bare))
     return next((phones for phones in spellings if all(phone in known for phone in phones)), ())
 
 
@@ -40,7 +40,7 @@ def spelled_lexicon(sentences: Sequence[Sequence[str]]) -> tuple[Lexicon, list[s
     spoken = {word.lower(): [_usual_phones(word, beside_pinyin=bool(chinese))] for word in counts}
     for characters in chinese:
         for character, reading in zip(characters, _readings(characters), strict=True):
-            spoken[character].append(_syllable(reading))
+            spoken[character].append(syllable(reading))
     entries = {
         word: [Pronunciation(way) for way in ways if way] for word, ways in spoken.items() if any(ways)
     }
@@ -48,10 +48,10 @@ def spelled_lexicon(sentences: Sequence[Sequence[str]]) -> tuple[Lexicon, list[s
     return lexicon, sorted({*lexicon.phones, *(_pinyin_phones() if chinese else ())})
 
 
-def _usual_phones(word: str, beside_pinyin: bool) -> Phones:
+def _usual_phones(word: str, beside_pinyin: bool, in_full: bool = False) -> Phones:
     """Hangul syllables come apart into their letters. Beside pinyin's initials, letters are capitals."""
     if is_han(word):
-        return _syllable(_readings([word])[0])
+        return syllable(_readings([word])[0], in_full)
     cased = word.upper() if beside_pinyin else word.lower()
     letters = "".join(unicodedata.normalize("NFD", c) if "가" <= c <= "힣" else c for c in cased)
     return tuple(c for c in letters if unicodedata.category(c)[0] in "LMN")
@@ -70,17 +70,22 @@ def _readings(characters: Sequence[str]) -> list[str]:
 
 
 @functools.cache
-def _syllable(reading: str) -> Phones:
-    """The initial and the toned final. "y" and "w" count as initials, and finals are written in full."""
+def syllable(reading: str, in_full: bool = False) -> Phones:
+    """The initial and the toned final, as pinyin spells them: "y" and "ou3". The neutral tone is 5.
+
+    Models of release 0.1 have their finals `in_full`: "y" and "iou3".
+    """
     convert = _pypinyin().contrib.tone_convert
-    final = convert.to_finals_tone3(reading, strict=True, neutral_tone_with_five=True)
-    if not final:  # a hum such as "ń"
+    full = convert.to_finals_tone3(reading, strict=True, neutral_tone_with_five=True)
+    if not full:  # a hum such as "ń"
         return tuple(convert.to_normal(reading)[:1])
-    return tuple(filter(None, (convert.to_initials(reading, strict=False), final)))
+    initial = convert.to_initials(reading, strict=False)
+    final = convert.to_normal(reading, v_to_u=True).removeprefix(initial) + full[-1]
+    return tuple(filter(None, (initial, full if in_full else final)))
 
 
 def _pinyin_phones() -> set[str]:
     """Every initial, and every final in every tone."""
     usual = {readings.partition(",")[0] for readings in _pypinyin().constants.PINYIN_DICT.values()}
-    phones = {phone for reading in usual for phone in _syllable(reading)}
+    phones = {phone for reading in usual for phone in syllable(reading)}
     return phones | {phone[:-1] + tone for phone in phones if phone[-1] in _TONES for tone in _TONES}

@@ -41,7 +41,7 @@ class Variant(NamedTuple):
 
 
 IN_PHRASE = "+"
-"""In a lexicon, it marks a Chinese phrase that gives its characters their readings, and each such syllable."""
+"""In a lexicon, it marks a Chinese phrase that settles how its characters are read, and each syllable."""
 
 UNKNOWN = (Variant((NOISE,)),)
 """What stands in for an OOV word."""

@@ -34,6 +34,7 @@ _Aligned = Sequence[tuple[np.ndarray, np.ndarray]]
 
 _PRIOR_FRAMES = 100  # of the model's own statistics, so that one short file is a safe speaker
 _ENOUGH_FRAMES = 20_000  # for one transform; more speech is sampled
+_LEVELLED_FRAMES = 3_000  # at a time
 _SPEECH_PER_PAUSE = 2  # frames, at the least
 
 
@@ -48,6 +49,7 @@ class HmmModel(AcousticModel):
         make_pronouncer: called at the first use of `pronouncer`, since a large lexicon is slow to read.
         fingerprint: of the files with the GMM system and its lexicon.
         default_lm: a language model of the training transcripts, for when no other is named.
+        is_levelled: whether its CMVN slides, for recordings in which the voice changes every few seconds.
     """
 
     sample_rate: int
@@ -62,6 +64,7 @@ class HmmModel(AcousticModel):
     name: str = ""
     fingerprint: str = ""
     default_lm: Path | None = None
+    is_levelled: bool = False
 
     is_spiky = False
     rescore_weight = 1.5  # it is always the weaker model, however sure it is
@@ -136,11 +139,15 @@ class HmmModel(AcousticModel):
 
     def cepstra_of(self, blocks: Iterable[np.ndarray]) -> np.ndarray:
         """`cepstra` for blocks of samples at the model's rate."""
-        return mfcc_of_blocks(blocks, self.sample_rate)
+        cepstra = mfcc_of_blocks(blocks, self.sample_rate)
+        if not self.is_levelled:
+            return cepstra
+        pieces = np.array_split(cepstra, 1 + len(cepstra) // _LEVELLED_FRAMES)
+        return np.concatenate([self.front_end.levelled(piece) for piece in pieces])
 
     def speaker(self, recordings: Sequence[np.ndarray]) -> SpeakerTransform:
         """A speaker's CMVN, from the cepstra of their recordings. It has no fMLLR transform yet."""
-        return self.front_end.speaker([*map(_checked, recordings)])
+        return self.front_end.speaker([] if self.is_levelled else [*map(_checked, recordings)])
 
     def unadapted_speaker(self, recordings: Sequence[np.ndarray]) -> SpeakerTransform:
         """The transform that gives this model's best scores without a first pass."""

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from latticework._kernels.jit import inline, kernel
 from latticework._kernels.lanes import WIDTH, Lanes, load, store
@@ -22,6 +23,7 @@ WINDOW = (2 * CONTEXT + 1) * CEPSTRA
 _PRIOR_FRAMES = 10  # the corpus's mean counts as this many frames of each speaker
 _LOUD_PERCENTILE, _SPEECH_RANGE = 95, 45.0  # c0 falls by 45 where all bands fall by 40 dB
 _ROWS = 4  # frames projected at once
+_BLOCK, _NEAR, _MEMORY, _PAUSE_WEIGHT = 10, 70, 400, 8  # frames, but for the last
 # Three vectors cover a row. The last overlaps the second, and both write the same values there.
 _MIDDLE, _LAST = WIDTH, DIMS - WIDTH
 
@@ -43,6 +45,24 @@ class FrontEnd(NamedTuple):
         """The CMVN of one speaker's recordings."""
         total, frames = speech_sum(recordings)
         return SpeakerTransform((total + _PRIOR_FRAMES * self.mean) / (frames + _PRIOR_FRAMES))
+
+    def levelled(self, cepstra: np.ndarray) -> np.ndarray:
+        """Sliding CMVN: some seconds of cepstra [T, 13], moved so that the speech near each has `mean`.
+
+        Speech counts for less with its distance, and much less across a pause, where the voice may change.
+        """
+        if not len(cepstra):
+            return cepstra
+        level, firsts = cepstra[:, 0], np.arange(0, len(cepstra), _BLOCK)
+        peaks = sliding_window_view(np.pad(level, _NEAR, "edge"), 2 * _NEAR + 1).max(axis=1)
+        is_loud = level > np.maximum(peaks - _SPEECH_RANGE, level.min())
+        counts, sums = np.add.reduceat(is_loud, firsts), np.add.reduceat(cepstra * is_loud[:, None], firsts)
+        places = np.cumsum(np.where(counts, _BLOCK, _PAUSE_WEIGHT * _BLOCK))
+        weights = np.exp(-np.abs(places - places[:, None]) / _MEMORY)
+        shifts = (
+            weights @ (sums - counts[:, None] * self.mean) / (weights @ counts + _PRIOR_FRAMES / 4)[:, None]
+        )
+        return cepstra - shifts.repeat(_BLOCK, axis=0)[: len(cepstra)].astype(np.float32)
 
     def matrix(self, speaker: SpeakerTransform) -> np.ndarray:
         """The whole map for `project`: float32 [WINDOW + 1, DIMS], with the offset in the last row."""

@@ -1,5 +1,6 @@
 """Writing an ONNX graph from a model's weights, a layer at a time, so that memory holds only one."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -70,7 +71,18 @@ class Builder:
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
         self._names = (f"t{number}" for number in itertools.count())
-        self.input = Value(self, "input")
+        self._inputs: list[onnx.ValueInfoProto] = []
+
+    @functools.cached_property
+    def input(self) -> Value:
+        """Features [T, F]."""
+        return self.feed("input", 2)
+
+    def feed(self, name: str, axes: int, dtype: type = np.float32) -> Value:
+        """An input of the graph."""
+        kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        self._inputs.append(helper.make_tensor_value_info(name, kind, [None] * axes))
+        return Value(self, name)
 
     def each_block(self, count: int) -> Iterable[int]:
         return self._track(range(count))
@@ -128,12 +140,9 @@ class Builder:
         parts = [each if isinstance(each, Value) else np.array([each], np.int64) for each in values]
         return self.op("Concat", *parts, axis=0) if len(parts) > 1 else self.constant(parts[0])
 
-    def serialized(self, output: Value) -> bytes:
-        """The graph from features [T, F] to `output` [T', V]."""
-        ends = [
-            [helper.make_tensor_value_info(each.name, onnx.TensorProto.FLOAT, [None, None])]
-            for each in (self.input, output)
-        ]
-        graph = helper.make_graph(self._nodes, "network", ends[0], ends[1], self._constants)
+    def serialized(self, *outputs: Value) -> bytes:
+        """The graph from its inputs to these values, which are float32."""
+        ends = [helper.make_tensor_value_info(each.name, onnx.TensorProto.FLOAT, None) for each in outputs]
+        graph = helper.make_graph(self._nodes, "network", self._inputs, ends, self._constants)
         versions = [helper.make_opsetid(*each) for each in _OPSETS.items()]
         return helper.make_model(graph, opset_imports=versions, ir_version=9).SerializeToString()

@@ -51,8 +51,8 @@ def product(
         levels, scales = quantized(weight, graph.arithmetic == "paired")
         if floor == 0:
             return graph.op(".DynamicQuantizeMatMul", x, levels.T, scales, None, bias)
-        below = _LEVELS_BELOW_ZERO if floor else _LEVELS_BELOW_ZERO_IF_FAINT
-        least = (floor or graph.op("ReduceMin", x, [1]) - 1e-9) / -below
+        below = {None: _LEVELS_BELOW_ZERO_IF_FAINT, NO_FLOOR: 128.0}.get(floor, _LEVELS_BELOW_ZERO)
+        least = (floor if floor not in (None, NO_FLOOR) else graph.op("ReduceMin", x, [1]) - 1e-9) / -below
         steps, zero = graph.op("Max", graph.op("ReduceMax", x, [1]) / (255 - below), least), np.uint8(below)
         x = graph.op("QuantizeLinear", x, steps.reshape(-1), graph.op("Expand", zero, x.size()), axis=0)
         y = graph.op(".MatMulIntegerToFloat", x, levels.T, 1.0, scales, zero) * steps

@@ -48,8 +48,10 @@ class OnnxModel(NetworkModel):
                 from latticework.models.hf.ctc import torch_network
             self._network, self._inputs = torch_network(self._files(), device), self.torch_inputs
             self.vocabulary = Vocabulary(*self._read_tokens(self._files()))
+            self.languages = None if self._folder else self.published.languages
             return
         digest = digest_file(self._folder / SAFETENSORS, 64) if self._folder else self.published.sha256
+        self.languages = self.published.languages if digest == self.published.sha256 else None
         # 8 bits are for the weights on which they were measured to keep the error rate.
         is_reduced = precision == "auto" and not self.on_gpu and digest == self.published.sha256
         arithmetic = exact_8_bits() if is_reduced else "float32"

@@ -8,16 +8,12 @@ from latticework.models import PARAKEET
 from latticework.models.onnx import layers
 from latticework.models.onnx.layers import half_feed_forward, layer_norm, linear
 from latticework.models.onnx.model import OnnxModel
-from latticework.models.onnx.spectra import BANDS, FFT, HOP, NYQUIST, WINDOW, MelBank
+from latticework.models.onnx.spectra import BANDS, HOP, WINDOW, MelBank, nemo_features, slaney_corners
 
 if TYPE_CHECKING:
     from latticework.models.onnx.builder import Value
 
-# Slaney's mel scale is linear up to 15 mel at 1 kHz, and then rises 27 mel for each factor of 6.4.
-_MELS = np.linspace(0, 15 + 27 * np.log(NYQUIST / 1000) / np.log(6.4), BANDS + 2)
-_CORNERS = np.where(_MELS < 15, _MELS * 1000 / 15, 1000 * 6.4 ** ((_MELS - 15) / 27))
-_BANK, _AREAS = MelBank(_CORNERS, np.hanning(WINDOW)), np.float32((_CORNERS[2:] - _CORNERS[:-2]) / 2)
-_PRE_EMPHASIS = 0.97
+_BANK = MelBank(slaney_corners(), np.hanning(WINDOW))
 _MOST_FRAMES = 384  # that a run takes: the keys of their offsets are computed when the graph is built
 
 
@@ -25,10 +21,7 @@ class Parakeet(OnnxModel):
     published, stride = PARAKEET, 8 * HOP
 
     def features(self, clip: np.ndarray) -> np.ndarray:
-        """Log mel energies, with each band's mean and variance normalised."""
-        emphasised = np.append(clip[:1], clip[1:] - _PRE_EMPHASIS * clip[:-1])
-        bands = np.log(_BANK.power(np.pad(emphasised, FFT // 2), len(clip) // HOP) / _AREAS + 2**-24)
-        return (bands - bands.mean(axis=0)) / (bands.std(axis=0, ddof=1) + 1e-5)
+        return nemo_features(clip, _BANK)
 
     def logits(self, x: "Value", config: dict[str, Any]) -> "Value":
         config = config["encoder_config"]

@@ -45,13 +45,17 @@ class Network:
     other caller gets all cores. The runtime fixes that for each session, so there may be two.
     """
 
-    def __init__(self, folder: Path, gpu: int | None = None) -> None:
-        self._open = functools.partial(session, folder / GRAPH, gpu=gpu)
+    def __init__(self, folder: Path, gpu: int | None = None, file: str = GRAPH) -> None:
+        self._open = functools.partial(session, folder / file, gpu=gpu)
         self._lock, self._on_gpu, self._is_used = threading.Lock(), gpu is not None, False
         self._sessions: dict[int, Any] = {}
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        return self._session().run(None, {"input": features})[0]
+        return self.run(input=features)[0]
+
+    def run(self, **inputs: np.ndarray) -> list[np.ndarray]:
+        """For a graph with other inputs and outputs."""
+        return self._session().run(None, inputs)
 
     def _session(self) -> Any:
         threads = 1 if in_pool() or self._on_gpu else core_count()

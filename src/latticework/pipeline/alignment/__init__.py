@@ -4,44 +4,54 @@ First comes what was spoken. `reading` finds the words of the text, and `spellin
 of a model's `confusion_network`. `matching` pairs the two at the prices in `costs`. Where they differ, a
 `second_opinion` is asked, and `evidence` decides whether the text or the model is wrong.
 
-Then comes when: `word_timing`, and `retiming` for subtitles. `checks` refuses bad input.
+Then comes when: `word_timing` roughly, `edges` exactly and with phones, and `retiming` for subtitles. `tiers`
+takes a TextGrid apart into such texts, and `checks` refuses bad input.
 
 With an HMM model the letters are phones. `recognition` gives the network, and `phone_timing` the exact edges.
 """
 
+import copy
 import functools
 import math
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from latticework._runtime.files import StrPath
 from latticework.errors import LatticeworkError
-from latticework.io.audio import Audio, Recording, as_source
+from latticework.io.audio import Audio, Recording, Source, as_channels, as_source
 from latticework.io.formats import parse_text
 from latticework.io.formats.page.sound import replayable
+from latticework.io.formats.textgrid import parse_tiers
+from latticework.io.lexicon import Lexicon
+from latticework.models.gmm_hmm.model import HmmModel
+from latticework.models.phone_hmm.model import PhoneHmm
+from latticework.models.phone_hmm.spectra import Voice
 from latticework.models.protocol import AcousticModel
 from latticework.models.registry import load_model
 from latticework.pipeline import ALIGNMENT_MODEL, TRANSCRIPTION_MODEL
 from latticework.pipeline.alignment import checks
 from latticework.pipeline.alignment.confusion_network import ConfusionNetwork, confusion_network
+from latticework.pipeline.alignment.edges import Refiner, Take, with_phones
 from latticework.pipeline.alignment.evidence import force_text, settle
+from latticework.pipeline.alignment.languages import Candidate, best_heard, candidates
 from latticework.pipeline.alignment.matching import SURE, Match, match_text
 from latticework.pipeline.alignment.phone_timing import time_phones
 from latticework.pipeline.alignment.reading import Reading, read, without_translations
-from latticework.pipeline.alignment.recognition import Phones, listener, recognize
+from latticework.pipeline.alignment.recognition import Phones, listener, recognize, with_readings
 from latticework.pipeline.alignment.retiming import retime
 from latticework.pipeline.alignment.second_opinion import Second, hear_again, merge, open_questions
 from latticework.pipeline.alignment.spelling import Alphabet, Script, letters_of, spell
+from latticework.pipeline.alignment.tiers import Tiers, align_tiers
 from latticework.pipeline.alignment.word_timing import time_words
 from latticework.pipeline.options import NO_MODEL, AlignmentOptions
 from latticework.text.printed import Kind
-from latticework.transcript import Emissions, Gap, Phone, Sound, Transcript, Word
+from latticework.transcript import Emissions, Gap, Sound, Transcript, Word
 from latticework.vocabulary import Vocabulary
 
 
@@ -56,7 +66,7 @@ def align(
 
     Args:
         audio: a file of any length, or an array of samples at `sample_rate`.
-        text: plain text, subtitles or a JSON result, as a string or as the `Path` of a file.
+        text: plain text, subtitles, a TextGrid or a JSON result, as a string or as the `Path` of a file.
         options: the fields of `AlignmentOptions`.
     """
     checks.check_arguments(audio, text)
@@ -65,33 +75,142 @@ def align(
     name, sound = (
         (source.path.stem, replayable(source)) if isinstance(source, Recording) else ("audio", source)
     )
-    return replace(Aligner(chosen).align(name, sound, content), audio=sound)
+    channels = (
+        None if isinstance(source, Recording) or not parse_tiers(content) else as_channels(audio, sample_rate)
+    )
+    return replace(Aligner(chosen).align(name, sound, content, channels=channels), audio=sound)
+
+
+class Adaptation(NamedTuple):
+    """What a recording gains from its corpus: its speaker's `voice`, or a model that was `trained` on it.
+
+    `drafts` holds the work of the network on the training recordings, by their sound and text.
+    """
+
+    voice: Voice | None = None
+    trained: PhoneHmm | None = None
+    drafts: Mapping[tuple[Sound, str], Take | Tiers] = {}
 
 
 class Aligner:
-    """The models of some options. The second is loaded when it is first needed."""
+    """The models of some options. The default ones are loaded when a text first needs them."""
 
     def __init__(self, options: AlignmentOptions) -> None:
         self.options, self._loading = options, threading.Lock()
         self._load = functools.partial(load_model, device=options.device, precision=options.precision)
-        model = self._load(options.model)
-        self.model = listener(model.phone_aligner) if model.phone_aligner else model
-        default = TRANSCRIPTION_MODEL if model.name == ALIGNMENT_MODEL else NO_MODEL
-        self._second = options.second_model or default
+        given = options.lexicon
+        self._lexicon = given if isinstance(given, Lexicon | None) else Lexicon.load(given, options.encoding)
+        self._refiner = Refiner(options, self._lexicon)
+        self._models: dict[StrPath | AcousticModel, AcousticModel] = {}
+        self._is_default = options.model == ALIGNMENT_MODEL
+        is_usual = self._is_default or self.model.name == ALIGNMENT_MODEL
+        self._second = options.second_model or (TRANSCRIPTION_MODEL if is_usual else NO_MODEL)
+
+    @property
+    def model(self) -> AcousticModel:
+        return self._model(self.options.model)
 
     def align(
-        self, name: str, sound: Sound, text: str, chunks: Iterable[Emissions] | None = None
+        self,
+        name: str,
+        sound: Source,
+        text: str,
+        chunks: Iterable[Emissions] | None = None,
+        adaptation: Adaptation | None = None,
+        channels: Sequence[Sound] | None = None,
     ) -> Transcript:
-        """`chunks` are `model`'s emissions for the sound, if the caller makes them."""
-        return align_chunks(
-            name,
-            self.model.emission_chunks(sound) if chunks is None else chunks,
-            text,
-            self.model,
-            language=self.options.language,
-            trust_text=self.options.trust_text,
-            second=None if self._second == NO_MODEL else Second(sound, self._second_model),
+        """`chunks` are `model`'s emissions for the sound, if the caller makes them.
+
+        `channels` are for a TextGrid's speakers, where the sound is already a mix.
+        """
+        voice, trained, drafts = adaptation or Adaptation()
+        draft = (drafts and drafts.get((sound, text))) or self._draft(name, sound, text, chunks, channels)
+        refined = self._refiner.refine(_takes(draft), voice, trained)
+        return replace(draft.merged(refined) if isinstance(draft, Tiers) else refined[0], id=name)
+
+    def train(self, recordings: Sequence[Recording], texts: Sequence[str]) -> Adaptation:
+        """Train an HMM for the edges on a corpus's recordings. Faults are left for `align` to report."""
+        drafts: dict[tuple[Sound, str], Take | Tiers] = {}
+        for sound, text in zip(recordings, texts, strict=True):
+            with suppress(LatticeworkError):
+                drafts[sound, text] = self._draft("", sound, text)
+        takes = [take for draft in drafts.values() for take in _takes(draft)]
+        return Adaptation(trained=self._refiner.train(takes), drafts=drafts)
+
+    def _draft(
+        self,
+        name: str,
+        sound: Source,
+        text: str,
+        chunks: Iterable[Emissions] | None = None,
+        channels: Sequence[Sound] | None = None,
+    ) -> Take | Tiers:
+        """The words that were spoken, with the model's own times."""
+        if (tiers := parse_tiers(text)) is None:
+            return Take(self._match(name, sound, text, chunks=chunks), sound)
+        return align_tiers(
+            name, tiers, sound, channels or as_channels(sound), functools.partial(self._match, name)
         )
+
+    def _match(
+        self,
+        name: str,
+        sound: Sound,
+        text: str,
+        trust_text: bool = False,
+        chunks: Iterable[Emissions] | None = None,
+    ) -> Transcript:
+
+        def with_model(choice: Candidate) -> Transcript:
+            model, is_own = self._model(choice[0]), choice[0] == self.options.model
+            if self._lexicon and not model.phone_aligner:
+                self._refiner.packaged(text)  # so that a lexicon in other phones is refused at once
+            return align_chunks(
+                name,
+                chunks if is_own and chunks is not None else model.emission_chunks(sound),
+                text,
+                model,
+                language=choice[1],
+                trust_text=self.options.trust_text or trust_text,
+                second=Second(sound, self._second_model) if is_own and self._second != NO_MODEL else None,
+            )
+
+        given: Any = self.options.model, self.options.language
+        return best_heard(candidates(text, given[1]) if self._is_default else [given], with_model)
+
+    def preloaded(self, known: AcousticModel) -> "Aligner":
+        """Load now whatever any text may need. `known` is loaded already, and may be among that."""
+        if known.name == TRANSCRIPTION_MODEL:
+            self._models[known.name] = known
+        for tag in ("en", "zh", "ja"):
+            self._model(candidates("", tag)[0][0] if self._is_default else self.options.model)
+        if self._second != NO_MODEL:
+            self._second = self._model(self._second)
+        self.asked(language="en")._refiner.packaged("")
+        return self
+
+    def asked(self, **options: Any) -> "Aligner":
+        """With the same models, and another `language` or `trust_text`."""
+        other = copy.copy(self)
+        other.options = replace(self.options, **options)
+        other._refiner = replace(self._refiner, options=other.options)
+        return other
+
+    def _model(self, name: StrPath | AcousticModel) -> AcousticModel:
+        with self._loading:
+            if name not in self._models:
+                model = self._load(name, language=self.options.language)
+                self._models[name] = (
+                    listener(self._with_lexicon(model.phone_aligner)) if model.phone_aligner else model
+                )
+            return self._models[name]
+
+    def _with_lexicon(self, hmm: HmmModel) -> HmmModel:
+        if self._lexicon is None:
+            return hmm
+        extended = copy.copy(hmm)
+        extended.pronouncer = hmm.pronouncer.with_lexicon(self._lexicon)
+        return extended
 
     def _second_model(self) -> AcousticModel:
         with self._loading:
@@ -100,6 +219,10 @@ class Aligner:
             except LatticeworkError as error:
                 raise LatticeworkError(f"{error}; --second-model {NO_MODEL} aligns without it") from error
         return model
+
+
+def _takes(draft: Take | Tiers) -> list[Take]:
+    return draft.takes if isinstance(draft, Tiers) else [draft]
 
 
 def align_chunks(
@@ -120,6 +243,7 @@ def align_chunks(
     checks.check_text(text)
     hmm = None if isinstance(model, Vocabulary) else model.phone_aligner
     reading = read(text, language, voices, hmm.pronouncer.is_word if hmm else None)
+    reading = with_readings(reading, hmm.pronouncer) if hmm else reading
     alphabet: Alphabet = (
         Phones(hmm, reading)
         if hmm
@@ -184,21 +308,7 @@ def _words(match: Match, reading: Reading, spans: np.ndarray, trust_text: bool) 
             status: Any = "aligned" if is_aligned else "estimated"
             heard = heard if confidence < SURE else None
             word = Word(token.text, start, end, confidence, status, speaker=token.speaker, heard=heard)
-        yield word if match.phones is None else _with_phones(word, match.phones.get(index, []))
-
-
-def _with_phones(word: Word, phones: list[Phone]) -> Word:
-    """A word gives a moment to each punctuation mark beside it, and its phones must then shrink too."""
-    if (
-        phones
-        and word.start is not None
-        and word.end is not None
-        and (phones[0].start, phones[-1].end) != (word.start, word.end)
-    ):
-        old = [phones[0].start, *(phone.end for phone in phones)]
-        edges = np.interp(old, [old[0], old[-1]], [word.start, word.end]).tolist()
-        phones = [Phone(each.phone, *span) for each, span in zip(phones, pairwise(edges), strict=True)]
-    return replace(word, phones=tuple(phones))
+        yield word if match.phones is None else with_phones(word, match.phones.get(index, []))
 
 
 def trust(transcript: Transcript) -> float:

@@ -9,6 +9,7 @@ import bisect
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import fields, replace
+from itertools import pairwise
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -17,17 +18,17 @@ from latticework.graph.grammar import ngram_grammar
 from latticework.graph.hmm import hmm_graph
 from latticework.lm.ngram import NGramLM
 from latticework.models.gmm_hmm.model import HmmModel
-from latticework.models.gmm_hmm.phone_loop import PhoneLoop
+from latticework.models.gmm_hmm.phone_loop import PhoneLoop, PhonePath
 from latticework.models.gmm_hmm.projection import SpeakerTransform
 from latticework.models.protocol import join_emissions
 from latticework.phones.phone_set import NOISE, SILENCE, STATES
-from latticework.phones.pronouncer import UNKNOWN, Pronouncer, Variant
+from latticework.phones.pronouncer import IN_PHRASE, UNKNOWN, Pronouncer, Variant
 from latticework.pipeline.adaptation import AdaptingModel, Labeller, VoicedEmissions
 from latticework.pipeline.alignment.confusion_network import ConfusionNetwork, Spikes, Tokens, as_slots
 from latticework.pipeline.alignment.reading import Reading
 from latticework.pipeline.alignment.spelling import Alphabet, Script, Spelling, spoken_letters, wildcards
 from latticework.search.graph import GraphDecoder
-from latticework.text import plain_words
+from latticework.text import is_han, plain_words
 from latticework.transcript import Emissions, FrameWord
 from latticework.trellis.edits import TIGHT, WORD_START
 from latticework.vocabulary import Vocabulary
@@ -37,6 +38,7 @@ _PAUSE = (Variant((SILENCE,)),)  # what a punctuation mark says
 _ANY_SOUND_COST = 11.0  # in log-likelihood, for each frame
 _LONGEST_PHONE = 50  # frames; a longer sound is not speech
 _PHONES_PER_LETTER = 0.6
+_NOISE_SHARE, _NOISE_BONUS = 0.55, np.float32(5)  # which silence gains there, so that no word is drawn to it
 _BEAM = 16
 _AROUND = 25  # frames on each side of a token over which contrast is averaged
 
@@ -65,6 +67,8 @@ class Phones(Alphabet):
         variants: the pronunciations of each token that stands for words.
     """
 
+    chinese_weight = 1
+
     def __init__(self, model: HmmModel, reading: Reading) -> None:
         self.model, family = model, model.phones.family
         names = dict(zip(family.tolist(), model.phones.names, strict=True))
@@ -74,7 +78,7 @@ class Phones(Alphabet):
         spellings = [[number] * (number > NOISE) for number in range(len(names))]
         keys = [(token.text, forms) for token, forms in zip(reading.tokens, reading.forms, strict=True)]
         for word, forms in dict.fromkeys(keys):
-            variants = _pronounce(model.pronouncer, word, forms if reading.language else ())
+            variants = pronounce(model.pronouncer, word, forms if reading.language else ())
             self.tokens[word, forms] = known.setdefault(variants, len(pieces))
             if self.tokens[word, forms] == len(pieces):
                 pieces.append(" ".join(plain_words(word)) or word)
@@ -94,13 +98,30 @@ class Phones(Alphabet):
         return [spelling], bool(spelling)
 
 
-def _pronounce(pronouncer: Pronouncer, word: str, forms: tuple[str, ...]) -> tuple[Variant, ...]:
+def with_readings(reading: Reading, pronouncer: Pronouncer) -> Reading:
+    """A Chinese character's reading in its phrase becomes its spoken form."""
+    if not pronouncer.is_word(IN_PHRASE + "yi1"):
+        return reading
+    characters = [next(filter(is_han, token.text), " ") for token in reading.tokens]
+    edges = [0, *(np.flatnonzero(reading.breaks) + 1).tolist()]
+    found = [each for a, b in pairwise(edges) for each in pronouncer.readings("".join(characters[a:b]))]
+    forms = [(new,) if new else old for new, old in zip(found, reading.forms, strict=True)]
+    return replace(reading, forms=forms)
+
+
+def pronounce(pronouncer: Pronouncer, word: str, forms: tuple[str, ...]) -> tuple[Variant, ...]:
     """The pronunciations of a word, and the first of each of its spoken forms."""
     if not (pronouncer.is_word(word) or _wildcards_needed(word)[1]):
         return _PAUSE
     is_number = forms and not pronouncer.is_word(word) and any(map(str.isdigit, word))
     variants = [*(() if is_number else pronouncer.pronounce(word))]
     variants += [variant for form in forms for variant in pronouncer.pronounce(form)[:1]]
+    if forms and forms[0].startswith(IN_PHRASE):  # it comes first, and alone has the say on the tone
+        sounds = [tuple(pronouncer.phones.family[list(each.phones)]) for each in variants]
+        variants = [
+            variants[-1],
+            *(each for each, own in zip(variants, sounds, strict=True) if own != sounds[-1]),
+        ]
     speech = tuple(dict.fromkeys(each for each in variants if max(each.phones) > NOISE))
     return speech or (
         _PAUSE if variants and all(max(each.phones) == SILENCE for each in variants) else UNKNOWN
@@ -156,6 +177,7 @@ def recognize(chunks: Iterable[Emissions], script: Script, phones: Phones) -> tu
     past, features, free, offsets = [], [], [], [0]
     for chunk in cast(Iterable[VoicedEmissions], chunks):
         path, contrast = loop.best_path(chunk.log_probs), _contrast(chunk.log_probs)
+        chunk.log_probs[:, :STATES] += _NOISE_BONUS * _is_noise(chunk.log_probs, path)[:, None]
         chunk.log_probs[:, NOISE * STATES : (NOISE + 1) * STATES] = path.scores[:, None] - _ANY_SOUND_COST
         stream.advance(chunk.log_probs)
         past.append(chunk.without_scores())
@@ -172,6 +194,18 @@ def recognize(chunks: Iterable[Emissions], script: Script, phones: Phones) -> tu
     certainty = _certainty(contrasts / _clear_contrast(phones.model), is_speech, starts, ends)
     spikes = Spikes(starts, ends - starts, tokens[:, None], np.zeros((len(tokens), 1), "f"), certainty)
     return as_slots(spikes, sound.emissions, Tokens.of(phones)), sound
+
+
+def _is_noise(scores: np.ndarray, path: PhonePath) -> np.ndarray:
+    """bool [T]. Phones beat silence by far less in a noise than in the speech of the same stretch."""
+    is_speech = path.families > NOISE
+    if not is_speech.any():
+        return is_speech
+    gains, frames = (path.scores - scores[:, :STATES].max(axis=1)) * is_speech, np.arange(len(scores))
+    edges = np.stack([frames - 2 * _AROUND, frames + 2 * _AROUND]).clip(0, len(scores))
+    total, count = (np.diff(np.append(0, np.cumsum(each))[edges], axis=0)[0] for each in (gains, is_speech))
+    means = total / np.maximum(count, 1)
+    return is_speech & (means < _NOISE_SHARE * np.quantile(means[is_speech], 0.75))
 
 
 def _contrast(scores: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from latticework.errors import LatticeworkError
+from latticework.errors import MismatchError
 from latticework.pipeline import ALIGNMENT_MODEL
 from latticework.pipeline.alignment.reading import Reading
 from latticework.text import is_han
@@ -21,9 +21,8 @@ NOTHING = 0
 
 _LIGATURES = str.maketrans({"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ı": "i", "ʼ": "'"})
 _SPOKEN_SYMBOLS = "%‰&@#§+=×÷±°"
-_LETTERS_IN_A_SYLLABLE = 3
 _MODEL_ADVICE = {
-    "Chinese": ", such as jonatasgrosman/wav2vec2-large-xlsr-53-chinese-zh-cn",
+    "Chinese": ", or leave out --model for Mandarin",
     "Latin": f", such as {ALIGNMENT_MODEL} for English",
 }
 
@@ -45,7 +44,10 @@ class Alphabet(ABC):
         spellings: int32 [V, L], each token's letters, padded with `NOTHING`.
         is_hyphen: bool [V], whether a token ends in one. A text may part the words there.
         scripts: the names of the scripts that the model can write.
+        chinese_weight: about how many Latin letters one of its letters is worth in Chinese.
     """
+
+    chinese_weight = 3
 
     def __init__(
         self, vocabulary: Vocabulary, spellings: Sequence[Sequence[int]], characters: Iterable[str]
@@ -199,7 +201,7 @@ def spell(reading: Reading, alphabet: Alphabet) -> Script:
     del scripts[None]
     _check_scripts(scripts, alphabet)
     is_syllabic = "Chinese" in alphabet.scripts and 4 * scripts["Chinese"] > scripts.total()
-    weight = _LETTERS_IN_A_SYLLABLE if is_syllabic else 1
+    weight = alphabet.chinese_weight if is_syllabic else 1
 
     known = {}
     for word, forms, is_aside in counts:
@@ -247,7 +249,7 @@ def _check_scripts(scripts: Counter[str | None], alphabet: Alphabet) -> None:
     lacking = Counter({name: count for name, count in scripts.items() if name not in alphabet.scripts})
     if 2 * lacking.total() > scripts.total():
         name = lacking.most_common(1)[0][0]
-        raise LatticeworkError(
+        raise MismatchError(
             f"the text is mostly in {name} script, which this model cannot write; "
             f"use --model with a CTC model for its language{_MODEL_ADVICE.get(name or '', '')}"
         )

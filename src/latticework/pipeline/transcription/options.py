@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from latticework.errors import OptionsError
+from latticework.models import GRANITE, WHISPER
 from latticework.pipeline import TRANSCRIPTION_MODEL, Decoding
 from latticework.pipeline.options import Options, option
+from latticework.text.tags import check_tag, is_among
 
 if TYPE_CHECKING:
     from latticework._runtime.files import StrPath
@@ -27,7 +29,13 @@ class TranscriptionOptions(Options):
     The search's numbers are those of `BeamDecoder` or, with a `graph` or an HMM model, of `GraphDecoder`.
     """
 
-    model: "StrPath | AcousticModel" = option(TRANSCRIPTION_MODEL, "A Hugging Face id, or a folder.", "model")
+    model: "StrPath | AcousticModel" = option(
+        None,
+        f"A Hugging Face id, or a folder. By default {TRANSCRIPTION_MODEL}, or {WHISPER.name} for a "
+        "language that it lacks.",
+        "model",
+    )
+    language: str | None = option(None, "The spoken language, as in de, zh or zh-TW.", metavar="TAG")
     lm: "StrPath | NGramLM | None" = option(None, "An n-gram model: ARPA or ARPA.gz.", "file")
     lm_text: "StrPath | None" = option(None, "A text to train an n-gram model on.", "file")
     graph: "StrPath | DecodingGraph | None" = option(
@@ -48,7 +56,11 @@ class TranscriptionOptions(Options):
     rescore_weight: float | None = option(None, "How much --rescore counts.", min=0)
 
     def __post_init__(self) -> None:
-        super().__post_init__()
+        if not self.model:
+            if self.language is not None:
+                check_tag(self.language)
+            is_known = self.language is None or is_among(self.language, GRANITE.languages)
+            object.__setattr__(self, "model", TRANSCRIPTION_MODEL if is_known else WHISPER.name)
         if sum(each is not None for each in (self.lm, self.lm_text, self.graph)) > 1:
             raise OptionsError("give only one of --lm, --lm-text and --graph; a graph holds its own n-grams")
         if self.split_channels and self.nbest != 1:

@@ -3,19 +3,22 @@
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any
 
 from latticework._runtime.files import StrPath
-from latticework.errors import LatticeworkError
+from latticework.errors import LatticeworkError, OptionsError
 from latticework.io.audio import Audio, Recording, as_channels, as_source
 from latticework.models.protocol import AcousticModel, Decoder, Search, join_emissions
 from latticework.models.registry import load_model
 from latticework.models.rescorer import load_judge
 from latticework.pipeline.transcription.cleaning import cleaned
 from latticework.pipeline.transcription.decoders import fitting_graph, has_grammar, prepare_search
+from latticework.pipeline.transcription.foreign import in_known_language
 from latticework.pipeline.transcription.options import TranscriptionOptions
 from latticework.pipeline.word_timing import timed_words
+from latticework.text import chinese
+from latticework.text.tags import NAMES, check_tag, code_of, is_among
 from latticework.transcript import Emissions, Hypothesis, Sound, Transcript
 
 # What an option needs is imported when that option is given: a short clip takes less time than the imports.
@@ -26,22 +29,35 @@ if TYPE_CHECKING:
 
 Listen = Callable[[Sound], Iterable[Emissions]]
 
+_MANY_LANGUAGES = 20
+_OF_THE_SEARCH = {"lm", "lm_text", "graph", "hotwords", "rescore", "decoding", "nbest", "beam"}
+_OF_THE_SEARCH |= {"lm_weight", "word_bonus", "rescore_weight"}
+
 
 @dataclass(frozen=True)
 class Transcriber:
-    """Loaded options, which threads may share. Of an HMM model, `model` is the `AdaptingModel` around it."""
+    """Loaded options, which threads may share. Of an HMM model, `model` is the `AdaptingModel` around it.
+
+    A model with a `writer` has no `decoder`. Unless the `language` is given, or `checks_language` is off,
+    speech in one that the model does not know is refused.
+    """
 
     model: AcousticModel
-    decoder: Decoder
+    decoder: "Decoder | None"
     attention: "SegmentSearch | None"
     nbest: int
+    language: str | None = None
+    checks_language: bool = True
 
     @classmethod
     def load(cls, options: TranscriptionOptions) -> "Transcriber":
         """Read the models and prepare the search. This is the slow step, to be taken once."""
         lm, hotwords = _ngrams(options), options.phrases  # first, so that a fault in them shows at once
         machine: dict[str, Any] = {"device": options.device, "precision": options.precision}
-        model = load_model(options.model, **machine)
+        model = load_model(options.model, language=options.language, **machine)
+        if model.writer:
+            _refuse_search(options, model)
+            return cls(model, None, None, 1).in_language(options.language)
         rescorer = None if options.rescore is None else load_judge(options.rescore, **machine)
         graph = None if options.graph is None else fitting_graph(options.graph, model)
         second_pass, attention = (options.decoding, rescorer, options.rescore_weight), None
@@ -54,16 +70,55 @@ class Transcriber:
 
             is_guided = lm is not None or options.graph is not None or bool(hotwords)
             attention = prepare_attention(model, decoder, is_guided, *second_pass, options.beam)
-        return cls(model, decoder, attention, options.nbest)
+        return cls(model, decoder, attention, options.nbest).in_language(options.language)
+
+    def in_language(self, tag: str | None) -> "Transcriber":
+        """For speech in the language with this BCP 47 tag, which the model must know."""
+        if tag is not None and (known := self.model.languages):
+            check_tag(tag)
+            if not is_among(tag, known):
+                only = f", only {', '.join(known)}" * (len(known) < _MANY_LANGUAGES)
+                advice = (
+                    "openai/whisper-large-v3-turbo does" if code_of(tag) == "yue" else "leave out --model"
+                )
+                raise OptionsError(f"{self.model.name} cannot write {NAMES[code_of(tag)]}{only}; {advice}")
+        if tag is not None and code_of(tag) == "zh":
+            chinese.converter()  # so that a missing extra is named before any audio is read
+        return replace(self, language=tag)
 
     def transcript(self, name: str, chunks: Iterable[Emissions]) -> Transcript:
-        return decode_chunks(name, cleaned(chunks, self.model), self.decoder, self.nbest, self.attention)
+        if self.decoder is None:
+            from latticework.pipeline.transcription.writing import write_transcript
+
+            return write_transcript(name, chunks, self.model, self.language)
+        if self.checks_language and self.language is None and self.model.languages:
+            chunks = in_known_language(chunks, self.model)
+        found = decode_chunks(name, cleaned(chunks, self.model), self.decoder, self.nbest, self.attention)
+        return _in_script(found, self.language) if self.language and code_of(self.language) == "zh" else found
 
     def by_channel(self, name: str, channels: Iterable[Any], listen: Listen) -> Transcript:
         """With each channel as a speaker."""
         from latticework.pipeline.transcription.channels import transcribe_channels
 
         return transcribe_channels(channels, lambda channel: self.transcript(name, listen(channel)))
+
+
+def _refuse_search(options: TranscriptionOptions, model: AcousticModel) -> None:
+    for each in fields(options):
+        if each.name in _OF_THE_SEARCH and getattr(options, each.name) != each.default:
+            raise OptionsError(
+                f"--{each.name.replace('_', '-')} guides a search through scores for each frame, and "
+                f"{model.name} has none: it writes whole texts"
+            )
+
+
+def _in_script(transcript: Transcript, tag: str) -> Transcript:
+    """With the Chinese characters that the tag asks for."""
+    convert = chinese.traditional if chinese.wants_traditional(tag) else chinese.simplified
+    text, spans = convert(transcript.text), transcript.word_spans()
+    words = tuple(replace(word, word=text[a:b]) for word, (a, b) in zip(transcript.words, spans, strict=True))
+    others = tuple((convert(other), score) for other, score in transcript.alternatives)
+    return replace(transcript, text=text, words=words, alternatives=others)
 
 
 def _ngrams(options: TranscriptionOptions) -> "NGramLM | None":

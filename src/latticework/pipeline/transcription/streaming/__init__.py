@@ -31,6 +31,7 @@ from latticework.search.hotwords import Hotwords
 from latticework.transcript import Emissions, Hypothesis, Transcript
 
 _MOST_CHANNELS = 32
+_SENTENCE = 10  # words; once the model has written one, the language is not checked again
 
 
 def stream(
@@ -65,7 +66,12 @@ class LiveStream:
         self, transcriber: Transcriber, sample_rate: int, *, keep_up: bool = True, name: str = "audio"
     ) -> None:
         model, decoder = transcriber.model, transcriber.decoder
+        if decoder is None:
+            raise OptionsError(
+                f"{model.name} cannot stream, since it needs whole sentences; give it a recording"
+            )
         self._transcriber, self._model, self._name = transcriber, model, name
+        self._has_grammar = has_grammar(decoder)
         self._resampler, self._buffer = Resampler(checked_rate(sample_rate), model.sample_rate), RingBuffer()
         self._endpoints = Endpoints(model.sample_rate / model.stride)
         self._listener: Listener = (
@@ -111,7 +117,7 @@ class LiveStream:
             return []
         finals = self._hear(self._resampler.flush())
         # A grammar would make a sentence of the silence after the last one.
-        if not has_grammar(self._transcriber.decoder) or self.partial().words:
+        if not self._has_grammar or self.partial().words:
             finals += self._final(self._buffer.end)
         self._is_finished = True
         return finals
@@ -133,7 +139,7 @@ class LiveStream:
         frames = self._listener.frames
         if not guess.words:
             return self._endpoints.in_silence(frames)
-        if not has_grammar(self._transcriber.decoder):
+        if not self._has_grammar:
             return self._endpoints.in_speech(guess.words, frames)
         [ended] = self._listener.search.nbest(1)
         is_complete = ended.is_complete and ended.text == guess.text
@@ -143,6 +149,8 @@ class LiveStream:
         """The utterance up to this sample, unless the second pass finds no word in it."""
         emissions = self._listener.emissions(self._listener.utterance(end))
         transcript = self._transcriber.transcript(self._name, [emissions])
+        if len(transcript.words) >= _SENTENCE:
+            self._transcriber = replace(self._transcriber, checks_language=False)
         return [self._in_stream(transcript)] if transcript.words else []
 
     def _in_stream(self, transcript: Transcript) -> Transcript:

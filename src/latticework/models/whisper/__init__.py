@@ -1,0 +1,1 @@
+"""Whisper, which writes texts of its own and rescores those of other models. It needs no torch."""

@@ -1,0 +1,143 @@
+"""Whisper as a `Writer` and as a `Rescorer`."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NoReturn
+
+import numpy as np
+
+from latticework.errors import OptionsError
+from latticework.models import Precision
+from latticework.models.protocol import AcousticModel, Written
+from latticework.models.seams import Scored
+from latticework.models.whisper.network import STRIDE, Listening, Network
+from latticework.models.whisper.search import Draft, best_draft, token_edges
+from latticework.models.windows import Window, Windowing
+from latticework.search.attention_tree import token_tree
+from latticework.text import chinese, is_han, word_spans
+from latticework.text.tags import code_of
+from latticework.transcript import FrameWord
+
+# Whisper goes on in the style of the text before. Without one it seldom punctuates Chinese.
+_BEFORE = {
+    False: "以下是普通话的句子，请听。",
+    True: "以下是國語的句子，請聽。",
+}  # by whether it is Traditional
+_NO_SPEECH = 0.6  # as in Radford et al., section 4.5
+_UNCLEAR = 0.4  # of the same probability; few noises get less
+_CROWD, _FASTEST = 6, 2  # so many characters or tokens in a row, with fewer frames for each, were not said
+_SYLLABLE = 8  # frames
+
+
+class Whisper(AcousticModel):
+    """Any size of Whisper, or a model fine-tuned from one. Its emissions hold the sound, and no scores."""
+
+    sample_rate, stride, longest_seconds = 16000, STRIDE, 20.0
+    windowing = Windowing(8.0, 18.0, context=0, longest_window=22.0)
+
+    def __init__(self, name: str, device: str | None = None, precision: Precision = "auto") -> None:
+        self.name, self._network = name, Network(name, device, precision)
+        self.on_gpu, self.languages = self._network.on_gpu, tuple(self._network.languages)
+
+    @property
+    def writer(self) -> "Whisper":
+        return self
+
+    @property
+    def vocabulary(self) -> NoReturn:  # type: ignore[override]
+        raise OptionsError(
+            f"{self.name} writes whole texts, and has no scores for frames; use it with `transcribe`"
+        )
+
+    def score(self, clips: Sequence[np.ndarray]) -> NoReturn:
+        self.vocabulary  # noqa: B018 (it raises)
+
+    def score_window(self, window: Window) -> Scored:
+        return window, np.empty((0, 0), np.float32)
+
+    def identify(self, clip: np.ndarray) -> dict[str, float]:
+        listening = Listening(self._network, clip)
+        return listening.languages if listening.no_speech < _NO_SPEECH else {}
+
+    def write(self, clip: np.ndarray, language: str | None) -> Written:
+        network, listening = self._network, Listening(self._network, clip)
+        language = language or max(listening.languages, key=listening.languages.__getitem__)
+        code, prompt = code_of(language), network.prompt(code_of(language))
+        if listening.no_speech > _NO_SPEECH:
+            return Written([], language, 0.0)
+        if code == "zh":
+            before = network.encode(_BEFORE[chinese.wants_traditional(language)])
+            prompt = [network.mark("startofprev"), *before, *prompt]
+        draft = best_draft(network, listening, prompt)
+        characters = list(self._characters(draft)) if draft.tokens else []
+        text = "".join(each.word for each in characters)
+        if code == "zh":
+            text = chinese.as_written(text, language)
+        # It may take a language for its neighbour, and still know that it hears speech.
+        chance = max(
+            listening.languages[code] * (1 - listening.no_speech), 1 - listening.no_speech / _UNCLEAR
+        )
+        return Written(_words(text, characters), language, chance)
+
+    def _characters(self, draft: Draft) -> Iterator[FrameWord]:
+        """Each with the frame that its token attends to most, and its share of the token's probability."""
+        attention, first = np.array(draft.attention), 0
+        edges, pieces = token_edges(attention), []
+        for stop in range(1, len(draft.tokens) + 1):
+            piece = self._network.tokenizer.decode(draft.tokens[first:stop])
+            if not piece.endswith("\ufffd") or stop - first > 4:  # a token may hold a part of a character
+                pieces.append((piece.replace("\ufffd", ""), first, stop))
+                first = stop
+        starts = edges[[*(first for _, first, _ in pieces), first]]
+        is_tight = starts[_CROWD:] - starts[:-_CROWD] < _CROWD * _FASTEST
+        for index, (piece, first, stop) in enumerate(pieces):
+            if not is_tight[max(index + 1 - _CROWD, 0) : index + 1].any():
+                start, end = starts[index : index + 2].tolist()
+                peak = start + int(attention[first, start:end].argmax() if start < end else 0)
+                step = min((end - peak) // len(piece), _SYLLABLE) if is_han(piece) else 0
+                chance = float(np.exp(sum(draft.scores[first:stop]) / max(len(piece.strip()), 1)))
+                for frame, character in zip(itertools.count(peak, step), piece):
+                    yield FrameWord(character, frame, frame + 1, chance)
+
+    def score_texts(self, clip: np.ndarray, texts: Sequence[str]) -> np.ndarray:
+        """The log-probability of each text given a clip of mono samples. The likeliest text comes first.
+
+        Spaces cannot be heard, so texts that differ in nothing else share the score of the first of them,
+        and Whisper's own habits ("today", "to day") count for nothing.
+        """
+        unspaced = [text.replace(" ", "") for text in texts]
+        firsts, places = np.unique([unspaced.index(text) for text in unspaced], return_inverse=True)
+        # Whisper writes no words in capitals, and puts a space before each word but a Chinese one.
+        lowered = [text.lower() if text.isupper() else text for text in (texts[first] for first in firsts)]
+        sequences = [
+            self._network.encode(" " * bool(text and not is_han(text[0])) + text) for text in lowered
+        ]
+        language = "zh" if is_han(texts[0]) and "zh" in self._network.languages else "en"
+        longest = len(self._network.prompt(language)) + max(map(len, sequences))
+        if longest > self._network.config["max_target_positions"]:
+            return np.zeros(len(texts))  # no opinion
+
+        listening = Listening(self._network, clip)
+        chances = listening.languages
+        # Whisper often takes an accent for another language, so the text has a say too.
+        rivals = dict.fromkeys([language, max(chances, key=chances.__getitem__)])
+        scores = {each: self._score(listening, each, sequences) for each in rivals}
+        return scores[max(rivals, key=lambda each: scores[each][0] + np.log(chances[each]))][places]
+
+    def _score(self, listening: Listening, language: str, sequences: list[list[int]]) -> np.ndarray:
+        tree = token_tree(self._network.prompt(language), sequences, self._network.mark("endoftext"))
+        scores, _ = listening.read(tree.tokens, tree.visible, range(len(tree.tokens)))
+        return tree.totals(scores[tree.nodes, tree.targets])
+
+
+def _words(text: str, characters: list[FrameWord]) -> list[FrameWord]:
+    """A word's frames and confidence are those of its letters. A lone mark goes with the word before."""
+    words: list[FrameWord] = []
+    for start, end in word_spans(text):
+        if said := [each for each in characters[start:end] if each.word.isalnum()]:
+            confidence = float(np.prod([each.confidence for each in said]))
+            words.append(FrameWord(text[start:end], said[0].start, said[-1].end, confidence))
+        elif words:
+            last = words.pop()
+            words.append(FrameWord(f"{last.word} {text[start:end]}", last.start, last.end, last.confidence))
+    return words

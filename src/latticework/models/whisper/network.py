@@ -1,0 +1,168 @@
+"""Any size of Whisper on ONNX Runtime, from the publisher's own files."""
+
+import functools
+import json
+import logging
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from latticework._runtime.digests import digest_file
+from latticework.errors import FileError
+from latticework.models import SAFETENSORS, WHISPER, WHISPER_TINY, Precision
+from latticework.models.onnx import runtime
+from latticework.models.onnx.layers import Arithmetic
+from latticework.models.onnx.model import exact_8_bits
+from latticework.models.onnx.spectra import HOP, WINDOW, MelBank, slaney_corners
+from latticework.models.onnx.store import stored_graph
+from latticework.models.whisper import graphs
+
+STRIDE = 2 * HOP
+"""Samples in a frame of the encoder."""
+
+_FRAMES = 1500  # Whisper knows only clips that are padded to 30 s
+_MARGIN, _THINNED = 50, 3  # frames of padding that are all kept, and how many of the rest one stands for
+_RANGE = 8  # bels below the clip's peak
+_SETTINGS, _TOKENIZER = ("config.json", "generation_config.json"), "tokenizer.json"
+_MULTILINGUAL_TOKENS = 51_865  # an English-only model has one fewer, and takes no language
+_log = logging.getLogger("latticework")
+
+
+class Network:
+    """Threads may share it. `load_model` describes the arguments.
+
+    Attributes:
+        config: the publisher's settings.
+        languages: the token of each language that it knows.
+    """
+
+    def __init__(self, name: str, device: str | None, precision: Precision) -> None:
+        folder = _folder(name)
+        try:
+            texts = [(folder / file).read_bytes() for file in _SETTINGS if (folder / file).exists()]
+            self.config: dict[str, Any] = {k: v for text in texts for k, v in json.loads(text).items()}
+            self.tokenizer = Tokenizer.from_buffer((folder / _TOKENIZER).read_bytes())
+            spoken = range(self.mark("en"), self.mark("translate"))
+            self._is_multilingual = self.config["vocab_size"] >= _MULTILINGUAL_TOKENS
+            self._bank = MelBank(
+                slaney_corners(self.config["num_mel_bins"]), np.hanning(WINDOW + 1)[:-1], WINDOW
+            )
+        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+            raise FileError(folder, f"it lacks Whisper's config.json or {_TOKENIZER} ({error})") from error
+        tokens = spoken if self._is_multilingual else spoken[:1]
+        self.languages = {self.tokenizer.id_to_token(token).strip("<|>"): token for token in tokens}
+
+        kind, _, index = (device or "cuda").partition(":")
+        self.on_gpu = kind == "cuda" and runtime.has_cuda()
+        if device not in (None, "cpu") and not self.on_gpu:
+            _log.warning("Whisper runs on the CPU. It can use CUDA with the package onnxruntime-gpu.")
+        arithmetic = exact_8_bits() if precision == "auto" and not self.on_gpu else "float32"
+        key = digest_file(folder / SAFETENSORS, 64), arithmetic, texts
+        self.encoder, self.decoder = (
+            runtime.Network(
+                stored_graph(
+                    functools.partial(self._build, name, folder, part, arithmetic), part.__name__, *key
+                ),
+                int(index or 0) if self.on_gpu else None,
+            )
+            for part in (graphs.encoder, graphs.decoder)
+        )
+
+    def mark(self, name: str) -> int:
+        """The special token of this name."""
+        return int(self.tokenizer.token_to_id(f"<|{name}|>"))
+
+    def encode(self, text: str) -> list[int]:
+        return self.tokenizer.encode(text, add_special_tokens=False).ids
+
+    def prompt(self, language: str) -> list[int]:
+        task = [self.languages[language], self.mark("transcribe")] if self._is_multilingual else []
+        return [self.mark("startoftranscript"), *task, self.mark("notimestamps")]
+
+    def features(self, clip: np.ndarray) -> np.ndarray:
+        """Log mel energies [3000, F] of at most 30 s of samples at 16 kHz."""
+        frames = min(len(clip) // HOP + 3, 2 * _FRAMES)
+        padded = np.pad(np.pad(clip.astype(np.float32), (0, 2 * WINDOW)), WINDOW // 2, "reflect")
+        power = np.pad(
+            self._bank.power(padded, frames) / self._bank.areas, ((0, 2 * _FRAMES - frames), (0, 0))
+        )
+        bands = np.log10(np.maximum(power, 1e-10))
+        return np.maximum(bands, bands.max() - _RANGE) / 4 + 1
+
+    def _build(self, name: str, folder: Path, part: Callable, arithmetic: Arithmetic, target: Path) -> None:
+        from safetensors import SafetensorError
+
+        from latticework.models.hub import progress_bar
+        from latticework.models.onnx.builder import Builder
+
+        _log.warning("Preparing the %s of %s. Later runs skip this.", part.__name__, name)
+        with (target / runtime.WEIGHTS).open("wb") as file, progress_bar() as bar:
+            track = functools.partial(bar.track, description="Preparing")
+            graph = Builder(file, arithmetic, folder / SAFETENSORS, track)
+            try:
+                (target / runtime.GRAPH).write_bytes(graph.serialized(*part(graph, self.config)))
+            except (SafetensorError, KeyError, TypeError, ValueError, IndexError) as error:
+                raise FileError(folder, f"the model's files are damaged ({error})") from error
+
+
+def _folder(name: str) -> Path:
+    from latticework.models import hub
+
+    if Path(name).is_dir():
+        return Path(name)
+    files, pinned = (
+        [*_SETTINGS, _TOKENIZER, SAFETENSORS],
+        {each.name: each for each in (WHISPER, WHISPER_TINY)},
+    )
+    return hub.download(pinned[name], files) if name in pinned else hub.snapshot(name, files)
+
+
+class Listening:
+    """The decoder at work on one clip.
+
+    Most of a short clip's 30 s are padding, without which Whisper does not stop writing. Those frames are
+    much alike, so a sample of them, with more weight in each softmax, stands for them all at half the cost.
+
+    Attributes:
+        frames: how many the clip itself has.
+        languages: the probability of each that it is the one spoken.
+        no_speech: the probability that nothing is.
+    """
+
+    def __init__(self, network: Network, clip: np.ndarray) -> None:
+        self._network, self.frames = network, min(-(-len(clip) // STRIDE), _FRAMES)
+        dense = min(self.frames + _MARGIN, _FRAMES)
+        frames = np.r_[:dense, _FRAMES - 1 : dense - 1 : -_THINNED]
+        counts = np.log(np.where(frames < dense, 1, _THINNED), dtype=np.float32)
+        memory = network.encoder.run(input=network.features(clip), frames=frames, counts=counts)
+        self._inputs = {"counts": counts} | {f"memory{index}": each for index, each in enumerate(memory)}
+        self._past = [each[:, :0] for each in memory]
+
+        [scores], _ = self.read([network.mark("startoftranscript")], np.ones((1, 1), bool), [0])
+        chances = np.exp(scores[list(network.languages.values())], dtype=np.float64) + 1e-30
+        self.languages = dict(zip(network.languages, (chances / chances.sum()).tolist(), strict=True))
+        self.no_speech = float(np.exp(scores[network.mark("notimestamps") - 1]))
+
+    def read(
+        self,
+        tokens: Sequence[int] | np.ndarray,
+        visible: np.ndarray,
+        asked: Sequence[int] | np.ndarray,
+        kept: Any = (),
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Read N tokens after those of the earlier ones that are `kept` [K]. The others are forgotten.
+
+        `visible` [N, K + N] marks each token and its ancestors. Returns, for the tokens `asked` [R], the
+        log-probabilities [R, V] of the next one and the attention [R, frames] with which it is chosen.
+        """
+        numbers = {"tokens": tokens, "places": visible.sum(axis=1) - 1, "kept": kept, "asked": asked}
+        scores, attention, *self._past = self._network.decoder.run(
+            **{name: np.asarray(each, np.int64) for name, each in numbers.items()},
+            **{f"past{index}": each for index, each in enumerate(self._past)},
+            **self._inputs,
+            mask=np.where(visible, np.float32(0), np.float32(-np.inf)),
+        )
+        return scores, attention[:, :, : self.frames].mean(axis=0)

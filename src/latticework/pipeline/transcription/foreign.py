@@ -1,0 +1,72 @@
+"""Noticing speech in a language that the model does not know, before gibberish is written for it.
+
+A network that hears such speech wavers between many tokens. So does one that hears noise, or a mumble. Its
+doubt costs nothing to measure, and only then is the smallest Whisper asked which language it is.
+"""
+
+import logging
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from latticework.errors import LatticeworkError
+from latticework.models import WHISPER_TINY
+from latticework.models.protocol import AcousticModel, Writer
+from latticework.models.rescorer import load_judge
+from latticework.text.tags import NAMES, described
+from latticework.transcript import Emissions
+
+_FEWEST_TOKENS = 5.0  # expected; it takes as many to raise a doubt
+_ENOUGH_TOKENS = 20.0  # that were understood, after which the language is settled
+_UNDERSTOOD = 0.7  # the best path's share of the expected tokens
+_MOST_QUESTIONS = 3
+_SECONDS = 12  # that Whisper hears
+_FOREIGN = 0.85  # the probability of one other language
+
+
+def identifier() -> Writer:
+    writer = load_judge(WHISPER_TINY.name, device="cpu")
+    assert isinstance(writer, AcousticModel) and writer.writer
+    return writer.writer
+
+
+def in_known_language(chunks: Iterable[Emissions], model: AcousticModel) -> Iterator[Emissions]:
+    """The same stretches, unless the first speech in them is in none of the model's languages."""
+    understood, questions = 0.0, 0
+    for chunk in chunks:
+        if understood < _ENOUGH_TOKENS and questions < _MOST_QUESTIONS:
+            scores, blank = chunk.log_probs, model.vocabulary.blank
+            expected = -np.expm1(scores[:, blank])
+            written = float(np.exp(scores.max(axis=1))[scores.argmax(axis=1) != blank].sum())
+            if written >= _UNDERSTOOD * expected.sum():
+                understood += written
+            elif expected.sum() >= _FEWEST_TOKENS:
+                questions += 1
+                _ask(_busiest(chunk, expected), model)
+        yield chunk
+
+
+def _busiest(chunk: Emissions, expected: np.ndarray) -> np.ndarray:
+    """The samples in which the most tokens are expected."""
+    assert chunk.sound is not None, "chunks come from a model, with their sound"
+    frames = min(_SECONDS * chunk.sample_rate // chunk.stride, len(expected))
+    start = np.convolve(expected, np.ones(frames), "valid").argmax()
+    return chunk.sound[start * chunk.stride : (start + frames) * chunk.stride]
+
+
+def _ask(clip: np.ndarray, model: AcousticModel) -> None:
+    try:
+        chances = identifier().identify(clip)
+    except LatticeworkError as error:  # unclear speech must not fail for want of a network
+        logging.getLogger("latticework").warning(
+            "The speech is unclear, or in a language that %s does not know. To tell which: %s",
+            model.name,
+            error,
+        )
+        return
+    for code, chance in chances.items():
+        if chance > _FOREIGN and code not in (model.languages or ()):
+            raise LatticeworkError(
+                f"the speech sounds like {NAMES.get(code, code)}, which {model.name} does not know; "
+                f"give --language {described(code)}, or the language that it really is"
+            )
