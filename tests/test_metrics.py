@@ -71,3 +71,23 @@ def test_normalising_is_whispers():
     )
     assert lw.count_errors("Um 5 Uhr!", "um fünf uhr", normalize=True, language="de").wer == 1 / 3
     assert lw.count_errors("天气，很好。", "天汽很好", normalize=True, language="zh").cer == 1 / 4
+
+
+@pytest.mark.parametrize(
+    ("reference", "hypothesis", "is_same"),
+    [
+        ("so %HESITATION we ++BREATH++ left !SIL", "<|en|> so we left", True),
+        ("00:01:02 so (0.5) we (00:01:09) left", "so we left", True),
+        ("да (смех) нет (door slams) sim (risos)", "да нет sim", True),
+        ("(slow music plays in the next room) Hello", "hello", True),
+        ("12 500 and 1,00,000 and １，０００", "12500 and 100000 and 1000", True),
+        ("rooms 12 500", "rooms 12, 500", True),
+        ("–2 or －3", "-2 or -3", True),
+        ("–2", "2", False),
+        ("气温-5度", "气温5度", False),
+        ("٣٫٥", "٣ ٥", False),
+        ("9：30", "9 30", False),
+    ],
+)
+def test_marks_and_numbers_as_other_people_write_them(reference, hypothesis, is_same):
+    assert (lw.count_errors(reference, hypothesis).wer == 0) == is_same

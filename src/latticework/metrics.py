@@ -20,7 +20,15 @@ Difference = tuple[str, list[str], list[str]]
 """A run of "equal", "replace", "delete" or "insert", with its reference and hypothesis words."""
 
 _DECIMAL_COMMA = re.compile("de|fr|es|it|pt|nl|ru|uk|pl|cs|tr|sv|da|no|fi|id")
-_NUMBER = re.compile(r"((?:(?<![\w.,%°-])[-−][$€£¥]?)?(?:(?<![\w.])\.)?\d+(?:[.,:/]\d+)*)")
+_NUMBER = re.compile(r"((?:(?<![^\W\u3041-\u9fff]|[.,%°-])[-−][$€£¥]?)?(?:(?<![\w.])\.)?\d+(?:[.,:/]\d+)*)")
+_OTHER_NUMBER_MARKS = {
+    r"(?<=\d)[．٫·](?=\d)": ".",
+    r"(?<=\d)：(?=\d\d(?!\d))": ":",
+    r"(?<=\d)٬|(?<=[０-９])，(?=[０-９]{3})": ",",
+    r"－(?=\d)|(?<![^\s(])–(?=\d)": "-",
+    r"(?<=\d)\s(?=[%‰°])": "",
+}
+_SPACED_THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?: \d{3})+(?!\d)")
 _NUMBER_MARKS = str.maketrans("-−.,:/", "\ue000\ue000\ue001\ue002\ue003\ue004")  # private use: no punctuation
 _NUMBER_MARKS_BACK = str.maketrans("\ue000\ue001\ue002\ue003\ue004", "-.,:/")
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
@@ -75,7 +83,8 @@ def compare(
     if exact or normalize:
         truth, guess = ([text[start:end] for start, end in word_spans(text)] for text in texts)
     else:
-        old, new = (_words(text, language) for text in texts)
+        texts = [_ungrouped(text, language) for text in texts]
+        old, new = _words(*texts), _words(*texts[::-1])
         truth, guess = _in_one_case(old, new, language), _in_one_case(new, old, language)
     # The hint starts RapidFuzz on a narrow band, which makes a long and mostly right text near linear.
     differences = [
@@ -152,18 +161,32 @@ class _Unspoken(dict[int, str | int]):
     def __missing__(self, code: int) -> str | int:
         kind = unicodedata.category(character := chr(code))
         is_ornament = kind in ("So", "Sm", "Cc") and character not in _SPOKEN_SYMBOLS
-        self[code] = "" if kind == "Cf" or character == "\ufe0f" else " " if is_ornament else code
+        self[code] = "" if kind == "Cf" or character in "\ufe0f\u0640" else " " if is_ornament else code
         return self[code]
 
 
 _UNSPOKEN = _Unspoken()
 
 
-def _words(text: str, language: str) -> list[str]:
-    """The words without punctuation, except for the sign, point and colon of a number."""
+def _ungrouped(text: str, language: str) -> str:
+    """The text with the marks of its numbers in ASCII, and without thousands separators."""
+    if not re.search(r"\d", text):
+        return text
+    for pattern, mark in _OTHER_NUMBER_MARKS.items():
+        text = re.sub(pattern, mark, text)
+    return _grouped(primary_language(language)).sub(lambda found: re.sub(r"\D", "", found[0]), text)
+
+
+def _words(text: str, other: str) -> list[str]:
+    """The words without punctuation, except for the sign, point and colon of a number.
+
+    "12 500" is two numbers, unless the `other` text has it as one.
+    """
     if re.search(r"\d", text):
-        text = _grouped(primary_language(language)).sub(lambda found: re.sub(r"\D", "", found[0]), text)
-        text = re.sub(r"(?<=\d)\s(?=[%‰°])", "", text).replace("．", ".")
+        numbers = set(re.findall(r"\d+", other))
+        text = _SPACED_THOUSANDS.sub(
+            lambda found: whole if (whole := found[0].replace(" ", "")) in numbers else found[0], text
+        )
         text = _NUMBER.sub(lambda number: number[0].translate(_NUMBER_MARKS), text)
     words = plain_words(text.translate(_UNSPOKEN))
     return [word.translate(_NUMBER_MARKS_BACK) for word in words if word.strip("#^")]
@@ -174,7 +197,7 @@ def _grouped(language: str) -> re.Pattern[str]:
     """A number with thousands separators. The language's decimal mark is one only where it cannot be that."""
     separator, point = ".," if _DECIMAL_COMMA.fullmatch(language) else ",."
     return re.compile(
-        rf"(?<![\d.,])[1-9]\d{{0,2}}(?:(?:[{separator}'’\xa0\u2009\u202f]\d{{3}})+"
+        rf"(?<![\d.,])[1-9１-９١-٩]\d{{0,2}}(?:(?:,\d\d)+,\d{{3}}|(?:[{separator}'’\xa0\u2009\u202f]\d{{3}})+"
         rf"|(?:[{point}]\d{{3}}){{2,}}|[{point}]\d{{3}}(?=[{separator}]\d))(?!\d)"
     )
 

@@ -213,3 +213,38 @@ def test_a_table_with_no_header_has_two_columns(totals):
     assert "header" in totals({"r.csv": "u1,Ann,red fox\nu2,Bo,blue jay", "h": "u1 red fox"})
     table = "sep=,\nA title\nu1,in 1999, 200 came\nu2,jay"
     assert totals({"r.csv": table, "h": "u1 in 1999 200 came\nu2 jay"}) == (0, 5)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("ref.txt", "u1|we left\nu2|at noon\nu3|by boat\n"),
+        ("ref.txt", "u1,we left\nu2,at noon\nu3,by boat\n"),
+        ("ref.txt", "u1\tann\twe left\nu2\tann\tat noon\nu3\tbo\tby boat\n"),
+        ("ref.txt", "u1.WAV we left\nu2.WAV at noon\nu3.WAV by boat\n"),
+        ("ref.csv", "Datei;Wortlaut\nu1;we left\nu2;at noon\nu3;by boat\n"),
+        (
+            "ref.json",
+            json.dumps(
+                [{"id": f"u{n}", "text": t} for n, t in enumerate(["we left", "at noon", "by boat"], 1)]
+            ),
+        ),
+    ],
+)
+def test_other_lists_of_ids_and_texts(totals, name, content):
+    assert totals({name: content, "hyp": "u3 by boat\nu2 at one\nu1 we left\n"}) == (1, 6)
+
+
+def test_ids_and_sentences_in_other_scripts(totals):
+    assert totals({"ref": "запись1 да\nзапись2 нет\n", "hyp": "запись2 нет\nзапись1 да\n"}) == (0, 2)
+    assert totals({"ref": "买A4纸\n用B5本\n", "hyp": "用B5本\n买A4纸\n"}) == (6, 6)
+
+
+def test_times_and_speakers_are_no_ids(totals):
+    assert totals(
+        {"ref": "we left at noon", "hyp.tsv": "start\tend\ttext\n0\t9\twe left\n9\t20\tat one\n"}
+    ) == (1, 4)
+    assert totals({"ref.csv": "speaker,text\nA,we\nB,left\nA,then\n", "hyp.json": '{"text": "we left"}'}) == (
+        1,
+        3,
+    )

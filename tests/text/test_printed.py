@@ -96,3 +96,17 @@ def test_only_white_space_is_left_out():
     for _ in range(1000):
         text = "".join(rng.choices(pieces, k=30))
         assert "".join("".join(text[a:b] for a, b, *_ in read_printed(text)).split()) == "".join(text.split())
+
+
+@pytest.mark.parametrize(
+    ("text", "speakers"),
+    [
+        ("Ann Lee  0:03\nWell.\n\nSpeaker 2  1:10:09\nGood day.\n", ["Ann Lee", "Speaker 2"]),
+        ("LEE, ANN: Well.\nWIT, BO: Good day.", ["LEE, ANN", "WIT, BO"]),
+        ("00:00:03 Ann: Well.\n00:00:09 Bo: Good day.", ["Ann", "Bo"]),
+        ("A. Well.\nQ. Good day.", ["A", "Q"]),
+    ],
+)
+def test_labels_of_meeting_programs_and_courts(text, speakers):
+    assert said(text) == " ".join(words_alone(text).split()) == "Well. Good day."
+    assert [token.speaker for token in read_printed(text) if token.text in ("Well.", "day.")] == speakers

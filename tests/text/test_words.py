@@ -100,3 +100,26 @@ def test_case():
     assert fold_case("KIR", "tr") == "kır" != fold_case("KİR", "tr")
     assert (lower_case("ILIK İÇ", "tr"), upper_case("ılık iç", "az-Latn")) == ("ılık iç", "ILIK İÇ")
     assert [case_language(text) for text in ("ılık bir gün", "it is " * 9 + "İzmir")] == ["tr", ""]
+
+
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        [
+            "Ask Dr. A. I. Lee or John I. Wit.",
+            "So did I.",
+            "Wm. Brown of Acme Mfg. Co. left.",
+            "Hmm.",
+            "Bo came.",
+        ],
+        ["Das sagte z. B. Dipl.-Ing. Š. Novak: „Gut.“", "Er ging."],
+        ["Он жил в г. Твери на ул. Мира.", "Это я.", "Всё."],
+        ["Il dit : « Non ! »", "Puis il part."],
+        ["یہ پہلا ہے۔", "یہ دوسرا"],
+    ],
+)
+def test_sentences_of_other_languages_and_rarer_abbreviations(sentences):
+    text = " ".join(sentences)
+    spans = word_spans(text)
+    ends = [end for (_, end), kind in zip(spans, breaks(text, spans), strict=True) if kind == Break.SENTENCE]
+    assert [text[start:end].strip() for start, end in zip([0, *ends], ends, strict=False)] == sentences

@@ -21,7 +21,7 @@ _TIME = re.compile(r"\d:\d+$")  # or a score, or a verse
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?![\d.]))")
 _DECIMAL_COMMA = re.compile(r"(?<![\d.])\d+,\d+$")
 _ROW = re.compile(rf'\S\s*[\t;|,]\s*"?{_NUMBER}"?[\t;|,]*$')
-_NARROW = str.maketrans("，、；：｜", ",,;:|")
+_NARROW = str.maketrans("，、､،；؛：｜", ",,,,;;:|")
 
 
 def read_hotwords(path: StrPath, encoding: str = "utf-8") -> list[tuple[str, float]]:

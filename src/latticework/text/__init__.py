@@ -26,9 +26,9 @@ _LETTERS = f"[^\\W{_SYLLABLES}]+"
 _CORE = f"[{_SYLLABLES}][{_KANA_TAILS}]*|{_LETTERS}(?:[-+.,:/&@'’．\u0300-\u036f]+{_LETTERS})*"
 # A straight quote opens if a colon comes before it.
 _OPENER = "[“‘(\\[{（［｛〈《「『【〔〖$¥￥€£]|(?<=[:：])[\"']"
-_CLOSERS = "\"'”’»)]}）］｝〉》」』】〕〗*_"
-_STOPS = tuple(".!?…。！？｡؟।")
-_PAUSE_MARKS = tuple(",;:—–-，、；：")
+_CLOSERS = "\"'”’“‘»«›‹)]}）］｝〉》」』】〕〗*_"
+_STOPS = tuple(".!?…。！？｡؟۔।॥։።။។")
+_PAUSE_MARKS = tuple(",;:—–-，、；：،؛")
 _TRAILING_MARKS = re.compile("[.!?…。！？,;:，；：”»)）]+")
 _APOSTROPHES = str.maketrans("’‘ʼ`´", "'''''")
 _PLAIN_WORD = f"[{_SYLLABLES}]|[^\\s{_SYLLABLES}']+(?:'[^\\s{_SYLLABLES}']+)*"
@@ -39,16 +39,23 @@ _TURKIC = ("tr", "az", "crh", "gag")
 _LEADING = (
     "mrs?|ms|mx|messrs|prof|mt|capt|lt|sgt|cpl|cmdr|adm|maj|gov|pres|supt|insp|vs|cf|viz|approx|e\\.g|i\\.e"
     "|mme|mlle|mgr|sra|srta|dra|dott|hr|hrn|bzw|vgl|ggf|evtl|inkl|z\\.b|d\\.h"
+    "|dhr|mevr|dña|msgr|asst|atty|проф|акад|тов|ул|св"
 )
 _TRAILING = (
     "dr|st|jr|sr|esq|ph\\.d|etc|inc|ltd|corp|bros|dept|univ|assn|ave|blvd|rd|hwy|lbs?|oz|ft|hrs|pp?|vol|nr|núm"
-    "|feb|apr|aug|sept?|oct|nov|dec|usw|str|mio|mrd|uds?|avda|pág"
+    "|feb|apr|aug|sept?|oct|nov|dec|usw|str|mio|mrd|uds?|avda|pág|av|calif|fla|г|д|т|стр|рис|др"
 )
-_TITLES = "Sen|Rep|Gen|Col|Rev|Hon|Fr|Co|Ste"
+_TITLES = "Sen|Rep|Gen|Col|Rev|Hon|Fr|Co|Ste|Sta|Sto|Brig|Amb|Lic|Arq|Sig|Dipl|(?:Dipl.-|Dr.-)?Ing"
+_CONSONANTS = (
+    "(?![HM][hm]|Sh|Ps|Pf|Ts|[BG]rr|Zz)[B-DF-HJ-NP-TV-XZ][b-df-hj-np-tv-xz]{1,3}"  # Wm., but not Hmm.
+)
 _ABBREVIATION = (
-    rf"\W*(?:(?P<leading>(?i:{_LEADING}))|(?i:{_TRAILING})|{_TITLES}|{_TITLES.upper()}"
-    r"|(?:[^\W\d]\.-?)+[^\W\d]|[A-HJ-ZÀ-ÞА-Ю])\."
+    rf"\W*(?:(?P<leading>(?i:{_LEADING}))|(?i:{_TRAILING})|{_TITLES}|{_TITLES.upper()}|{_CONSONANTS}"
+    r"|(?:[^\W\d]\.-?)+[^\W\d]|[A-HJ-ZÀ-ÞČĐİŁŘŚŞŠŹŻŽΑ-ΩЀ-Ю]|EE|UU)\."
 )
+# A letter that is also a word is an initial before another, as in "z. B.", or after a name, as in "John I."
+_SPACED_INITIALS = r"\W*(?:[a-zа-я]|[IЯ](?=\.\s\w\.\s[^\W\d]{2}))\.\s[^\W\d]\."
+_MIDDLE_INITIAL = r"\b(?!And|But|Nor|Not|[AD][im]|Do|Was|Or)[A-ZА-Я](?:\.|[a-zа-я]+\.?) [IЯ]\.$"
 _BEFORE_NUMBER = r"(?i)\W*(?:nos?|art|figs?|chap|ch|sec|para|eq|op|ca?|tel|ext|apt|est|jan|mar|ju[nl])\."
 _ORDINAL = r"(?i)\b(?:[aiv]o?m|zu[mr]|beim|de[mnrs]|das|die|seine?[mnr]?|ihre?[mnr]?) \d{1,3}\.$"
 _DAY_AND_MONTH = (
@@ -156,11 +163,14 @@ def _break(text: str, span: tuple[int, int], next_span: tuple[int, int], is_case
         return Break.SENTENCE
     if _TRAILING_MARKS.fullmatch(following):  # as in "Quoi ?"
         return Break.NONE
-    bare = word.rstrip(_CLOSERS)
+    bare = word.rstrip(_CLOSERS) or text[max(start - 2, 0) : start].rstrip()  # as in "Quoi ? »"
     if not bare.endswith(_STOPS):
         return Break.CLAUSE if "\n" in space or bare.endswith(_PAUSE_MARKS) else Break.NONE
-    if abbreviation := compiled(_ABBREVIATION).fullmatch(word):
-        ends = not abbreviation["leading"] and compiled(_SENTENCE_OPENER).match(following)
+    if compiled(_SPACED_INITIALS).match(text, start):
+        return Break.NONE
+    abbreviation = compiled(_ABBREVIATION).fullmatch(word)
+    if abbreviation or (len(word) == 2 and compiled(_MIDDLE_INITIAL).search(text, max(start - 20, 0), end)):
+        ends = not (abbreviation and abbreviation["leading"]) and compiled(_SENTENCE_OPENER).match(following)
         return Break.SENTENCE if ends else Break.CLAUSE if "\n" in space else Break.NONE
     is_ordinal = compiled(_DAY_AND_MONTH).match(text, start) or compiled(_ORDINAL).search(
         text, max(start - 8, 0), end

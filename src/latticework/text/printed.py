@@ -15,12 +15,12 @@ from latticework.text import compiled, is_unspaced, word_spans
 IsWord = Callable[[str], bool]
 """Whether a lexicon has a word, as it is written. That overrules every guess made here."""
 
-HYPHENS = "-\u2010\xad"
+HYPHENS = "-\u2010\u2011\xad¬"  # the last is how OCR writes one at the end of a line
 
 _LONGEST_LABEL = 60  # characters
 _LINES_A_TURN = 20  # at most, on average; wrapped prose begins a line with a name and a colon more seldom
 _NAME_WORD = r"[^\W\d_][\w'’.\u0300-\u036f\u0900-\u0dff-]*+"
-_NAME = rf"{_NAME_WORD}(?: (?:{_NAME_WORD}|#?\d{{1,3}}|&)){{0,4}}"
+_NAME = rf"{_NAME_WORD}(?:,(?= \D))?(?: (?:{_NAME_WORD}|#?\d{{1,3}}|&)){{0,5}}"
 # What comes before the colon: the start of a line or the end of a sentence, and then the name.
 _LABEL = (
     r"(?m)(?:(?P<line>^[^\S\n]*(?:[-–—] ?|>>+ ?|[\[(]?[\d:.,]{4,12}[\])]? )?)"
@@ -28,7 +28,10 @@ _LABEL = (
     rf"(?P<label>[*\[]{{0,2}}(?P<name>{_NAME})[*\]]{{0,2}}"
     r"(?: ?[(\[][^()\[\]\n]*[)\]]| [\d:]{4,8})? ?)\Z"
 )
-_COLONS = {":": r":(?:\*\*)?(?=\s|\Z|[^\x00-\u2fff]|[A-Z][a-z' ])", "：": "："}
+_COLONS = {":": r":(?:\*\*)?(?=\s|\Z|[^\x00-\u2fff]|[A-Z][a-z' ]|(?<=[A-Z]{3}:)[a-z])", "：": "："}
+# With no colon: a name and a time on a line of their own, as meeting programs write, and a court's Q. and A.
+_TIMED_NAME = rf"(?m)^(?P<name>{_NAME})[ \t]+[(\[]?\d\d?:\d\d(?::\d\d)?[)\]]?(?=[^\S\n]*\n)"
+_EXAMINATION = r"(?m)^(?P<name>[QA])\.(?=\s)"
 _NEXT_CHARACTER = r"\s*(.?)"
 _ROLE = r"(?i)(?:speaker|spk|sprecher(?:in)?|locuteur|hablante|s|p)[ _#-]*\d+|interviewe[er]"
 _HEADING = (
@@ -45,24 +48,33 @@ _SOUND = (
     r"(?:e|[bdp]?(?:s|es|ed|ing)|ter|se|ds?)?\b"
     r"|\b(?:music|noises?|silence|inaudible|unintelligible|indistinct|unclear|cross-?talk|singing|sings|crying"
     r"|cries|throat|sic|ph|phonetic|lacht|lachen|gelächter|beifall|applaus|musik|unverständlich|rires?"
-    r"|applaudissements|musique|soupire?|risas?|ríe|aplausos|música)\b|^(?:大?笑[声聲]?|[掌鼓][声聲掌]|音[乐樂楽]|拍手)$"
+    r"|applaudissements|musique|soupire?|risas?|ríe|aplausos|música|risos|risat[ae]|applausi|musica|gelach|muziek"
+    r"|смех|сме[её]тся|аплодисменты|музыка|неразборчиво|пауза|웃음|박수|음악|slams|rings|ringing|knocking|barking"
+    r"|sound of|foreign language)\b|^speak(?:s|ing) \w+$|^0\.\d$"
+    r"|^(?:大?笑[声聲]?|[掌鼓][声聲掌]|音[乐樂楽]|拍手)$"
 )
 _VOICE = r"<v(?:\.[^\s<>]+)?[ \t]+([^<>\n]{1,80})>"
 _AFTER_TAG = r"[.,;:!?]*"
+_STAMP = r"(?:\d\d?:\d\d|00?):\d\d(?:[.,]\d+)?"  # as a time of day is seldom written
+_TIME_STAMP = rf"(?m)^{_STAMP}(?=\s)|\({_STAMP}\)"
 _TAGS = {
-    "[": r"\[[^\[\]\n]{0,120}(?:\n[^\[\]\n]{1,80})?\]" + _AFTER_TAG,
+    "[": r"\[[^\[\]\n]{0,400}(?:\n[^\[\]\n]{1,80})?\]" + _AFTER_TAG,
     "{": r"\{[^{}\n]{1,60}\}" + _AFTER_TAG,
-    "<": r"<(?:/?[\w.:-]{1,40}/?|(?<!\w<)[^\W\d]+(?: [^\W\d]+){1,3}|(?i:font|span) [^<>\n]{1,80})>",
+    "<": r"<(?:[/|]?[\w.:-]{1,40}[/|]?|(?<!\w<)[^\W\d]+(?: [^\W\d]+){1,3}|\w+ [\w:-]+=[^<>\n]{1,80})>",
+    # Those of NIST, of Sphinx and of Kaldi.
+    "%": r"%(?<![^\s(]%)(?:HESITATION|BCACK|BCNACK|hesitation)\b",
+    "++": r"\+\+(?<!\S..)[A-Za-z]+\+\+",
+    "!SIL": r"!SIL\b",
     **{note: f"{note}[{note}\ufe0f]*" for note in "♪♫♬♩🎵🎶"},
 }
 # These hold spoken words as often as tags.
 _BRACKETS = {
-    "(": r"\(\(?([^()\n]{1,60})\)\)?" + _AFTER_TAG,
+    "(": r"\(\(?([^()\n]{1,80})\)\)?" + _AFTER_TAG,
     "（": "（([^（）\n]{1,12})）",
     "【": "【([^【】\n]{1,12})】",
     "*": r"\*([^\W\d][^*\n]{1,30})\*",
 }
-_LONGEST_TAG = 4  # words, in round brackets
+_LONGEST_TAG, _LONGEST_NOTE = 4, 10  # words in round brackets, inside a sentence and between two
 _BETWEEN_SENTENCES = r"(?m)(?:^-?|[.!?…:>♪])[^\S\n]*\Z"
 _NEW_SPEAKER = r">>(?<!\S>>)>*"
 
@@ -165,8 +177,12 @@ def _words(text: str, start: int, end: int, is_word: IsWord) -> Iterator[tuple[i
 
 def _asides(text: str, is_word: IsWord) -> Iterator[_Aside]:
     """In order. Of two that overlap, the one that begins first stands, or else the longer, or the label."""
+    timed = text if compiled(r":\d\d").search(text) else ""
     found = [
         *_labels(text.replace("\xa0", " "), is_word),
+        *_bare_labels(_EXAMINATION, text if "\nQ." in text else ""),
+        *_bare_labels(_TIMED_NAME, timed),
+        *(_Aside(*stamp.span(), Kind.TAG) for stamp in _find({":": _TIME_STAMP}, timed)),
         *(_Aside(*voice.span(), Kind.LABEL, voice[1].strip()) for voice in _find({"<": _VOICE}, text)),
         *(_Aside(*mark.span(), Kind.LABEL) for mark in _find({">": _NEW_SPEAKER}, text)),
         *(
@@ -185,15 +201,15 @@ def _asides(text: str, is_word: IsWord) -> Iterator[_Aside]:
 def _holds_tag(brackets: re.Match[str]) -> bool:
     """Whether a few words in brackets name a sound, or stand between sentences and are not one."""
     text, (start, end), inside = brackets.string, brackets.span(), brackets[1].strip()
-    if not inside or len(inside.split()) > _LONGEST_TAG:
+    if not inside or (length := len(inside.split())) > _LONGEST_NOTE:
         return False
-    if compiled(_SOUND).search(inside):
+    if length <= _LONGEST_TAG and compiled(_SOUND).search(inside):
         return True
     following = text[end : end + 4].lstrip(" \t\r")[:1]
     return (
         text[start] != "*"
         and inside[-1].isalpha()
-        and (following in "\n" or following.isupper())
+        and (following in "\n" or (following.isalpha() and not following.islower()))
         and compiled(_BETWEEN_SENTENCES).search(text, max(start - 4, 0), start) is not None
     )
 
@@ -214,6 +230,8 @@ def _labels(text: str, is_word: IsWord) -> Iterator[_Aside]:
     lines = sum(opens_line for _, _, opens_line, _ in candidates)
     is_dialogue = lines > 1 and lines * _LINES_A_TURN > text.count("\n")
     for label, name, opens_line, following in candidates:
+        if "," in name and not (opens_line and (name.isupper() or counts[name] > 1)):  # "Lee, Ann"
+            continue
         if compiled(_ROLE).fullmatch(name) or (name.isupper() and (opens_line or following.isupper())):
             yield label
         elif name[0].islower() or not opens_line:
@@ -221,6 +239,14 @@ def _labels(text: str, is_word: IsWord) -> Iterator[_Aside]:
                 yield label
         elif is_dialogue or counts[name] > 1 or (name[0].isupper() and not following.islower()):
             yield label
+
+
+def _bare_labels(pattern: str, text: str) -> Iterator[_Aside]:
+    """Only the company of others makes one a label."""
+    candidates = compiled(pattern).finditer(text) if text else ()
+    found = [each for each in candidates if _is_name(each["name"]) and not each["name"].islower()]
+    if len(found) > 1 and len(found) * _LINES_A_TURN > text.count("\n"):
+        yield from (_Aside(*each.span(), Kind.LABEL, each["name"]) for each in found)
 
 
 def _is_name(name: str) -> bool:

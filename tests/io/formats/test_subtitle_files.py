@@ -235,3 +235,24 @@ def test_a_broken_timing_is_named():
 )
 def test_plain_text_is_not_taken_for_subtitles(text):
     assert parse_subtitles(text) is None
+
+
+@pytest.mark.parametrize(
+    ("document", "first"),
+    [
+        (
+            "1\n0:00:01,000 --> 0:00:02,000\nOne<br>two\n\n\u200f2\n\u200f0:00:03,000 --> 0:00:04,000\nEnd\n",
+            "One\ntwo",
+        ),
+        ("1\n00:00:01,000 –> 00:00:02,000\nOne\n\n2\n00:00:03,000 → 00:00:04,000\nEnd\n\x1a", "One"),
+        ("00:00:01,000 --> 00:00:02,000\n1984\n\n00:00:03,000 --> 00:00:04,000\nEnd\n", "1984"),
+        (
+            "WEBVTT\n\n00:01.000 --> 00:02.000\n<ruby>山<rt>やま</rt></ruby>\n\n"
+            "WEBVTT\n\n00:03.000 --> 00:04.000\nEnd\n",
+            "山",
+        ),
+        ("[00:01:00]One[00:01:75] two\n[00:03:00]End\n[00:04:80]\n", "One two"),
+    ],
+)
+def test_dialects_of_other_programs(document, first):
+    assert [(cue.start, cue.text) for cue in parse_subtitles(document).cues] == [(1, first), (3, "End")]

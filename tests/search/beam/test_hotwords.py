@@ -187,3 +187,8 @@ def test_a_weight_that_is_no_number_does_not_join_its_phrase(tmp_path, cell):
     (tmp_path / "list.csv").write_text(f"keeper,2\nlamp,{cell}\nstorm,0.5\n")
     with pytest.raises(lw.FileError, match=r"line 2: .* is not a phrase and a number"):
         lw.read_hotwords(tmp_path / "list.csv")
+
+
+def test_arabic_commas_part_phrases(tmp_path):
+    (tmp_path / "names").write_text("أحمد، علي؛ ليلى\n", "utf-8")
+    assert read_hotwords(tmp_path / "names") == [("أحمد", 1), ("علي", 1), ("ليلى", 1)]

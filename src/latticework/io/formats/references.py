@@ -16,13 +16,15 @@ from latticework.errors import FileError
 from latticework.io.formats import FORMATS, format_of, nist, read_transcripts, tables
 from latticework.io.formats.nist import Part, Side
 from latticework.io.formats.tables import Texts
-from latticework.text import plain_words
+from latticework.text import is_unspaced, plain_words
 
 log = logging.getLogger(__name__)
 
 _ID_LIKE = re.compile(
-    r"(?=\S*(?:[A-Za-z]\S*\d|\d[-_]\d|_|\w[/\\]\w|\w\.[a-z]{3,4}$|^0\d|\d{5}))\S*(?<![,.!?;:])"
+    r"(?=\S*(?:[A-Za-z]\S*\d|[^\W\d]-?\d+$|\d[-_]\d|_|\w[/\\]\w|\w\.(?:[a-z]{3,4}|WAV|FLAC)$|^0\d|\d{5}))"
+    r"\S*(?<![,.!?;:])"
 )
+_ROW = re.compile(r"(?m)^([^\s|,;]+)(?:\||[,;]\S|\t[^\t\n]*\t\S)")  # an id, and no mere space after it
 _SUFFIX = re.compile(r"\.[a-z]\w{2,3}$")
 _JSON = (".json", ".jsonl", ".ndjson")
 
@@ -108,6 +110,8 @@ def _are_ids(truth: Side | str, guess: Side | str, hypothesis: Path) -> bool:
 
 def _look_like_ids(text: str, firsts: list[str]) -> bool:
     """Whether most lines begin as no sentence does, or all are numbered, or have a tab after one field."""
+    if is_unspaced(text) and len(firsts) == len(text.split()):  # each line is a sentence with no spaces
+        return False
     if 2 * sum(_ID_LIKE.fullmatch(first) is not None for first in firsts) > len(firsts):
         return True
     if len(firsts) != len(set(firsts)) or not firsts:
@@ -212,7 +216,9 @@ def _read(path: Path, reading: _Reading, ids: bool | None = None) -> Side | str:
         return _as_side(nist.read_trn(path, content))
     if re.match(r"\s*(?:WEBVTT|\d+\s+[\d:,.]+ *-->)", content):
         return _read_result(path, reading)
-    found = tables.read_columns(path, content, reading.column, is_table=kind in (".csv", ".tsv"))
+    rows = sum(bool(_ID_LIKE.fullmatch(first)) and first.isascii() for first in _ROW.findall(content))
+    is_table = kind in (".csv", ".tsv") or (ids is not False and 2 * rows > content.strip().count("\n") + 1)
+    found = tables.read_columns(path, content, reading.column, is_table)
     return found if isinstance(found, str) else _as_side(found)
 
 
@@ -278,10 +284,12 @@ def _read_json(path: Path, reading: _Reading) -> Side:
         document, end = json.JSONDecoder().raw_decode(content)
         if "audio_filepath" in document or "file_name" in document:
             return _read_corpus(path, reading)
-        if reading.needs_times and document.get("words"):
+        if isinstance(document, dict) and reading.needs_times and document.get("words"):
             return _read_result(path, reading)
-        documents = [document, *(json.loads(line) for line in content[end:].split("\n") if line.strip())]
-        return _as_side({str(each["id"]): str(each["text"]) for each in documents})
+        documents = document if isinstance(document, list) else [{"id": path.stem} | document]
+        documents += (json.loads(line) for line in content[end:].split("\n") if line.strip())
+        rows = ((str(each["id"]), "" if each["text"] is None else str(each["text"])) for each in documents)
+        return _as_side(dict(rows))
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise FileError(
             path, 'it must hold JSON objects with "text", and "id" or "audio_filepath"'

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
+from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ _TEXT_COLUMNS = (
     r"text|sentence|transcript(?:ion)?|wrd",
     r"(?:normali[sz]ed|raw) (?:text|transcript\w*)|words|utterance",
 )
+_NO_ID_COLUMN = rf"{REFERENCE_COLUMN}|{HYPOTHESIS_COLUMN}|(?:start|begin)(?: ?time)?|time(?: ?stamp)?|speaker"
 _DELIMITERS = "\t|;,"
 _TITLE_LINES = 10
 _FIRST_CELL = re.compile(rf'^"?[^\s"{_DELIMITERS}]+"? ?([{_DELIMITERS}])', re.MULTILINE)
@@ -81,7 +83,7 @@ def _header(content: str, own_column: str, is_table: bool) -> _Layout | None:
         if (text := column(names, [own_column, *_TEXT_COLUMNS])) is not None:
             key = column(names, _ID_COLUMNS, text)
             if key is not None or is_table:
-                if key is None and text and column(names[:1], [REFERENCE_COLUMN, HYPOTHESIS_COLUMN]) is None:
+                if key is None and text and not re.fullmatch(_NO_ID_COLUMN, names[0]):
                     key = 0
                 return _Layout(delimiter if len(names) > 1 else ",", number, key, text, len(names))
     return None
@@ -111,8 +113,21 @@ def _rows(path: Path, content: str, layout: _Layout) -> Iterator[tuple[int, str,
         rows = [(number, line.split(delimiter)) for number, line in enumerate(body.split("\n"), 1)]
     if is_last and width is None and min((len(row) for _, row in rows if len(row) > 1), default=0) > 2:
         raise FileError(path, 'it has over two columns; give it a header that names "id" and "text"')
+    if key is not None:
+        rows = [(number, row) for number, row in rows if len(row) > 1 and row[0] != "sep="]  # no title
+    if width is None and rows:
+        # A header in words that we do not know stands out from ids that all have a digit or a suffix.
+        is_id = [re.search(r"[\d.]", row[0]) is not None for _, row in rows]
+        if len(rows) > 2 and not is_id[0] and all(is_id[1:]) and len(rows[0][1][1].split()) == 1:
+            del rows[0]
+        text = text if is_last else _text_column([row for _, row in rows])
     for number, row in rows:
-        if key is not None and (len(row) < 2 or row[0] == "sep="):  # a title, or what wraps the table
-            continue
         said = delimiter.join(row[text : None if is_last else text + 1])
         yield first + number, "" if key is None else "".join(row[key : key + 1]).strip(' "'), said
+
+
+def _text_column(rows: list[list[str]]) -> int:
+    """The first after the ids with nearly as many letters as any. A speaker or a duration has few."""
+    columns = list(zip_longest(*rows, fillvalue=""))[1:]
+    sizes = [sum(map(str.isalpha, "".join(set(column)))) for column in columns]
+    return next(at for at, size in enumerate(sizes, 1) if 3 * size >= 2 * max(sizes))

@@ -14,6 +14,7 @@ from latticework.transcript import Cue, Transcript
 
 _TIME = r"\d{1,5}:[0-5]?\d(?:[.,]\d{1,3}|:\d\d)?"
 _STAMP = re.compile(rf"\[({_TIME})\]")
+_WITH_HOURS = re.compile(r"\d+:\d+:[0-5]\d")
 _LINE = re.compile(rf"^[^\S\n]*((?:\[{_TIME}\][^\S\n]*)+)(.*)", re.MULTILINE)
 _TAG = re.compile(r"^[^\S\n]*\[[A-Za-z#]+:.*\][^\S\n]*$", re.MULTILINE)
 _OFFSET = re.compile(r"^[^\S\n]*\[offset: *([-+]?\d{1,7}) *\]", re.MULTILINE | re.IGNORECASE)
@@ -24,13 +25,13 @@ _BRIEF_PAUSE = 0.5  # seconds, through which a line stays
 
 class Lrc(Dialect):
     name = "lrc"
-    markup = word_time = re.compile(f"<{_TIME}>")
+    markup = word_time = re.compile(rf"<{_TIME}>|\[{_TIME}\]")
     ending = "\n"
 
     def entries(self, document: str) -> list[Entry] | None:
         lines = list(_LINE.finditer(document))
         marks = [(stamp, line) for line in lines for stamp in _STAMP.finditer(document, *line.span(1))]
-        if all(stamp[1].count(":") == 2 for stamp, _ in marks):  # hours, as in the transcript of an interview
+        if all(_WITH_HOURS.fullmatch(stamp[1]) for stamp, _ in marks):  # as in the transcript of an interview
             return None
         # Players pass over a line with no time. In a transcript, which gives whole seconds, it is speech.
         share = _TIMED_SHARE if any(re.search("[.,]", stamp[1]) for stamp, _ in marks) else 1

@@ -10,13 +10,16 @@ from latticework.io.formats.subtitles import WORD_JOINER, Dialect, Entry, bad_ti
 from latticework.transcript import Cue
 
 _STAMP = r"(?:\d{1,4}:)?\d{1,2}:\d{1,2}(?:[,.]\d{1,3})?"
-_ARROW_LINE = re.compile(r"^[^\S\n]*-?\d+:\d.*->", re.MULTILINE)
-_NUMBER_AT_END = re.compile(r"^[^\S\n]*\d+\s*\Z", re.MULTILINE)
-_NUMBER_OF_CUE = re.compile(rf"^\d+(?=[^\S\n]*\n[^\S\n]*{_STAMP}[^\S\n]*-+>)", re.MULTILINE)
+# Editors put marks of direction into right-to-left files, and word processors and translators redraw arrows.
+_SPACE = r"(?:[^\S\n]|[\u200e\u200f\u202a-\u202e\ufeff])*"
+_ARROW = r"(?:[-–—]+ ?>|→)"
+_ARROW_LINE = re.compile(rf"^{_SPACE}-?\d+:\d.*(?:->|:\d\d[,.]\d+{_SPACE}{_ARROW})", re.MULTILINE)
+_NUMBER_AT_END = re.compile(rf"^{_SPACE}\d+{_SPACE}\s*\Z", re.MULTILINE)
+_NUMBER_OF_CUE = re.compile(rf"^\d+(?={_SPACE}\n{_SPACE}{_STAMP}{_SPACE}{_ARROW})", re.MULTILINE)
 _CLOSED_TAG = re.compile(r"<([A-Za-z]\w*)(?:\s[^<>]*)?>([^<]*)</\1>")
 _ENTITY = re.compile(r"&#?\w{1,8};")
 _VOICE = re.compile(r"<v(?:\.[^\s<>]*)?\s+([^<>]+)>")
-_NOT_A_CUE = re.compile(r"\n\n\s*?(?:NOTE|STYLE|REGION)\b")
+_NOT_A_CUE = re.compile(r"\n\n\s*?(?:NOTE|STYLE|REGION|WEBVTT)\b")
 _CUE_NAME = re.compile(r"\n[^\S\n]*\n[^\n]*\n\Z")
 
 
@@ -24,7 +27,7 @@ class SubRip(Dialect):
     name = "srt"
     markup = re.compile(r"</?(?:[ibus]|font)(?:\s[^<>]*)?>|\{(?:\\|[a-z]:)[^{}]*\}", re.IGNORECASE)
     # What follows the times on their line are settings.
-    timing = re.compile(rf"^[^\S\n]*({_STAMP})[^\S\n]*-+>[^\S\n]*({_STAMP})(?![\d:]).*\n?", re.MULTILINE)
+    timing = re.compile(rf"^{_SPACE}({_STAMP}){_SPACE}{_ARROW}{_SPACE}({_STAMP})(?![\d:]).*\n?", re.MULTILINE)
     timing_line = _ARROW_LINE
     example = "00:01:02,500 --> 00:01:04,000"
     syntax = re.compile(
@@ -50,7 +53,8 @@ class SubRip(Dialect):
 
     def _body(self, text: str, is_last: bool) -> str:
         """The cue's own part of what stands between its times and the next."""
-        return (text if is_last else _NUMBER_AT_END.sub("", text)).rstrip()
+        is_whole = is_last or re.fullmatch(r"\d+\n\n+", text)  # a file may have no numbers
+        return (text if is_whole else _NUMBER_AT_END.sub("", text)).rstrip().removesuffix("\x1a").rstrip()
 
     def _voices(self, body: str) -> tuple[tuple[int, str], ...]:
         return ()
@@ -66,7 +70,7 @@ class SubRip(Dialect):
         return self.syntax.sub(rf"\g<0>{WORD_JOINER}", text)
 
     def unescape(self, text: str) -> str:
-        text = text.replace("\\N", "\n").replace("\\h", " ")
+        text = re.sub(r"\\N|(?i:<br ?/?>)", "\n", text).replace("\\h", " ")
         return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
 
     def block(self, cue: Cue, number: int) -> str:
@@ -86,7 +90,7 @@ class SubRip(Dialect):
 
 class WebVtt(SubRip):
     name = "vtt"
-    markup = re.compile(r"<[^<>]*>")
+    markup = re.compile(r"<rt>[^<>]*(?:</rt>)?|<(?!\s)[^<>]*>")  # ruby text repeats its base
     word_time = re.compile(f"<{_STAMP}>")
     # FFmpeg takes these for codes and knows no escape for a backslash; pysubs2 takes times for a new cue.
     syntax = re.compile(r"\\(?=[Nnh])|\d(?=:\d\d\.\d\d)")
