@@ -4,7 +4,10 @@ import pytest
 
 from latticework._runtime import files, memory
 from latticework.errors import LatticeworkError
+from latticework.io.lexicon import Lexicon
 from latticework.lm.corpus import file_texts, split_sentences, string_texts
+from latticework.lm.ngram import NGramLM
+from latticework.phones.pronouncer import Pronouncer
 
 PROSE = (
     "Mr. Gray didn’t come to the well-known harbour on the first day of the storm, e.g. on Monday. "
@@ -113,3 +116,10 @@ def test_a_text_too_large_for_the_memory_is_refused_before_its_end(monkeypatch):
     monkeypatch.setattr(memory, "free_memory", lambda: 1e6)
     with pytest.raises(LatticeworkError, match="needs more memory"):
         split_sentences(string_texts(iter(lambda: "a " * 50, None)), "words")
+
+
+def test_a_lexicon_says_which_marks_and_capitals_are_letters(tmp_path):
+    lexicon = Lexicon({"ka": "k a", "ka:": "k a a", "so'": "s o t", "Tis": "t i s", "tis": "l i s"})
+    (tmp_path / "text").write_text("Ka: so', Tis (ka:). Ka tis New.\n")
+    lm = NGramLM.train_on_files(tmp_path / "text", pronouncer=Pronouncer.of(lexicon))
+    assert lm.words[3:] == ["ka:", "so'", "Tis", "ka", "tis", "new"]

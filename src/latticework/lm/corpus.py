@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
-from typing import Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -23,7 +23,10 @@ from latticework._runtime.threads import read_ahead
 from latticework.errors import FileError, LatticeworkError
 from latticework.lm.levels import BOS, EOS, MAX_NGRAMS, UNK
 from latticework.text import case_language, is_abbreviation, is_unspaced, lower_case, plain_words, upper_case
-from latticework.text.printed import HYPHENS, words_alone
+from latticework.text.printed import HYPHENS, IsWord, words_alone
+
+if TYPE_CHECKING:
+    from latticework.phones.pronouncer import Pronouncer
 
 Paths = StrPath | Iterable[StrPath]
 Sentences = Iterable[str | Iterable[str]]
@@ -111,16 +114,20 @@ def string_texts(sentences: Sentences) -> Texts:
     return Texts("the text", [("\n\n".join(batch) + "\n\n" for batch in batches)])
 
 
-def split_sentences(texts: Texts, units: Units, known: Collection[str] = ()) -> Corpus:
+def split_sentences(
+    texts: Texts, units: Units, known: Collection[str] = (), pronouncer: "Pronouncer | None" = None
+) -> Corpus:
     """Split texts into sentences and words.
 
     The words are put in the text's commoner case. Given the `known` words of a model, they take the case
-    that they have there, and a token that is one of them is left whole.
+    that they have there, and a token that is one of them is left whole. Given an HMM model's
+    `pronouncer`, its lexicon decides which marks and capitals are letters.
     """
     if units not in get_args(Units):
         raise LatticeworkError(f"units must be one of {', '.join(get_args(Units))}, not {units!r}")
     numbering = Spellings(_FIRST_TOKENS)
-    parts = texts.parts if units == "verbatim" else [_spoken(blocks, known) for blocks in texts.parts]
+    is_word = pronouncer.is_word if pronouncer else lambda token: _known_case(known, token) in known
+    parts = texts.parts if units == "verbatim" else [_spoken(blocks, is_word) for blocks in texts.parts]
     tokenized = [_tokenize(numbering, blocks, units, texts.name) for blocks in parts]
     counts = np.zeros(len(numbering) + 1, np.int64)
     for tokens in tokenized:
@@ -130,7 +137,9 @@ def split_sentences(texts: Texts, units: Units, known: Collection[str] = ()) -> 
     spellings = dict(zip(numbers, numbering.spell(numbers), strict=True))
     fold = functools.partial(_known_case, known) if known else _commoner_case(spellings, counts)
     words, readings = _read_tokens(
-        spellings, len(counts), lambda token: split_token(token, units, fold, known)
+        spellings,
+        len(counts),
+        lambda token: _as_listed(token, pronouncer, fold) or split_token(token, units, fold, known),
     )
 
     # Each end of a sentence is followed by the start of the next.
@@ -167,6 +176,17 @@ def split_token(
     return reading[:-1]
 
 
+def _as_listed(token: str, pronouncer: "Pronouncer | None", fold: Callable[[str], str]) -> list[str]:
+    """The token as one word of a lexicon, if it is one. It changes case only where it stays the same word."""
+    if pronouncer is None or token.lower() in MARKS or len(words := pronouncer.words(token)) != 1:
+        return []
+    [word], lexicon = words, pronouncer.lexicon
+    if not (ways := lexicon.lookup(word)) or (word.endswith(".") and lexicon.lookup(word[:-1])):  # "I."
+        return []
+    ends = not is_abbreviation(token) and _STOP.search(token.partition(word)[2])
+    return [fold(word) if lexicon.lookup(fold(word)) == ways else word] + [EOS] * bool(ends)
+
+
 def _commoner_case(spellings: dict[int, str], counts: np.ndarray) -> Callable[[str], str]:
     leaning = [1 if token.isupper() else -(token != token.upper()) for token in spellings.values()]
     votes = counts[list(spellings)] * [token not in MARKS for token in spellings.values()]
@@ -183,11 +203,11 @@ def _known_case(known: Collection[str], word: str) -> str:
     return next((form for form in forms if form in known), word)
 
 
-def _spoken(blocks: Iterable[str], known: Collection[str]) -> Iterator[str]:
+def _spoken(blocks: Iterable[str], is_known: IsWord) -> Iterator[str]:
     """The blocks without labels and tags. A line that may end inside a word waits for the next block."""
 
     def is_word(token: str) -> bool:
-        return token.lower() in MARKS or _known_case(known, token) in known
+        return token.lower() in MARKS or is_known(token)
 
     rest = ""
     for block in blocks:

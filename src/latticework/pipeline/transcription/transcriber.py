@@ -58,6 +58,11 @@ class Transcriber:
         if model.writer:
             _refuse_search(options, model)
             return cls(model, None, None, 1).in_language(options.language)
+        if options.lm_text is not None:
+            from latticework.lm.ngram import NGramLM
+
+            pronouncer = model.phone_aligner.pronouncer if model.phone_aligner else None
+            lm = NGramLM.train_on_files(options.lm_text, options.encoding, pronouncer)
         rescorer = None if options.rescore is None else load_judge(options.rescore, **machine)
         graph = None if options.graph is None else fitting_graph(options.graph, model)
         second_pass, attention = (options.decoding, rescorer, options.rescore_weight), None
@@ -122,12 +127,10 @@ def _in_script(transcript: Transcript, tag: str) -> Transcript:
 
 
 def _ngrams(options: TranscriptionOptions) -> "NGramLM | None":
-    if options.lm is None and options.lm_text is None:
+    if options.lm is None:
         return None
     from latticework.lm.ngram import NGramLM
 
-    if options.lm_text is not None:
-        return NGramLM.train_on_files(options.lm_text, encoding=options.encoding)
     if isinstance(options.lm, str | os.PathLike):
         return NGramLM.load(options.lm, encoding=options.encoding)
     if not isinstance(options.lm, NGramLM):
