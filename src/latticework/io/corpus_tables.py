@@ -83,9 +83,11 @@ def _named(path: Path, names: list[str], rows: Iterator[tuple[int, list[str]]], 
 def _lj_speech(path: Path, lines: list[str]) -> Iterator[Row]:
     """An id, the text, and perhaps the text with its numbers as words, which is the one to take."""
     folder = "wavs/" * (path.parent / "wavs").is_dir()
-    for number, (name, *texts) in _unquoted(path, lines, 0, "|"):
-        if name := name.strip():
-            if not 0 < len(texts) <= 2:
+    first = int(lines[0] == "sep=|")
+    for number, cells in (_quoted if lines[first].startswith('"') else _unquoted)(path, lines, first, "|"):
+        name, *texts = [cell.strip() for cell in cells] or [""]
+        if name:
+            if not texts or any(texts[2:]):
                 raise FileError(path, "each line must be id|text or id|text|normalised text", number)
             file = folder * ("/" not in name) + name + ".wav" * (not name.lower().endswith(".wav"))
-            yield Row(number, {"file_name": file, "text": texts[-1].strip() or texts[0].strip()})
+            yield Row(number, {"file_name": file, "text": texts[:2][-1] or texts[0]})

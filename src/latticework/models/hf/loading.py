@@ -9,7 +9,7 @@ import torch
 import transformers
 
 from latticework.errors import LatticeworkError
-from latticework.models.hub import cached_folder, privately
+from latticework.models.hub import cached_folder, commit, privately
 from latticework.nn.hardware import device_memory
 from latticework.nn.tensor_file import verify_checksums
 
@@ -48,6 +48,14 @@ def load_network(
         raise LatticeworkError(f"{name}: it lacks the weights {missing[0]}; is it fine-tuned for {kind}?")
     with device_memory(device):
         return network.eval().requires_grad_(False).to(device)
+
+
+def load_adapter(name: str, network: Any, language: str) -> None:
+    """Swap in a language's own layers, of the same commit as the others. They may need a download."""
+    network.config.name_or_path = name
+    with _loading(name):
+        network.load_adapter(language, revision=None if Path(name).is_dir() else commit(name))
+    network.eval().requires_grad_(False)
 
 
 @contextmanager

@@ -10,7 +10,8 @@ import torch
 import transformers
 from torch import Tensor, nn
 
-from latticework.models.hf.ctc import measure_stride, read_vocabulary
+from latticework.models.function import measure_stride
+from latticework.models.hf.ctc import read_vocabulary
 from latticework.models.hf.loading import load_parts, no_reports
 from latticework.nn.tensor_file import add_checksum
 from latticework.train.ctc.augment import spec_augment
