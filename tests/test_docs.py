@@ -13,7 +13,7 @@ import latticework as lw
 from latticework.cli import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("README*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 SMALLER = {
     "epochs=10": "epochs=1",
     "nvidia/parakeet-ctc-0.6b": "facebook/wav2vec2-base-960h",

@@ -80,6 +80,11 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
+def one_core_threads(count: int) -> ThreadPoolExecutor:
+    """For callers that must not wait for each other. Their work runs as it does in the pool."""
+    return ThreadPoolExecutor(count, thread_name_prefix=_NAME)
+
+
 def in_pool() -> bool:
     return threading.current_thread().name.startswith(_NAME)
 

@@ -10,7 +10,7 @@ import click
 from latticework.cli.terminal import printable
 from latticework.errors import LatticeworkError, OptionsError, lack_of_memory
 
-_COMMANDS = ["transcribe", "align", "convert", "score", "lm", "graph", "train"]
+_COMMANDS = ["transcribe", "align", "cut", "serve", "convert", "score", "lm", "graph", "g2p", "train"]
 """Each is in the module of the same name."""
 
 _HELP = ["-h", "--help"]

@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+import click
+
 from latticework.cli.common import FormatOption, OutputOption, OverwriteOption, SchedulerOption, log
 from latticework.cli.signatures import Argument, command
 from latticework.errors import LatticeworkError, OptionsError
@@ -25,7 +27,7 @@ def align(
         Path, Argument(metavar="AUDIO|CORPUS", help="An audio or video file, or a corpus with texts.")
     ],
     text_file: Annotated[
-        Path | None, Argument(metavar="[TEXT_FILE]", help="Plain text, or subtitles to re-time.")
+        Path | None, Argument(metavar="[TEXT_FILE]", help="Plain text, a TextGrid, or subtitles to re-time.")
     ] = None,
     *,
     output: OutputOption = None,
@@ -41,7 +43,7 @@ def align(
     from latticework.io.outputs import resolve_output
     from latticework.pipeline.batch.jobs import AlignmentJob
 
-    utterances, many = _utterances(source, text_file, options.encoding), text_file is None
+    utterances, many = utterances_with_texts(source, text_file, options.encoding), text_file is None
     rules = options.protected(source, text_file, *files_of(utterances, texts=True))
     format, outputs = resolve_output(output, format, "json", many=many, overwrite=overwrite, **rules)
     job = AlignmentJob(options, format, cues)
@@ -62,17 +64,19 @@ def _state_differences(outcomes: "Iterable[Outcome]") -> None:
         log.info("%s: %s", outcome.id, differences)
 
 
-def _utterances(source: Path, text_file: Path | None, encoding: str) -> "list[Utterance]":
+def utterances_with_texts(source: Path, text_file: Path | None, encoding: str) -> "list[Utterance]":
     from latticework._runtime.files import blame
     from latticework.io.corpus import is_corpus, read_corpus
     from latticework.pipeline.alignment.checks import check_arguments, read_alignment_text
+    from latticework.train.textgrids import with_textgrids
 
     if text_file is None:
         with blame(source):
             source.stat()
         if not is_corpus(source):
-            raise OptionsError("one recording needs its text, as in: align AUDIO TEXT_FILE")
-        return read_corpus(source, encoding=encoding)
+            usage = f"{click.get_current_context().info_name} AUDIO TEXT_FILE"
+            raise OptionsError(f"one recording needs its text, as in: {usage}")
+        return with_textgrids(read_corpus(source, encoding=encoding))
     if is_corpus(source):
         raise OptionsError("a corpus holds its own texts, so it takes no TEXT_FILE")
     try:

@@ -63,19 +63,19 @@ class Outputs:
     ) -> None:
         self._path, self._suffix, self._overwrite = Path(path), suffix, overwrite
         self._inputs, self._models = inputs, models
-        folder = self._path if suffix else self._path.parent
+        folder = self._path if suffix is not None else self._path.parent
         with blame(path):
-            if not suffix and self._path.is_dir():
+            if suffix is None and self._path.is_dir():
                 raise FileError(path, "it is a folder; -o takes the name of a file")
             folder.mkdir(parents=True, exist_ok=True)
-            if suffix:
+            if suffix is not None:
                 (folder / RECEIPTS).mkdir(exist_ok=True)
         cached = cache_dir("results") / digest_bytes(bytes(folder.resolve()))
         self._receipt_folders = [folder / RECEIPTS, cached] if (folder / RECEIPTS).is_dir() else [cached]
         self._latest: tuple[str, Receipt] | None = None  # so that a stream can go on with no cache
 
     def target(self, name: str = "") -> Path:
-        return self._path / (name + self._suffix) if self._suffix else self._path
+        return self._path / (name + self._suffix) if self._suffix is not None else self._path
 
     def check(self, name: str = "", recording: str = "") -> Receipt | None:
         """The rule: raise if the file in the way must be kept. Returns its receipt, if it has one."""
@@ -97,7 +97,7 @@ class Outputs:
 
     def write(self, name: str, content: bytes, receipt: Receipt = _BARE) -> None:
         target = self.target(name)
-        if not (self._suffix and receipt.source):
+        if self._suffix is None or not receipt.source:
             with self.replacing(name, receipt), atomic_write(target, sole_writer=True) as file:
                 file.write(content)
             return

@@ -72,6 +72,16 @@ def test_a_cluster_gives_the_files_of_a_local_run_and_resumes_one(toy, cli, clus
     assert contents(Path("aligned there")) == contents(Path("aligned here"))
 
 
+def test_a_cluster_cuts_the_same_clips(toy, address):
+    for folder, scheduler in (("here", None), ("there", address)):
+        assert lw.cut_corpus("corpus", folder, model="model", min_seconds=0.3, scheduler=scheduler).done
+    clips = [
+        {file.name: file.read_bytes() for file in Path(each).rglob("*.wav")} for each in ("here", "there")
+    ]
+    assert clips[0] == clips[1] != {}
+    assert Path("there/manifest.jsonl").read_text() == Path("here/manifest.jsonl").read_text()
+
+
 def test_standard_output_keeps_the_order_of_the_corpus(toy, cli, address):
     printed = cli("transcribe", "corpus", "--model", "model", "--scheduler", address).out
     assert [line.split()[0] for line in printed.splitlines()] == [item.id for item in read_corpus("corpus")]

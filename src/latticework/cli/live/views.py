@@ -1,7 +1,6 @@
 """Where the results of live audio go: a terminal, a pipe or a file."""
 
 import itertools
-import json
 import re
 import select
 import sys
@@ -27,6 +26,7 @@ from latticework.errors import FileError
 from latticework.io.audio import Samples
 from latticework.io.audio.pipes import STANDARD_INPUT, is_file
 from latticework.io.formats import FORMATS, CueLimits, encode, render
+from latticework.io.formats.json import live_line
 from latticework.io.outputs import Receipt, resolve_output
 from latticework.text import join_words
 from latticework.transcript import Transcript
@@ -135,11 +135,11 @@ class JsonLines(View):
         _check_reader()
         if guess.text != self._shown:
             self._shown = guess.text
-            show(encode(_json_line(guess, is_final=False)))
+            show(encode(live_line(guess, is_final=False)))
 
     def final(self, utterance: Transcript) -> None:
         self._shown = ""
-        show(encode(_json_line(utterance, is_final=True)))
+        show(encode(live_line(utterance, is_final=True)))
 
 
 class Lines(View):
@@ -237,7 +237,7 @@ class Document(View):
         if self._as_text:
             self._write(encode(self._as_text(self._transcript(duration))))
         else:
-            self._write(encode("".join(_json_line(each, is_final=True) for each in self._finals)))
+            self._write(encode("".join(live_line(each, is_final=True) for each in self._finals)))
 
     def _transcript(self, duration: float) -> Transcript:
         words = tuple(word for each in self._finals for word in each.words)
@@ -247,13 +247,6 @@ class Document(View):
             self._sound.flush()
             return replace(whole, audio=Samples(np.memmap(self._sound, np.float32, "r"), self._rate))
         return whole
-
-
-def _json_line(result: Transcript, is_final: bool) -> str:
-    document = json.loads(render(result, "json"))
-    line = {"final": is_final, "time": document["duration"]}
-    line |= {key: document[key] for key in ("text", "words", "nbest") if key in document}
-    return json.dumps(line, ensure_ascii=False) + "\n"
 
 
 def _check_reader() -> None:

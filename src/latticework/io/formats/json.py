@@ -22,6 +22,14 @@ def write(transcript: Transcript, limits: CueLimits) -> str:
     return json.dumps(document_of(transcript), ensure_ascii=False) + "\n"
 
 
+def live_line(result: Transcript, is_final: bool) -> str:
+    """A stream's partial or final result."""
+    document = document_of(result)
+    line = {"final": is_final, "time": document["duration"]}
+    line |= {key: document[key] for key in ("text", "words", "nbest") if key in document}
+    return json.dumps(line, ensure_ascii=False) + "\n"
+
+
 def document_of(transcript: Transcript) -> dict[str, Any]:
     """What few transcripts have is left out where there is none."""
     document: dict[str, Any] = {
