@@ -31,7 +31,8 @@ class Wav2Vec2(OnnxModel):
         graph, front, encoder = x.graph, "wav2vec2.feature_extractor.conv_layers", "wav2vec2.encoder"
         x = _first_convolution(x, f"{front}.0")
         for number, stride in enumerate(config["conv_stride"][1:], 1):
-            x = _convolution(x, graph.weight(f"{front}.{number}.conv.weight"), stride)
+            # The first two are three quarters of the work. The others' weights lose too much in 8 bits.
+            x = _convolution(x, graph.weight(f"{front}.{number}.conv.weight"), stride, exact=number > 2)
         x = layer_norm(x, "wav2vec2.feature_projection.layer_norm")
         x = linear(x, "wav2vec2.feature_projection.projection", exact=True)
         x = layer_norm(x + _positions(x, f"{encoder}.pos_conv_embed.conv"), f"{encoder}.layer_norm")
@@ -60,12 +61,14 @@ def _first_convolution(patches: "Value", name: str) -> "Value":
     return graph.op("Gelu", graph.op("Gemm", patches, weight, shift))
 
 
-def _convolution(x: "Value", kernel: np.ndarray, stride: int) -> "Value":
+def _convolution(x: "Value", kernel: np.ndarray, stride: int, exact: bool) -> "Value":
     """With no padding, as the product of a kernel [out, in, width] with that many frames side by side."""
     graph, width = x.graph, kernel.shape[2]
     firsts = graph.op("Range", 0, graph.op("Squeeze", x.size() - (width - 1)), stride).reshape(-1, 1)
     frames = graph.op("Gather", x, firsts + np.arange(width)).reshape(0, -1)
-    return graph.op("Gelu", product(frames, kernel.transpose(0, 2, 1).reshape(len(kernel), -1), floor=None))
+    return graph.op(
+        "Gelu", product(frames, kernel.transpose(0, 2, 1).reshape(len(kernel), -1), floor=None, exact=exact)
+    )
 
 
 def _positions(x: "Value", name: str) -> "Value":
