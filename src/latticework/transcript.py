@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Literal, Protocol
 
 from latticework.errors import LatticeworkError
@@ -18,7 +18,7 @@ LOUDNESS_RATE = 200
 LATEST_TIME = 1e9
 """Seconds. A file that gives a later time is damaged."""
 _LONGEST_ASIDE = 400  # characters of labels and tags between two words
-_LINE_END_HYPHEN = re.compile(r"[-\u2010\xad]\s+")
+_LINE_END_HYPHEN = re.compile(r"[-\u2010\u2011\xad¬]\s+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -186,7 +186,11 @@ class Transcript:
     def word_spans(self) -> list[tuple[int, int]]:
         """The offsets of each word in `text`."""
         text, spans, end = self.text, [], 0
-        for word, following in pairwise([*(word.word for word in self.words), ""]):
+        words = [word.word for word in self.words]
+        if text == " ".join(words):  # as a transcription's is
+            starts = accumulate([len(word) + 1 for word in words], initial=0)
+            return [(start, following - 1) for start, following in pairwise(starts)]
+        for word, following in pairwise([*words, ""]):
             start = end + text.startswith(" ", end)
             if text.startswith(word, start) and text.startswith((" ", "\n", following), start + len(word)):
                 end = start + len(word)

@@ -54,7 +54,7 @@ _ABBREVIATION = (
     r"|(?:[^\W\d]\.-?)+[^\W\d]|[A-HJ-ZÀ-ÞČĐİŁŘŚŞŠŹŻŽΑ-ΩЀ-Ю]|EE|UU)\."
 )
 # A letter that is also a word is an initial before another, as in "z. B.", or after a name, as in "John I."
-_SPACED_INITIALS = r"\W*(?:[a-zа-я]|[IЯ](?=\.\s\w\.\s[^\W\d]{2}))\.\s[^\W\d]\."
+_SPACED_INITIALS = r"[^\w\s]*(?:[a-zа-я]|[IЯ](?=\.\s\w\.\s[^\W\d]{2}))\.\s[^\W\d]\."
 _MIDDLE_INITIAL = r"\b(?!And|But|Nor|Not|[AD][im]|Do|Was|Or)[A-ZА-Я](?:\.|[a-zа-я]+\.?) [IЯ]\.$"
 _BEFORE_NUMBER = r"(?i)\W*(?:nos?|art|figs?|chap|ch|sec|para|eq|op|ca?|tel|ext|apt|est|jan|mar|ju[nl])\."
 _ORDINAL = r"(?i)\b(?:[aiv]o?m|zu[mr]|beim|de[mnrs]|das|die|seine?[mnr]?|ihre?[mnr]?) \d{1,3}\.$"
@@ -152,7 +152,12 @@ def breaks(text: str, spans: Sequence[tuple[int, int]]) -> list[Break]:
     """The break after each of these words. An empty line ends a sentence, and a line's end a clause."""
     initials = _STOP_AND_LETTER.findall(text)
     is_cased = text != text.lower() and 2 * sum(map(str.isupper, initials)) >= len(initials) - 1
-    found = [_break(text, word, following, is_cased) for word, following in pairwise(spans)]
+    found = [
+        Break.NONE
+        if text[word[1] - 1 : following[0]].rstrip(" ").isalnum()
+        else _break(text, word, following, is_cased)
+        for word, following in pairwise(spans)
+    ]
     return [*found, Break.SENTENCE][: len(spans)]
 
 

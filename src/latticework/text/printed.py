@@ -56,7 +56,7 @@ _SOUND = (
 _VOICE = r"<v(?:\.[^\s<>]+)?[ \t]+([^<>\n]{1,80})>"
 _AFTER_TAG = r"[.,;:!?]*"
 _STAMP = r"(?:\d\d?:\d\d|00?):\d\d(?:[.,]\d+)?"  # as a time of day is seldom written
-_TIME_STAMP = rf"(?m)^{_STAMP}(?=\s)|\({_STAMP}\)"
+_TIME_STAMP = rf"(?m)^{_STAMP}(?=\s)|\({_STAMP}\)[.,;:!?]*"
 _TAGS = {
     "[": r"\[[^\[\]\n]{0,400}(?:\n[^\[\]\n]{1,80})?\]" + _AFTER_TAG,
     "{": r"\{[^{}\n]{1,60}\}" + _AFTER_TAG,

@@ -11,6 +11,7 @@ from transcripts import CROSSTALK, UNSPOKEN, transcript
 
 import latticework as lw
 from latticework.io.formats.cues import columns
+from latticework.text.printed import HYPHENS
 
 
 def events(result, format="srt", **limits):
@@ -197,3 +198,8 @@ def test_words_are_found_past_labels_and_across_the_ends_of_lines():
 def test_bad_limits_are_named(limits):
     with pytest.raises(lw.LatticeworkError, match=f"{next(iter(limits))} must be"):
         lw.render(transcript("a"), "srt", **limits)
+
+
+@pytest.mark.parametrize("hyphen", HYPHENS)
+def test_a_word_is_found_across_any_hyphen_that_breaks_it(hyphen):
+    assert texts(replace(transcript("a lighthouse"), text=f"a light{hyphen}\nhouse")) == ["a lighthouse"]

@@ -240,6 +240,8 @@ class _Sentence:
                 earliest += 1
             ends_sentence = words[last - 1].parting == Break.SENTENCE or last == len(words)
             best, layout = math.inf, [last]
+            # Whatever has several lines breaks within the reach of its last one.
+            least_wrapping = _LINE_WEIGHT * min(self._costs[self._line_starts[last] : last])
             for first in sorted(range(earliest, last), key=totals.__getitem__):
                 if (cost := totals[first]) >= best:
                     break
@@ -248,7 +250,9 @@ class _Sentence:
                     cost += _SCRAP_COST * (
                         not ends_sentence or (first > 0 and self._costs[first] > joints.SENTENCE)
                     )
-                if cost < best:
+                if cost < best and first >= self._line_starts[last]:
+                    best, layout = cost, [first, last]
+                elif cost + least_wrapping < best:
                     wrapping, cuts = self._wrap(first, last)
                     if cost + wrapping < best:
                         best, layout = cost + wrapping, cuts

@@ -71,7 +71,8 @@ def break_costs(words: Sequence[str], partings: Sequence[Break], pauses: Sequenc
     for index, (word, following) in enumerate(pairwise(words)):
         opens_sentence = index == 0 or partings[index - 1] == Break.SENTENCE
         term, next_term = terms[index] or term, terms[index + 1]
-        if next_term is None or is_bound(word, following, partings[index], opens_sentence):
+        is_plain = word[-1:] == " " and term.isalpha() and "a" <= following[:1] <= "z"  # as most are
+        if next_term is None or (not is_plain and is_bound(word, following, partings[index], opens_sentence)):
             cost = FORBIDDEN
         elif partings[index]:
             cost = SENTENCE if partings[index] == Break.SENTENCE else CLAUSE

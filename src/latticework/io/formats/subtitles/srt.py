@@ -11,7 +11,7 @@ from latticework.transcript import Cue
 
 _STAMP = r"(?:\d{1,4}:)?\d{1,2}:\d{1,2}(?:[,.]\d{1,3})?"
 # Editors put marks of direction into right-to-left files, and word processors and translators redraw arrows.
-_SPACE = r"(?:[^\S\n]|[\u200e\u200f\u202a-\u202e\ufeff])*"
+_SPACE = r"(?:[^\S\n]|[\u200e\u200f\u202a-\u202e\ufeff])*+"
 _ARROW = r"(?:[-–—]+ ?>|→)"
 _ARROW_LINE = re.compile(rf"^{_SPACE}-?\d+:\d.*(?:->|:\d\d[,.]\d+{_SPACE}{_ARROW})", re.MULTILINE)
 _NUMBER_AT_END = re.compile(rf"^{_SPACE}\d+{_SPACE}\s*\Z", re.MULTILINE)
