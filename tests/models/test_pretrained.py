@@ -139,7 +139,8 @@ def test_the_language_picks_a_vocabulary_and_its_adapter(tmp_path):
         german = lw.load_model(tmp_path, language=tag)
         assert (german.vocabulary.tokens, german.vocabulary.blank) == (("<pad>", "|", "ä"), 0)
         assert lw.Vocabulary.load(tmp_path / "vocab.json", language=tag).fingerprint == german.fingerprint
-    assert lw.transcribe(fading_noise(8000), german, sample_rate=16000).text == "ä"
+    assert lw.transcribe(fading_noise(8000), tmp_path, sample_rate=16000, language="de").text == "ä"
+    assert lw.align(fading_noise(8000), "ä", tmp_path, 16000, language="de").words[0].status == "aligned"
     for tag, cause in (("fr", "no vocabulary for fr; name one of deu, eng"), ("sr", "one of srp-script_c")):
         with pytest.raises(lw.LatticeworkError, match=cause):
             lw.load_model(tmp_path, language=tag)

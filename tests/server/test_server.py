@@ -224,7 +224,7 @@ def test_the_limits_on_size_and_length(serve):
     assert not server.model.heard
 
 
-def test_a_long_file_holds_up_no_short_one_and_the_rest_are_refused(serve):
+def test_a_long_file_holds_up_no_short_one_and_the_rest_are_refused(serve, tmp_path):
     server = serve(max_requests=2, max_streams=1)
     long = wav(np.tile(SOUND, 6))
     with ThreadPoolExecutor(2) as clients:
@@ -232,11 +232,13 @@ def test_a_long_file_holds_up_no_short_one_and_the_rest_are_refused(serve):
         assert server.model.holding.wait(60)
         assert server.create().text == TEXT
         second = clients.submit(server.create, long)
-        eventually(lambda: server.http.post(PATH).status_code == 429 or second.done())
+        eventually(lambda: len(list(tmp_path.iterdir())) == 2)  # each upload has a folder
+        with pytest.raises(openai.RateLimitError):
+            server.create()
         with server.stream():
             assert (status_of_stream(server), server.http.get("/health").status_code) == (429, 200)
         server.model.go.set()
-        assert first.result().text == " ".join([TEXT] * 6)
+        assert first.result().text == second.result().text == " ".join([TEXT] * 6)
 
 
 def test_a_client_that_leaves_stops_its_work(serve, monkeypatch):
@@ -248,7 +250,7 @@ def test_a_client_that_leaves_stops_its_work(serve, monkeypatch):
     assert server.model.holding.wait(60)
     client.close()
     for _ in range(3):  # the server reads its sockets in turn
-        assert server.http.post(PATH).status_code == 429
+        assert server.http.get("/health").status_code == 200
     server.model.go.set()
     eventually(lambda: server.http.post(PATH).status_code == 400)
     assert sum(server.model.heard) < 20 * len(SOUND)

@@ -79,6 +79,7 @@ def measure_stride(name: str, count_frames: Callable[[np.ndarray], int], sample_
     """Configurations state it in many ways, or not at all. A longer clip's added frames tell it."""
     shortest = sample_rate // 4
     noise = np.random.default_rng(0).normal(0, 0.1, shortest + _PROBE_SAMPLES).astype(np.float32)
+    noise *= np.float32(np.sin(np.arange(len(noise)) * 12 / sample_rate))  # steady noise may be skipped
     least, most = count_frames(noise[:shortest]), count_frames(noise)
     if most - least > 2:
         if _PROBE_SAMPLES % (most - least) == 0:

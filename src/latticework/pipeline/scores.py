@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from latticework.pipeline.transcription.transcriber import transcribe
 from latticework.transcript import LOUDNESS_RATE, Emissions, Sound, Transcript
 
 _RATE = 16000
+_NO_SOUND = Samples(np.empty(0, np.float32), _RATE)
 _MOST_LOST_SECONDS = 0.5
 _NEED_AUDIO = ("rescore", "second_model", "split_channels")
 # With no audio, it is taken to be speech within this many seconds of a token, and a pause elsewhere.
@@ -60,9 +60,6 @@ def align_scores(
     return replace(align(model.sound or _NO_SOUND, text, model, **options), audio=model.sound)
 
 
-_NO_SOUND = Samples(np.empty(0, np.float32), _RATE)
-
-
 class _Stored(AcousticModel):
     """Gives its scores, whatever it is asked to hear."""
 
@@ -75,7 +72,7 @@ class _Stored(AcousticModel):
         sample_rate: int | None,
         options: dict[str, Any],
     ) -> None:
-        if not (isinstance(frame_seconds, Real) and 0.001 <= frame_seconds <= 0.5):
+        if not (isinstance(frame_seconds, float | np.floating) and 0.001 <= frame_seconds <= 0.5):
             raise LatticeworkError(f"frame_seconds is {frame_seconds!r}, not seconds from 0.001 to 0.5")
         if refused := [name for name in _NEED_AUDIO if options.get(name)]:
             raise OptionsError(f"{refused[0]} needs a model that hears audio, and not its scores")

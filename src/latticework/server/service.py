@@ -17,7 +17,7 @@ import numpy as np
 from latticework._runtime.threads import keep_torch_to_one_thread, one_core_threads
 from latticework.errors import FileError, LatticeworkError
 from latticework.io.audio import Recording, Samples, as_channels
-from latticework.pipeline import TRANSCRIPTION_MODEL
+from latticework.pipeline import ALIGNMENT_MODEL, TRANSCRIPTION_MODEL
 from latticework.pipeline.alignment import Aligner
 from latticework.pipeline.options import NO_MODEL, AlignmentOptions
 from latticework.pipeline.transcription.foreign import identifier
@@ -63,7 +63,7 @@ class Service:
         if self.limits.alignment_model == NO_MODEL:
             return None
         is_chosen = options.model != TRANSCRIPTION_MODEL and not model.writer
-        name = self.limits.alignment_model or (options.model if is_chosen else None)
+        name = self.limits.alignment_model or (options.model if is_chosen else ALIGNMENT_MODEL)
         shared = {key: getattr(options, key) for key in ("device", "precision", "language")}
         return Aligner(AlignmentOptions(model=name, **shared)).preloaded(model)
 
