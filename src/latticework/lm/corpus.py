@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, Protocol, get_args
 
 import numpy as np
 
@@ -21,12 +21,10 @@ from latticework._runtime.files import StrPath, blame, read_blocks, read_text
 from latticework._runtime.memory import require_memory
 from latticework._runtime.threads import read_ahead
 from latticework.errors import FileError, LatticeworkError
+from latticework.io.lexicon import Lexicon
 from latticework.lm.levels import BOS, EOS, MAX_NGRAMS, UNK
 from latticework.text import case_language, is_abbreviation, is_unspaced, lower_case, plain_words, upper_case
 from latticework.text.printed import HYPHENS, IsWord, words_alone
-
-if TYPE_CHECKING:
-    from latticework.phones.pronouncer import Pronouncer
 
 Paths = StrPath | Iterable[StrPath]
 Sentences = Iterable[str | Iterable[str]]
@@ -45,6 +43,15 @@ _BYTES_A_TOKEN, _BYTES_A_SPELLING = 12, 400  # the least that any use of a text 
 _NARROWEST_WRAP = 30  # columns
 _SENTENCES_A_BLOCK = 10_000
 _FIRST_TOKENS = 1 << 12
+
+
+class Orthography(Protocol):
+    """What says which marks and capitals are letters, such as an HMM model's `Pronouncer`."""
+
+    @property
+    def lexicon(self) -> Lexicon: ...
+    def is_word(self, chunk: str) -> bool: ...
+    def words(self, text: str) -> list[str]: ...
 
 
 class Texts(NamedTuple):
@@ -115,7 +122,7 @@ def string_texts(sentences: Sentences) -> Texts:
 
 
 def split_sentences(
-    texts: Texts, units: Units, known: Collection[str] = (), pronouncer: "Pronouncer | None" = None
+    texts: Texts, units: Units, known: Collection[str] = (), pronouncer: Orthography | None = None
 ) -> Corpus:
     """Split texts into sentences and words.
 
@@ -176,7 +183,7 @@ def split_token(
     return reading[:-1]
 
 
-def _as_listed(token: str, pronouncer: "Pronouncer | None", fold: Callable[[str], str]) -> list[str]:
+def _as_listed(token: str, pronouncer: Orthography | None, fold: Callable[[str], str]) -> list[str]:
     """The token as one word of a lexicon, if it is one. It changes case only where it stays the same word."""
     if pronouncer is None or token.lower() in MARKS or len(words := pronouncer.words(token)) != 1:
         return []

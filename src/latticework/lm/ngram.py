@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterable
 from itertools import pairwise, repeat
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from latticework.lm.arpa_writer import write_arpa
 from latticework.lm.cache import Compiled, cached, checksum
 from latticework.lm.corpus import (
     BOS_ID,
+    Orthography,
     Paths,
     Sentences,
     Texts,
@@ -25,9 +26,6 @@ from latticework.lm.corpus import (
 from latticework.lm.kneser_ney import Training, estimate
 from latticework.lm.levels import BOS, EOS, UNK, Level, compile_levels, recover_levels
 from latticework.lm.scorer import Arcs, list_arcs, walk
-
-if TYPE_CHECKING:
-    from latticework.phones.pronouncer import Pronouncer
 
 _BATCH = 500  # sentences that one thread scores
 
@@ -66,13 +64,13 @@ class NGramLM:
 
     @classmethod
     def train_on_files(
-        cls, paths: Paths, encoding: str = "utf-8", pronouncer: "Pronouncer | None" = None, **options: Any
+        cls, paths: Paths, encoding: str = "utf-8", pronouncer: Orthography | None = None, **options: Any
     ) -> "NGramLM":
         """The same as `train`, on text files, plain or gzipped. A `pronouncer` says what a word is."""
         return cls._train(file_texts(paths, encoding), Training(**options), pronouncer)
 
     @classmethod
-    def _train(cls, texts: Texts, training: Training, pronouncer: "Pronouncer | None" = None) -> "NGramLM":
+    def _train(cls, texts: Texts, training: Training, pronouncer: Orthography | None = None) -> "NGramLM":
         return cls(_compile(*estimate(split_sentences(texts, training.units, (), pronouncer), training)))
 
     def save(self, path: StrPath) -> None:

@@ -43,9 +43,9 @@ _LEADING = (
 )
 _TRAILING = (
     "dr|st|jr|sr|esq|ph\\.d|etc|inc|ltd|corp|bros|dept|univ|assn|ave|blvd|rd|hwy|lbs?|oz|ft|hrs|pp?|vol|nr|núm"
-    "|feb|apr|aug|sept?|oct|nov|dec|usw|str|mio|mrd|uds?|avda|pág|av|calif|fla|г|д|т|стр|рис|др"
+    "|feb|apr|aug|sept?|oct|nov|dec|usw|str|mio|mrd|uds?|avda|pág|calif|fla|г|д|т|стр|рис|др"
 )
-_TITLES = "Sen|Rep|Gen|Col|Rev|Hon|Fr|Co|Ste|Sta|Sto|Brig|Amb|Lic|Arq|Sig|Dipl|(?:Dipl.-|Dr.-)?Ing"
+_TITLES = "Sen|Rep|Gen|Col|Rev|Hon|Fr|Co|Ste|Sta|Sto|Brig|Amb|Lic|Arq|Av|Sig|Dipl|(?:Dipl.-|Dr.-)?Ing"
 _CONSONANTS = (
     "(?![HM][hm]|Sh|Ps|Pf|Ts|[BG]rr|Zz)[B-DF-HJ-NP-TV-XZ][b-df-hj-np-tv-xz]{1,3}"  # Wm., but not Hmm.
 )

@@ -223,9 +223,9 @@ def _labels(text: str, is_word: IsWord) -> Iterator[_Aside]:
             text, max(at - _LONGEST_LABEL, text.rfind("\n", max(at - _LONGEST_LABEL, 0), at)), at
         )
         if found and _is_name(name := found["name"]) and not is_word(found["label"].split()[-1] + colon[0]):
-            following = compiled(_NEXT_CHARACTER).match(text, colon.end(), colon.end() + 8)
+            after = compiled(_NEXT_CHARACTER).match(text, colon.end(), colon.end() + 8)
             label = _Aside(found.start("label"), colon.end(), Kind.LABEL, name)
-            candidates.append((label, name, found["line"] is not None, following[1] if following else ""))
+            candidates.append((label, name, found["line"] is not None, after[1] if after else ""))
     counts = Counter(name for _, name, *_ in candidates)
     lines = sum(opens_line for _, _, opens_line, _ in candidates)
     is_dialogue = lines > 1 and lines * _LINES_A_TURN > text.count("\n")
