@@ -105,7 +105,10 @@ def compare(sounds, whole=False):
 
     if whole:
         show("+ as a corpus", adapted)
-        show("+ letters, in its place", lambda: dict(zip(takes, letters.refine([*takes.values()]), strict=True)))
+        show(
+            "+ letters, in its place",
+            lambda: dict(zip(takes, letters.refine([*takes.values()]), strict=True)),
+        )
 
 
 def timit():

@@ -2,28 +2,33 @@
 
     python benchmarks/g2p.py [--alone] [--every N]
 
-Both go through their commands, from the lexicon's file to the phones of all held-out words.
+Both go through their commands, from the lexicon's file to the phones of all held-out words. Ours also
+starts Python and reads the lexicon each time, since it looks words up there first.
 A word is right if its phones are any of those listed. Times are CPU seconds, with those of child processes.
 """
 
 import argparse
 import os
+import re
 import subprocess
 import sys
 import tempfile
+import time
 import zlib
 from pathlib import Path
 
 from common import DATA
 
-from latticework import Lexicon
+from latticework import G2P, Lexicon
+
+MODULE = sys.executable, "-m"
 
 
 def run(*command: object, cache: Path) -> tuple[str, float]:
     before = os.times()
     environment = os.environ | {"LATTICEWORK_CACHE": str(cache)}
     done = subprocess.run(
-        [sys.executable, "-m", *map(str, command)],
+        [*map(str, command)],
         env=environment,
         capture_output=True,
         text=True,
@@ -55,13 +60,26 @@ def main() -> None:
         )
         test.write_text("\n".join(held_out) + "\n")
         for cache in ("compiling", "compiling", "cache"):
-            _, training = run("latticework", "g2p", held_out[0], "--lexicon", train, cache=folder / cache)
-        output, use = run("latticework", "g2p", test, "--lexicon", train, cache=folder / "cache")
+            _, training = run(
+                *MODULE, "latticework", "g2p", "zzyzzogeton", "--lexicon", train, cache=folder / cache
+            )
+        output, use = run(*MODULE, "latticework", "g2p", test, "--lexicon", train, cache=folder / "cache")
         report("latticework", output, training, use)
+
+        os.environ["LATTICEWORK_CACHE"], loaded = str(folder / "cache"), Lexicon.load(train)
+        G2P.train(loaded).pronounce("a")
+        start = time.process_time()
+        list(map(G2P.train(loaded).pronounce, held_out))
+        print(
+            f"  of which loading the model and pronouncing: {time.process_time() - start:.1f} s", flush=True
+        )
         if not arguments.alone:
-            _, training = run("phonetisaurus", "train", "--model", model, train, cache=folder)
-            output, use = run("phonetisaurus", "predict", "--model", model, *held_out, cache=folder)
-            report("Phonetisaurus", output, training, use)
+            import phonetisaurus
+
+            _, training = run(*MODULE, "phonetisaurus", "train", "--model", model, train, cache=folder)
+            os.environ |= phonetisaurus.guess_environment()
+            output, use = run("phonetisaurus-g2pfst", f"--model={model}", f"--wordlist={test}", cache=folder)
+            report("Phonetisaurus", re.sub(r"\t.*\t", " ", output), training, use)
 
 
 if __name__ == "__main__":

@@ -46,6 +46,7 @@ PIECE, BATCH = 64, 16  # frames, pieces
 LEARNING_RATE = 3e-3
 ACOUSTIC_SCALE, PRIOR_WEIGHT = 0.5, 0.5
 TEACHER_UTTERANCES, TEACHER_LEAD = 300, 0.15  # and the frames by which its edges come early
+LEAST_FIT = 1.3  # clean speech scores about 3, and 1.5 under noise that is louder than it is
 ADAPTING = 12  # utterances of each speaker
 TELEPHONE_BANDS = slice(3, 18)
 
@@ -174,13 +175,11 @@ def train(examples: list[Example], epochs: int) -> PhoneHmm:
     network.eval().requires_grad_(False)
     last = network[-1]
     last.bias -= PRIOR_WEIGHT * counts.log()
-    last.weight *= ACOUSTIC_SCALE
-    last.bias *= ACOUSTIC_SCALE
     fused = [*map(nn.utils.fuse_conv_bn_eval, network[:-1:3], network[1::3]), last]
     layers = [
         Layer(each.weight.permute(2, 1, 0).numpy(), each.bias.numpy(), each.dilation[0]) for each in fused
     ]
-    return PhoneHmm(tuple(phones), layers, colour)
+    return PhoneHmm(tuple(phones), layers, colour, ACOUSTIC_SCALE, LEAST_FIT)
 
 
 def main() -> None:
@@ -188,7 +187,7 @@ def main() -> None:
     parser.add_argument("corpus", type=Path)
     parser.add_argument("output", type=Path)
     parser.add_argument("--lexicon", type=Path)
-    parser.add_argument("--epochs", type=int, default=6)
+    parser.add_argument("--epochs", type=int, default=2)
     arguments = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     with tempfile.TemporaryDirectory() as folder:

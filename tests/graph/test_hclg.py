@@ -118,7 +118,7 @@ def test_an_n_gram_model_loses_its_rare_unknown_words_with_a_warning(caplog):
     [
         (["ab zebra"], None, "'zebra'"),
         (lambda: lw.NGramLM.train(["你 好 你 好 a"]), None, "coverage is"),
-        (["ab"], {"ab": "a z"}, "the phone z"),
+        (["ab"], {"ab": "a z"}, "not trained with: z"),
         (["ab c"], {"ab": "a b"}, "'c'"),
     ],
 )

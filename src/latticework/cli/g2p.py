@@ -39,7 +39,8 @@ def g2p(
     text = "\n".join(read_list(words[0], encoding) if is_file else words)
     known = Lexicon.load(lexicon, encoding) if lexicon else english_lexicon()
     pronouncer = replace(Pronouncer.of(known), least_examples=1)
-    if not (wanted := dict.fromkeys(pronouncer.words(text))):
+    is_list = len(text.split()) == sum(bool(line.strip()) for line in text.split("\n"))  # and not prose
+    if not (wanted := dict.fromkeys(text.split() if is_list else pronouncer.words(text))):
         raise FileError(words[0], "it holds no words") if is_file else LatticeworkError("those are no words")
     found = {
         word: pronouncer.pronounce(word) for word in wanted if not (missing and pronouncer.is_word(word))

@@ -66,7 +66,8 @@ class Lexicon(Mapping[str, Sequence[Pronunciation]]):
         """The pronunciations of the word as written, or else in any case; none if it is missing."""
         if word in self._entries:
             return self._entries[word]
-        return _distinct(word, [each for known in self.headwords(word) for each in self._entries[known]])
+        found = [each for known in self.headwords(word) for each in self._entries[known]]
+        return found and _distinct(word, found)
 
     def headwords(self, word: str) -> list[str]:
         """The lexicon's own spellings of the word: the one as written, or else those in any case."""

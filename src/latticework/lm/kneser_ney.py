@@ -22,6 +22,7 @@ from latticework.text import case_language, fold_case
 
 # For counts 0, 1, 2 and more, where a text is too small or too regular to give its own.
 _FALLBACK_DISCOUNTS = np.array([0, 0.5, 1, 1.5])
+_MOST_DISCOUNTS = np.array([0, 0.97, 1.9, 2.9])
 _DROPPED = -1
 _BYTES_A_WORD = {1: 1, 2: 13, 3: 17}  # the least that counting takes, by order; distinct n-grams add to it
 _NEVER = -99 * math.log(10)  # the customary score of <s>, which no model predicts
@@ -75,8 +76,11 @@ class _Selection(NamedTuple):
     places: np.ndarray  # by n-gram of this order; `_discount` fills it
 
 
-def estimate(corpus: Corpus, training: Training) -> tuple[list[str], list[Level]]:
-    """The words and n-grams of the model. Orders that no sentence is long enough for are left out."""
+def estimate(corpus: Corpus, training: Training, caution: float = 1.0) -> tuple[list[str], list[Level]]:
+    """The words and n-grams of the model. Orders that no sentence is long enough for are left out.
+
+    With a `caution` over 1, the discounts are about that many times their estimates.
+    """
     orders = _count(corpus, training.order)
     allowed = _allowed_words(corpus.words, orders[0].occurrences, training)
     words = [corpus.words[word] for word in np.flatnonzero(allowed).tolist()]
@@ -91,7 +95,7 @@ def estimate(corpus: Corpus, training: Training) -> tuple[list[str], list[Level]
         # Rare words are already dropped from `word_ids`.
         threshold = min(training.prune[:order][-1], len(corpus.stream)) if order > 1 else -1
         selection = _Selection(int(threshold), word_ids, places, np.empty(len(adjusted), np.int32))
-        levels.append(_smooth(counts, adjusted, selection, levels[-1]))
+        levels.append(_smooth(counts, adjusted, selection, levels[-1], caution))
         places = selection.places
     for level in levels:
         np.log(np.minimum(level.score, 1, out=level.score), out=level.score)
@@ -162,11 +166,15 @@ def _allowed_words(words: list[str], occurrences: np.ndarray, training: Training
     return allowed
 
 
-def _smooth(counts: _Counts, adjusted: np.ndarray, selection: _Selection, lower: Level) -> Level:
+def _smooth(
+    counts: _Counts, adjusted: np.ndarray, selection: _Selection, lower: Level, caution: float
+) -> Level:
     """One order's probabilities. This also sets the back-off weights of the order below."""
     require_memory(20 * len(adjusted) + 16 * len(lower.word), f"smoothing {len(adjusted):,} n-grams")
     level, sums = _empty_level(len(adjusted)), np.zeros((2, len(lower.word)))
-    size = _discount(counts, adjusted, _discounts(adjusted), selection, level, *sums)
+    usual = _discounts(adjusted)
+    discounts = np.maximum(usual, np.minimum(caution * usual, _MOST_DISCOUNTS))
+    size = _discount(counts, adjusted, discounts, selection, level, *sums)
     level, (totals, leftovers) = Level(*(array[:size] for array in level)), sums
     np.divide(leftovers, totals, out=lower.backoff, where=totals > 0)
     _interpolate(level, lower, totals)

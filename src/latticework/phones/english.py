@@ -9,7 +9,6 @@ from pathlib import Path
 from latticework.io.lexicon import Lexicon, Pronunciation
 
 _FILE = "pocketsphinx/model/en-us/cmudict-en-us.dict"
-_POSSESSIVE = {"'s": "Z", "'s(2)": "S", "'s(3)": "IH Z"}  # the dictionary has the letter's name
 
 
 @functools.cache
@@ -31,7 +30,7 @@ class _Cmudict(Lexicon):
 
 class _Lines(Mapping[str, list[Pronunciation]]):
     def __init__(self, path: Path) -> None:
-        self.lines = dict(line.split(" ", 1) for line in path.read_text("utf-8").splitlines()) | _POSSESSIVE
+        self.lines = dict(line.split(" ", 1) for line in path.read_text("utf-8").splitlines())
         self._words = [word for word in self.lines if word[-1] != ")"]
 
     def __getitem__(self, word: str) -> list[Pronunciation]:

@@ -2,7 +2,8 @@
 
 A graphone is a letter with the phones that it stands for, perhaps none. EM cuts each entry into graphones.
 A Kneser-Ney model of those is a back-off FST from letters to phones, which a beam search composes with a
-word. Words are read from their end, since an ending decides much about the vowels before it.
+word. Words are read from their end, since an ending decides much about the vowels before it. The same
+n-gram model holds the entries a second time, from their start and in other ids, to rescore the best paths.
 """
 
 import logging
@@ -12,7 +13,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from latticework._kernels.jit import kernel
+from latticework._kernels.jit import inline, kernel
 from latticework.errors import LatticeworkError
 from latticework.io.lexicon import Lexicon
 from latticework.io.lexicon_format import normalized
@@ -20,15 +21,17 @@ from latticework.lm.cache import Compiled, cached
 from latticework.lm.corpus import BOS_ID, EOS_ID, MARKS, Corpus
 from latticework.lm.kneser_ney import Training, estimate
 from latticework.lm.levels import compile_levels
-from latticework.lm.scorer import Scorer, step
+from latticework.lm.scorer import ROOT, Scorer, step
 from latticework.phones.phone_set import SPECIAL_PHONES
 
-_VERSION = 1  # of what is cached
+_VERSION = 3  # of what is cached
 _ORDER, _EM_PASSES = 8, 8
+_CAUTION = 1.15  # a new word is less like the listed ones than those are like each other
 _EM_ENTRIES = 20_000  # more teach it nothing
 _LONGEST = 60  # letters
 _MOST_PHONES = 6  # of one letter, as of a Chinese character
-_PATHS, _BEAM = 24, 10.0
+_PATHS, _BEAM = 16, 8.0
+_FEW_SLOTS = 32
 _SLOW_FROM = 20_000  # words
 
 
@@ -40,10 +43,11 @@ class G2P:
     """
 
     def __init__(self, model: Compiled) -> None:
-        """The model's words are graphones in order: a letter, and a space before each phone."""
+        """The model's words are graphones in order, twice: a letter, and a space before each phone."""
         self._scorer, self._phones = model.scorer, [tuple(name[1:].split(" ")[1:]) for name in model.words]
+        self._count = (len(model.words) - len(MARKS)) // 2
         self._ranges: dict[str, tuple[int, int]] = {}
-        for index, name in enumerate(model.words[len(MARKS) :], len(MARKS)):
+        for index, name in enumerate(model.words[len(MARKS) : len(MARKS) + self._count], len(MARKS)):
             self._ranges[name[0]] = self._ranges.get(name[0], (index,))[0], index + 1
 
     @classmethod
@@ -61,10 +65,13 @@ class G2P:
         if not 0 < len(letters) <= _LONGEST or not all(each in self._ranges for each in letters):
             return ()
         paths = np.empty((_PATHS, len(letters)), np.int32)
-        scores = _search(self._scorer, np.array([self._ranges[each] for each in letters[::-1]]), paths)
-        ranked = (paths[index, ::-1].tolist() for index in np.argsort(-scores, kind="stable"))
-        said = (tuple(phone for graphone in path for phone in self._phones[graphone]) for path in ranked)
-        return next(filter(None, said), ())
+        scores = _search(
+            self._scorer, np.array([self._ranges[each] for each in letters[::-1]]), self._count, paths
+        )
+        for index in (-scores).argsort(kind="stable"):
+            if said := [phone for each in paths[index, ::-1].tolist() for phone in self._phones[each]]:
+                return tuple(said)
+        return ()
 
 
 def letters_of(word: str) -> str:
@@ -84,12 +91,12 @@ def _train(lexicon: Lexicon) -> Compiled:
     ]
     if not entries:
         raise LatticeworkError("the lexicon has no words to learn from")
-    words, levels = estimate(_graphones(entries), Training(_ORDER, units="verbatim"))
+    words, levels = estimate(_graphones(entries), Training(_ORDER, units="verbatim"), _CAUTION)
     return Compiled(words, len(levels), compile_levels(levels))
 
 
 def _graphones(entries: list[tuple[str, tuple[str, ...]]]) -> Corpus:
-    """Each entry as a sentence of graphones. Abbreviations, with far more phones, are left out."""
+    """Each entry as two sentences of graphones. Abbreviations, with far more phones, are left out."""
     most = max(int(np.ceil(np.percentile([len(phones) / len(word) for word, phones in entries], 98))), 2)
     shapes = defaultdict(list)
     for word, phones in entries:
@@ -102,17 +109,16 @@ def _graphones(entries: list[tuple[str, tuple[str, ...]]]) -> Corpus:
     sizes = np.array([name[1:].count(" ") for name in names])
     handicaps = 0.3 ** abs(sizes - 1)
     for _ in range(_EM_PASSES):
-        counts = sum(_expected(each[..., ::stride], chances * handicaps) for each in lattices) + 1e-3
+        counts = np.sum([_expected(each[..., ::stride], chances * handicaps) for each in lattices], 0) + 1e-3
         chances = counts / counts.sum() * 50  # so that long words do not underflow
     paths = [_best(each, np.log(chances * handicaps)) for each in lattices]
 
     used = sorted(np.unique(np.concatenate([each.ravel() for each in paths])), key=names.__getitem__)
     ids = np.zeros(len(names), np.int32)
     ids[used] = len(MARKS) + np.arange(len(used))
-    rows = [np.pad(ids[each.T], [(0, 0), (1, 1)], constant_values=(BOS_ID, EOS_ID)) for each in paths]
-    return Corpus(
-        [*MARKS, *(names[index] for index in used)], np.concatenate([each.ravel() for each in rows])
-    )
+    rows = [each for path in paths for each in (ids[path.T], ids[path.T[:, ::-1]] + len(used))]
+    stream = [np.pad(each, [(0, 0), (1, 1)], constant_values=(BOS_ID, EOS_ID)).ravel() for each in rows]
+    return Corpus([*MARKS, *[names[index] for index in used] * 2], np.concatenate(stream))
 
 
 def _lattices(
@@ -135,8 +141,8 @@ def _lattices(
     for pair in coded:
         seen[pair] = True
     numbers = seen.cumsum(dtype=np.int32).reshape(seen.shape) - 1
-    written, said = [*letters], [*chunks]
-    names = [" ".join([written[letter], *said[chunk][::-1]]) for letter, chunk in np.argwhere(seen).tolist()]
+    alphabet, strings = [*letters], [*chunks]
+    names = [" ".join([alphabet[row], *strings[column][::-1]]) for row, column in np.argwhere(seen).tolist()]
     return names, [numbers[pair] for pair in coded]
 
 
@@ -177,8 +183,11 @@ def _best(lattice: np.ndarray, scores: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _search(scorer: Scorer, ranges: np.ndarray, paths: np.ndarray) -> np.ndarray:
-    """Fill `paths` with the best strings of graphones, one of each of `ranges` [L, 2]. Returns scores."""
+def _search(scorer: Scorer, ranges: np.ndarray, twin: int, paths: np.ndarray) -> np.ndarray:
+    """Fill `paths` with the best strings of graphones, one of each of `ranges` [L, 2]. Returns scores.
+
+    `twin` is what a graphone's id gains in the other direction.
+    """
     shape = (len(ranges) + 1, _PATHS)
     scores = np.empty(shape)
     states, parents, graphones = (
@@ -186,16 +195,16 @@ def _search(scorer: Scorer, ranges: np.ndarray, paths: np.ndarray) -> np.ndarray
         np.empty(shape, np.int32),
         np.empty(shape, np.int32),
     )
+    gains, targets = np.empty(scorer.states[ROOT].slots), np.empty(scorer.states[ROOT].slots, np.int32)
     scores[0, 0], states[0, 0], count = 0, scorer.slots[BOS_ID].target, 1
     for i in range(1, len(ranges) + 1):
         live, count, top = count, 0, -np.inf
         for parent in range(live):
-            for graphone in range(ranges[i - 1, 0], ranges[i - 1, 1]):
-                if scores[i - 1, parent] < top - _BEAM:
-                    break
-                gain, state = step(scorer, states[i - 1, parent], graphone)
-                score = scores[i - 1, parent] + gain
-                if score < top - _BEAM:
+            low, high, least = ranges[i - 1, 0], ranges[i - 1, 1], top - _BEAM - scores[i - 1, parent]
+            _arcs(scorer, states[i - 1, parent], low, high, least, gains, targets)
+            for graphone in range(low, high):
+                score, state = scores[i - 1, parent] + gains[graphone], targets[graphone]
+                if score <= top - _BEAM:
                     continue
                 # It competes with the path in the same state or, if there is no room, with the worst.
                 slot = worst = 0
@@ -209,7 +218,34 @@ def _search(scorer: Scorer, ranges: np.ndarray, paths: np.ndarray) -> np.ndarray
                     count, top = max(count, slot + 1), max(top, score)
     for path in range(count):
         scores[-1, path] += step(scorer, states[-1, path], EOS_ID)[0]
-        slot = path
+        slot, state = path, scorer.slots[BOS_ID].target
         for i in range(len(ranges), 0, -1):
             paths[path, i - 1], slot = graphones[i, slot], parents[i, slot]
+            gain, state = step(scorer, state, np.int32(paths[path, i - 1] + twin))
+            scores[-1, path] += gain
+        scores[-1, path] += step(scorer, state, EOS_ID)[0]
     return scores[-1, :count]
+
+
+@inline(_nrt=False)
+def _arcs(
+    scorer: Scorer, state: int, low: int, high: int, least: float, gains: np.ndarray, targets: np.ndarray
+) -> None:
+    """`step` for the symbols `low:high` at once. A gain under `least` may come out as -inf.
+
+    Long histories have few arcs, so their tables are read whole, and they are backed off from only once.
+    """
+    for symbol in range(low, high):
+        gains[symbol] = -np.inf
+    backed_off = 0.0
+    while state != ROOT and scorer.states[state].slots <= _FEW_SLOTS and backed_off > least:
+        entry = scorer.states[state]
+        for index in range(entry.first, entry.first + entry.slots):
+            slot = scorer.slots[index]
+            if low <= slot.symbol < high and gains[slot.symbol] == -np.inf:
+                gains[slot.symbol], targets[slot.symbol] = backed_off + slot.score, slot.target
+        backed_off, state = backed_off + entry.backoff_score, entry.backoff
+    for symbol in range(low, high if backed_off > least else low):
+        if gains[symbol] == -np.inf:
+            gain, targets[symbol] = step(scorer, state, symbol)
+            gains[symbol] = backed_off + gain

@@ -22,7 +22,7 @@ from latticework.text import plain_words
 if TYPE_CHECKING:
     from latticework.phones.graphones import G2P
 
-_MOST_CLITICS = 4
+_MOST_CLITICS, _SAMPLE = 4, 20  # in a word, and the words that show how one is said
 _SHOWN = 100  # phones
 _MOST_VARIANTS = 16  # of a compound; those of its parts multiply
 _LONGEST_PHRASE = 6  # characters
@@ -96,6 +96,11 @@ class Pronouncer:
             for choice in itertools.islice(itertools.product(*parts), _MOST_VARIANTS if parts else 0)
         )
 
+    @property
+    def has_phrases(self) -> bool:
+        """Whether the lexicon has Chinese phrases for `readings`."""
+        return IN_PHRASE + "yi1" in self.lexicon
+
     def readings(self, characters: str) -> list[str | None]:
         """For each character, the word of the lexicon that is its syllable, if a phrase there settles that.
 
@@ -110,17 +115,32 @@ class Pronouncer:
         return found
 
     def _clitics(self, word: str) -> list[str]:
-        """The listed words, if any, that it falls into when it is cut on either side of its apostrophes."""
+        """The listed words, if any, that it falls into when it is cut before or after its apostrophes."""
         if self.is_word(word):
             return [word]
         marks = [at for at, character in enumerate(word) if character in _APOSTROPHES]
-        for cut in (at + side for at in marks[::-1] for side in (1, 0) if len(marks) <= _MOST_CLITICS):
-            if 0 < cut < len(word) and self.is_word(word[:cut]) and (rest := self._clitics(word[cut:])):
+        for at in marks[::-1] if len(marks) <= _MOST_CLITICS else ():
+            cut = at if self.is_word(word[at:]) else at + 1
+            rest = self._clitics(word[cut:]) if 0 < cut < len(word) and self.is_word(word[:cut]) else []
+            if rest and all(self._is_enclitic(each) for each in rest if each[0] in _APOSTROPHES):
                 return [word[:cut], *rest]
         return []
 
+    def _is_enclitic(self, part: str) -> bool:
+        """Whether the listed words that end in it agree with its entry. CMUdict's "'s" is a letter's name."""
+        if part not in self._enclitics:
+            own, ending = [each.phones for each in self.lexicon.lookup(part)], self.lexicon.headwords(part)[0]
+            hosts = itertools.islice((word for word in self.lexicon if word[1:].endswith(ending)), _SAMPLE)
+            agree = [any(self.lexicon[word][0].phones[-len(way) :] == way for way in own) for word in hosts]
+            self._enclitics[part] = len(agree) < _SAMPLE or 2 * sum(agree) > len(agree)
+        return self._enclitics[part]
+
+    @functools.cached_property
+    def _enclitics(self) -> dict[str, bool]:
+        return {}
+
     def _words_in(self, chunk: str) -> list[str]:
-        if self.is_word(chunk):
+        if (chunk.isascii() and chunk.isalpha()) or self.is_word(chunk):
             return [chunk]
         if tag := _SOUND_TAG.fullmatch(chunk):
             return [tag[1]]
@@ -163,7 +183,8 @@ class Pronouncer:
         from latticework.phones.graphones import G2P
 
         examples = self.examples or self.lexicon
-        return G2P.train(examples) if len(examples) >= self.least_examples else None
+        # Chinese characters teach nothing about a word in letters.
+        return G2P.train(examples) if len(examples) >= self.least_examples and not self.has_phrases else None
 
 
 def in_phones(lexicon: Lexicon, phones: PhoneSet) -> Lexicon:

@@ -122,7 +122,7 @@ class AlignmentOptions(Options):
         None, "Adds or overrides pronunciations. It gives phones in a language that has no model.", "file"
     )
     edges: Literal["auto", "trained", "network"] = option(
-        "network",
+        "auto",
         "What places the edges of words: the language's packaged HMM if there is one, an HMM that is trained "
         "on the recordings, or the network alone.",
     )

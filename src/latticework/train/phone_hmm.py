@@ -5,6 +5,7 @@ one Gaussian over a window of frames. All share a full covariance, which a few m
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from latticework.models.phone_hmm.trellis import STATES, Placed, Way, pdfs_of, p
 _ROUNDS, _TAPS = 3, 3
 _PRIOR_FRAMES = 5  # of the mean of all, in each state's
 _RIDGE = 0.01
+_LEAST_FIT = -2.0  # letters say less than phones, and Gaussians are too sure
 _ACOUSTIC_SCALE = 0.12  # so low that an edge is about midway between this model's and the network's
 
 
@@ -29,23 +31,26 @@ class Example(NamedTuple):
 
 def train_phone_hmm(examples: Sequence[Example], phones: Sequence[str]) -> PhoneHmm:
     colour = Voice.pooled(Voice.of(each.spectra) for each in examples).colour
-    model = PhoneHmm(tuple(phones), [], colour)
+    model = PhoneHmm(tuple(phones), [], colour, _ACOUSTIC_SCALE, _LEAST_FIT)
     features = [spliced(normalized(each.spectra, model.voice), _TAPS, 1) for each in examples]
-    scatter = sum((each.T @ each).astype(float) for each in features)
+    scatter = np.sum([each.T @ each for each in features], axis=0, dtype=float)
     paths = [_evenly(each) for each in examples]
     for done in range(1, _ROUNDS + 1):
-        pdfs = [_pdfs(*each, len(frames)) for *each, frames in zip(examples, paths, features, strict=True)]
+        pdfs = [*map(_pdfs, examples, paths, map(len, features))]
         layer = _gaussians(features, pdfs, scatter, 1 + STATES * len(phones))
-        model = PhoneHmm(model.phones, [layer], colour)
+        model = replace(model, layers=[layer])
         if done < _ROUNDS:
-            found = (place(model.scores(each.spectra), each.words, each.rough) for each in examples)
+            found = (
+                place(_ACOUSTIC_SCALE * model.scores(each.spectra), each.words, each.rough)
+                for each in examples
+            )
             paths = [new or old for new, old in zip(found, paths, strict=True)]
     return model
 
 
 def _evenly(example: Example) -> list[Placed]:
     pairs = zip(example.words, example.rough, strict=True)
-    return [Placed(0, np.linspace(*span, len(ways[0]) + 1)) for ways, span in pairs]
+    return [Placed(0, np.linspace(start, end, len(ways[0]) + 1)) for ways, (start, end) in pairs]
 
 
 def _pdfs(example: Example, path: list[Placed], count: int) -> np.ndarray:
@@ -61,6 +66,6 @@ def _gaussians(features: list[np.ndarray], pdfs: list[np.ndarray], scatter: np.n
     )
     means = (sums + _PRIOR_FRAMES * np.sum(sums, axis=0) / counts.sum()) / (counts + _PRIOR_FRAMES)
     covariance = (scatter - (sums / counts.clip(1)).T @ sums) / counts.sum()
-    weights = _ACOUSTIC_SCALE * np.linalg.solve(covariance + _RIDGE * np.eye(len(scatter)), means.T)
+    weights = np.linalg.solve(covariance + _RIDGE * np.eye(len(scatter)), means.T)
     bias = -(means.T * weights).sum(axis=0) / 2
     return Layer(weights.reshape(_TAPS, -1, count).astype(np.float32), bias.astype(np.float32), 1)

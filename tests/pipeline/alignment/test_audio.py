@@ -37,7 +37,7 @@ def test_words_hold_the_sound_and_pauses_are_quiet(clean, example):
 
 
 def test_a_number_has_the_times_of_its_words(clean, example, model):
-    spelled = align_chunks("", [example.emissions], example.spoken, model.vocabulary)
+    spelled = lw.align(example.audio, example.spoken, model)
     assert times(clean.words) == pytest.approx(times(spelled.words), abs=0.001)
 
 
@@ -106,7 +106,8 @@ def test_the_command_writes_json_and_says_what_differs(cli, example, tmp_path):
     run = cli("align", example.audio, text, "--second-model", "none")
     words = json.loads(run.out)["words"]
     assert (run.status, run.err) == (0, "lighthouse: 2 of 29 words unspoken\n")
-    assert words[0] == {"word": "Chapter", "start": None, "end": None, "confidence": 0, "status": "unspoken"}
+    untimed = {"start": None, "end": None, "confidence": 0, "status": "unspoken", "phones": []}
+    assert words[0] == {"word": "Chapter", **untimed}
 
 
 def test_the_command_retimes_its_own_subtitles(cli, example, tmp_path):

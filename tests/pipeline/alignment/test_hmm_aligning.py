@@ -117,3 +117,9 @@ def test_what_cannot_be_aligned_is_refused(toy_folder, audio, text, message):
     samples = {"speech": speech, "silence": np.zeros(RATE), "nothing": np.zeros(0)}[audio]
     with pytest.raises(lw.LatticeworkError, match=message):
         lw.align(samples, text, toy_folder, RATE)
+
+
+def test_a_lexicon_adds_to_the_models_own(toy_folder):
+    samples, _ = speak(["oak", "bike", "deck"], np.random.default_rng(0))
+    result = lw.align(samples, "oak cycle deck", toy_folder, RATE, lexicon=lw.Lexicon({"Cycle": "b i k e"}))
+    assert ["".join(phone.phone for phone in word.phones) for word in result.words] == ["oak", "bike", "deck"]

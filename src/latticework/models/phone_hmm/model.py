@@ -24,11 +24,20 @@ class Layer(NamedTuple):
 
 @dataclass(frozen=True)
 class PhoneHmm:
-    """Monophones. `layers` have ReLUs between them, and end in a scaled log-likelihood for each pdf."""
+    """Monophones.
+
+    Attributes:
+        layers: with ReLUs between them. They end in a log-likelihood for each pdf.
+        colour: that of the `Voice` of the training data.
+        acoustic_scale: what the trellis multiplies the scores by. Frames are far from independent.
+        least_fit: the mean score along a path below which the network's edges are the better ones.
+    """
 
     phones: tuple[str, ...]
     layers: Sequence[Layer]
     colour: np.ndarray
+    acoustic_scale: float
+    least_fit: float
 
     @property
     def voice(self) -> Voice:
@@ -36,19 +45,22 @@ class PhoneHmm:
         return Voice(self.colour, _PRIOR_FRAMES)
 
     def scores(self, spectra: np.ndarray, voice: Voice | None = None) -> np.ndarray:
-        """float32 [T, pdfs]. The best of each frame is 0."""
+        """float32 [T, pdfs]. The log of the ratio of each likelihood to the mean of its frame's."""
         values = normalized(spectra, voice or self.voice)
         for index, (weights, bias, dilation) in enumerate(self.layers):
             inputs = spliced(np.maximum(values, 0) if index else values, len(weights), dilation)
             values = inputs @ weights.reshape(-1, len(bias)) + bias
-        return values - values.max(axis=1, keepdims=True)
+        values -= values.max(axis=1, keepdims=True)
+        return values - np.log(np.exp(values.clip(-50)).mean(axis=1, keepdims=True))
 
     def save(self, path: StrPath) -> None:
         """The weights are rounded to float16."""
         arrays = {"colour": self.colour}
         for index, layer in enumerate(self.layers):
             arrays |= {f"weights.{index}": layer.weights.astype(np.float16), f"bias.{index}": layer.bias}
-        meta = {"phones": self.phones, "dilations": [layer.dilation for layer in self.layers]}
+        dilations = [layer.dilation for layer in self.layers]
+        meta: dict[str, object] = {"phones": self.phones, "dilations": dilations}
+        meta |= {"acoustic_scale": self.acoustic_scale, "least_fit": self.least_fit}
         save_arrays(path, _KIND, _VERSION, arrays, meta)
 
     @classmethod
@@ -58,7 +70,7 @@ class PhoneHmm:
             Layer(arrays[f"weights.{index}"].astype(np.float32), arrays[f"bias.{index}"], dilation)
             for index, dilation in enumerate(meta["dilations"])
         ]
-        return cls(tuple(meta["phones"]), layers, arrays["colour"])
+        return cls(tuple(meta["phones"]), layers, arrays["colour"], meta["acoustic_scale"], meta["least_fit"])
 
 
 def spliced(values: np.ndarray, taps: int, dilation: int) -> np.ndarray:

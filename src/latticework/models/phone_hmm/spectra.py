@@ -25,7 +25,7 @@ _SHARPNESS, _REACH = (
 
 def _filters() -> np.ndarray:
     mels = np.log1p(np.fft.rfftfreq(_FFT, 1 / SAMPLE_RATE) / 700)
-    corners, step = np.linspace(*np.log1p(np.array([50, 7600]) / 700), BANDS + 2, retstep=True)
+    corners, step = np.linspace(np.log1p(50 / 700), np.log1p(7600 / 700), BANDS + 2, retstep=True)
     return (1 - abs(mels[:, None] - corners[1:-1]) / step).clip(0).astype(np.float32)
 
 

@@ -15,7 +15,7 @@ import functools
 import math
 import os
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -70,7 +70,8 @@ def align(
         options: the fields of `AlignmentOptions`.
     """
     checks.check_arguments(audio, text)
-    source, chosen = as_source(audio, sample_rate), AlignmentOptions(model=model, **options)
+    source = as_source(audio, sample_rate)
+    chosen = AlignmentOptions(model=model or ALIGNMENT_MODEL, **options)
     content = text if isinstance(text, str) else checks.read_alignment_text(text, chosen.encoding)
     name, sound = (
         (source.path.stem, replayable(source)) if isinstance(source, Recording) else ("audio", source)
@@ -160,11 +161,10 @@ class Aligner:
         trust_text: bool = False,
         chunks: Iterable[Emissions] | None = None,
     ) -> Transcript:
-
         def with_model(choice: Candidate) -> Transcript:
             model, is_own = self._model(choice[0]), choice[0] == self.options.model
-            if self._lexicon and not model.phone_aligner:
-                self._refiner.packaged(text)  # so that a lexicon in other phones is refused at once
+            if self._lexicon and not model.phone_aligner:  # one in other phones is refused at once
+                self._refiner.packaged(parse_text(text)[0])
             return align_chunks(
                 name,
                 chunks if is_own and chunks is not None else model.emission_chunks(sound),
@@ -173,7 +173,13 @@ class Aligner:
                 language=choice[1],
                 trust_text=self.options.trust_text or trust_text,
                 second=Second(sound, self._second_model) if is_own and self._second != NO_MODEL else None,
+                refine=refine,
             )
+
+        def refine(rough: Transcript) -> Transcript:
+            """A model of the recording itself is not worth training twice."""
+            is_packaged = self._refiner.packaged(rough.text)
+            return self._refiner.refine([Take(rough, sound)])[0] if is_packaged else rough
 
         given: Any = self.options.model, self.options.language
         return best_heard(candidates(text, given[1]) if self._is_default else [given], with_model)
@@ -234,10 +240,11 @@ def align_chunks(
     language: str | None = None,
     trust_text: bool = False,
     second: Second | None = None,
+    refine: Callable[[Transcript], Transcript] | None = None,
 ) -> Transcript:
     """Align a text with the emissions of consecutive stretches. A bad text is refused before any is read.
 
-    Of a CTC model, its vocabulary is enough.
+    Of a CTC model, its vocabulary is enough. Subtitles are re-timed by the words as `refine` moves them.
     """
     text, subtitles, voices = parse_text(text)
     checks.check_text(text)
@@ -257,16 +264,24 @@ def align_chunks(
     else:
         heard = confusion_network(chunks, alphabet, script, reading.language)
 
+    def transcript(match: Match, drops_asides: bool) -> Transcript:
+        word_spans, gap_spans = time_words(match, script, heard.emissions)
+        words = tuple(_words(match, reading, word_spans, drops_asides))
+        gaps = map(Gap, *gap_spans.T.tolist(), match.gaps["text"])
+        return Transcript(name, heard.emissions.duration, text, words, tuple(gaps), subtitles=subtitles)
+
+    def spans(match: Match) -> np.ndarray:
+        rough = transcript(match, False)
+        words = (refine(rough) if refine and not hmm else rough).words
+        return np.array([(word.start, word.end) for word in words], float)
+
     match = _what_was_spoken(heard, script, reading, second, trust_text, subtitles is not None)
     if subtitles:
-        subtitles, match = retime(subtitles, reading, match, script, heard)
+        subtitles, match = retime(subtitles, reading, match, script, heard, spans)
     match = settle(match, heard, script, trust_text)
     if isinstance(alphabet, Phones):
         match = time_phones(match, script, alphabet, scored)
-    word_spans, gap_spans = time_words(match, script, heard.emissions)
-    words = tuple(_words(match, reading, word_spans, trust_text))
-    gaps = tuple(Gap(*span, said) for span, said in zip(gap_spans.tolist(), match.gaps["text"], strict=True))
-    return Transcript(name, heard.emissions.duration, text, words, gaps, subtitles=subtitles)
+    return transcript(match, trust_text)
 
 
 def _what_was_spoken(

@@ -6,12 +6,13 @@ aligned again by a `PhoneHmm`: a packaged one, or one that is trained on the rec
 
 import functools
 import logging
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib.resources import as_file, files
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -47,9 +48,9 @@ LEAST_TRAINING, MOST_TRAINING = 90, 480
 """The seconds of words that a model of the recordings needs, and that are enough."""
 
 _LONGEST_PASSAGE, _LONGEST_PAUSE = 20.0, 2 * MARGIN / FRAME_RATE  # seconds
-_LONGEST_WORD = 10.0
-_MEMORY = 500  # frames of a speaker's voice that count beside a passage's own
-_WORD_MISFIT, _PASSAGE_MISFIT = 3.0, 2.0  # the mean by which frames may score below their best states
+_SHORTEST_PHONE, _LONGEST_WORD = 0.03, 10.0
+_MEMORY = 200  # frames of a speaker's voice that count beside a passage's own
+_WORD_SLACK = 2.0  # by which one word may fall short of the fit that its passage needs
 _DIGITS = ("", *"012345")
 
 Ways = list[tuple[str, ...]]
@@ -82,17 +83,16 @@ class Refiner:
 
     options: AlignmentOptions
     lexicon: Lexicon | None
+    _extended: dict[str, Pronouncer] = field(default_factory=dict)
 
     def packaged(self, text: str) -> tuple[PhoneHmm, Pronouncer] | None:
         """The model of the text's language, if there is one. This refuses a lexicon in other phones."""
         if not (language := packaged_language(self.options, text)):
             return None
-        return _load(language)[0], self._pronouncers(language)
-
-    @functools.cached_property
-    def _pronouncers(self) -> Callable[[str], Pronouncer]:
-        own = functools.cache(lambda language: _load(language)[1].with_lexicon(self.lexicon))
-        return own if self.lexicon else lambda language: _load(language)[1]
+        model, pronouncer = _load(language)
+        if self.lexicon and language not in self._extended:
+            self._extended[language] = pronouncer.with_lexicon(self.lexicon)
+        return model, self._extended.get(language, pronouncer)
 
     def refine(
         self, takes: Sequence[Take], voice: Voice | None = None, trained: PhoneHmm | None = None
@@ -169,12 +169,16 @@ class Refiner:
             return [each for each in named if each]
 
         forms = forms_in_context(written, language) if language else [()] * len(words)
-        return [
-            ways(word.word, said)
-            if word.status == "aligned" or not any(map(str.isalnum, word.word))
-            else None
-            for word, said in zip(words, forms, strict=True)
+        found = [
+            None if w.start is None else ways(w.word, said) for w, said in zip(words, forms, strict=True)
         ]
+        return [None if _is_squeezed(*pair) else pair[1] for pair in zip(words, found, strict=True)]
+
+
+def _is_squeezed(word: Word, ways: Ways | None) -> bool:
+    """Whether it was not heard, and has no time to be said in. It must then take none from its neighbours."""
+    needed = _SHORTEST_PHONE * min(map(len, ways or [()]))
+    return word.status == "estimated" and (word.end or 0) - (word.start or 0) < needed
 
 
 def _has_phones(take: Take) -> bool:
@@ -219,32 +223,26 @@ def _passages(take: Take, ways: list[Ways | None]) -> Iterator[_Passage]:
     rows = [(gap.start, gap.end, -1) for gap in transcript.gaps] + [(*span, -1) for span in take.barred]
     for index, (word, said) in enumerate(zip(transcript.words, ways, strict=True)):
         if word.start is not None and word.end is not None and said != []:
-            rows.append(
-                (word.start, word.end, index if said and word.end - word.start < _LONGEST_WORD else -1)
-            )
+            is_free = said and word.end - word.start < _LONGEST_WORD
+            rows.append((word.start, word.end, index if is_free else -1))
     if not rows:
         return
     table = np.array(sorted(rows))
     spans, words = table[:, :2], table[:, 2].astype(int)
     pauses, is_fixed = spans[1:, 0] - spans[:-1, 1], words < 0
-    limits = np.select(
-        [is_fixed[:-1], is_fixed[1:]], [spans[:-1, 1], spans[1:, 0]], spans[:-1, 1] + pauses / 2
-    )
+    limits = spans[:-1, 1] + pauses * np.select([is_fixed[:-1], is_fixed[1:]], [0, 1], 0.5)
     limits = np.concatenate([[0], limits, [transcript.duration]]) * FRAME_RATE
     cuts = np.flatnonzero((pauses > _LONGEST_PAUSE) | is_fixed[1:] | is_fixed[:-1]) + 1
     for first, stop in pairwise([0, *cuts.tolist(), len(words)]):
         while first < stop and not is_fixed[first]:
             fitting = int(np.searchsorted(spans[first:stop, 1], spans[first, 0] + _LONGEST_PASSAGE))
-            middle = first + fitting // 2
-            cut = (
-                stop
-                if first + fitting == stop
-                else middle + 1 + int(pauses[middle : first + fitting].argmax())
-            )
-            start = max(spans[first, 0] * FRAME_RATE - MARGIN, limits[first])
-            end = min(spans[cut - 1, 1] * FRAME_RATE + MARGIN, limits[cut])
-            if round(start) < round(end):
-                yield _Passage(words[first:cut].tolist(), spans[first:cut], round(start), round(end))
+            middle, cut = first + fitting // 2, first + fitting
+            if cut < stop:
+                cut = middle + 1 + int(pauses[middle:cut].argmax())
+            start = math.ceil(max(spans[first, 0] * FRAME_RATE - MARGIN, limits[first]))
+            end = math.floor(min(spans[cut - 1, 1] * FRAME_RATE + MARGIN, limits[cut]))
+            if start < end:
+                yield _Passage(words[first:cut].tolist(), spans[first:cut], start, end)
             first = cut
 
 
@@ -261,7 +259,8 @@ def _refined(
     take: Take, ways: list[Ways | None], model: PhoneHmm, voice: Voice | None, has_phones: bool
 ) -> Transcript:
     """Each speaker's earlier passages tell more of their voice."""
-    words, voices = take.transcript.words, {}
+    words = take.transcript.words
+    voices: dict[str | None, Voice] = {}
     spans = np.array([(word.start, word.end) for word in words], float).reshape(-1, 2)
     old, phones = spans.copy(), {}
     for passage, spectra in _with_spectra([*_passages(take, ways)], take.sound):
@@ -270,29 +269,39 @@ def _refined(
         known = known._replace(frames=min(known.frames, _MEMORY))
         voices[speaker] = Voice.pooled([known, Voice.of(spectra)])
         scores, numbered = model.scores(spectra, known), _numbered(passage, ways, model.phones)
-        spans[passage.words], found = _align(passage, spectra, scores, numbered)
+        spans[passage.words], found = _align(passage, spectra, scores, model, numbered)
         for index, (way, times) in zip(passage.words, found, strict=True):
             names = (ways[index] or [])[way]
             phones[index] = [Phone(name, *span) for name, span in zip(names, times.tolist(), strict=True)]
 
-    timed = np.flatnonzero(~np.isnan(old[:, 0]))
-    _make_way(spans, old, timed, [ways[index] == [] for index in timed], phones)
-    spans[timed] = in_order(spans[timed], take.transcript.duration)
-    moved = [*words]
-    for index, (start, end) in zip(timed.tolist(), spans[timed].tolist(), strict=True):
-        moved[index] = replace(words[index], start=start, end=end)
+    _make_way(spans, old, ways, [*phones])
+    moved = _retimed(take.transcript, spans)
     if has_phones:
-        moved = [with_phones(word, phones.get(index, [])) for index, word in enumerate(moved)]
-    return replace(take.transcript, words=tuple(moved))
+        said = (with_phones(word, phones.get(index, [])) for index, word in enumerate(moved.words))
+        return replace(moved, words=tuple(said))
+    return moved
+
+
+def _retimed(transcript: Transcript, spans: np.ndarray) -> Transcript:
+    """With the words at `spans` [W, 2]. A mark takes a moment, for which the next word or gap gives way."""
+    items: list[Any] = [*transcript.words, *transcript.gaps]
+    spans = np.vstack([spans, *((gap.start, gap.end) for gap in transcript.gaps)])
+    turns = sorted(np.flatnonzero(~np.isnan(spans[:, 0])).tolist(), key=lambda index: items[index].start)
+    for index, (start, end) in zip(turns, in_order(spans[turns], transcript.duration).tolist(), strict=True):
+        items[index] = replace(items[index], start=start, end=end)
+    count = len(transcript.words)
+    return replace(transcript, words=tuple(items[:count]), gaps=tuple(items[count:]))
 
 
 def _align(
-    passage: _Passage, spectra: np.ndarray, scores: np.ndarray, words: list[list[list[int]]]
+    passage: _Passage, spectra: np.ndarray, scores: np.ndarray, model: PhoneHmm, words: list[list[list[int]]]
 ) -> tuple[np.ndarray, list[tuple[int, np.ndarray]]]:
     """The spans [W, 2] of the words, and for each its way and the spans of its phones, in seconds."""
-    path = place(scores, words, passage.rough)
+    path = place(model.acoustic_scale * scores, words, passage.rough)
     if path is None:  # too few frames for so many phones
-        even = [np.linspace(*span, len(ways[0]) + 1) for ways, span in zip(words, passage.spans, strict=True)]
+        even = [
+            np.linspace(a, b, len(ways[0]) + 1) for ways, (a, b) in zip(words, passage.spans, strict=True)
+        ]
         return passage.spans, [(0, np.column_stack([each[:-1], each[1:]])) for each in even]
     said = [ways[each.way] for ways, each in zip(words, path, strict=True)]
     frames = snapped(spans_of(path), spectra)
@@ -300,10 +309,11 @@ def _align(
     spans = np.array([(each[0, 0], each[-1, 1]) for each in of_words])
 
     pdfs = pdfs_of(spans_of(path), np.concatenate(said), len(scores))
-    losses = np.append(0, -scores[np.arange(len(scores)), pdfs].cumsum())
+    sums = np.append(0, scores[np.arange(len(scores)), pdfs].cumsum())
     bounds = np.rint([each.edges[[0, -1]] for each in path]).astype(int)
-    lost, lengths = np.diff(losses[bounds])[:, 0], np.diff(bounds)[:, 0]
-    misfits = (lost > _WORD_MISFIT * lengths) | (lost.sum() > _PASSAGE_MISFIT * lengths.sum())
+    fits, lengths = np.diff(sums[bounds])[:, 0], np.diff(bounds)[:, 0]
+    margins = fits - model.least_fit * lengths
+    misfits = (margins < -_WORD_SLACK * lengths) | (margins.sum() < 0)
     # A word that fits badly keeps the network's edges, and so does a neighbour that shares one.
     keeps = np.column_stack([misfits, misfits])
     touching = np.maximum(spans[:-1, 1], passage.spans[:-1, 1]) >= np.minimum(
@@ -316,22 +326,20 @@ def _align(
     return spans, [(each.way, times) for each, times in zip(path, of_words, strict=True)]
 
 
-def _make_way(
-    spans: np.ndarray, old: np.ndarray, timed: np.ndarray, is_mark: list[bool], moved: dict
-) -> None:
-    """Let each mark follow the word that it clung to, and keep words that moved out of those that did not."""
-    words = timed[~np.array(is_mark, bool)]
-    is_fixed = np.array([index not in moved for index in words], bool)
-    fixed = np.where(is_fixed[:, None], old[words], [np.inf, 0])
+def _make_way(spans: np.ndarray, old: np.ndarray, ways: list[Ways | None], moved: list[int]) -> None:
+    """Keep the words that moved out of those that did not, and let each mark follow the edge it clung to."""
+    is_timed, is_mark = ~np.isnan(old[:, 0]), np.array([each == [] for each in ways], bool)
+    words = np.flatnonzero(is_timed & ~is_mark)
+    is_moved = np.isin(words, moved)
+    fixed = np.where(is_moved[:, None], [np.inf, 0], old[words])
     earliest, latest = np.maximum.accumulate(fixed[:, 1]), np.minimum.accumulate(fixed[::-1, 0])[::-1]
-    spans[words[~is_fixed]] = spans[words].clip(earliest[:, None], latest[:, None])[~is_fixed]
-    for mark in timed[is_mark] if len(words) else ():
-        after = int(np.searchsorted(words, mark))
-        sides = [
-            (words[max(after - 1, 0)], int(after > 0)),
-            (words[min(after, len(words) - 1)], int(after == len(words))),
-        ]
-        spans[mark] = spans[min(sides, key=lambda side: abs(old[side] - old[mark].mean()))]
+    spans[words[is_moved]] = spans[words].clip(earliest[:, None], latest[:, None])[is_moved]
+    edges = old[words].ravel()
+    for mark in np.flatnonzero(is_timed & is_mark) if len(words) else ():
+        after = 2 * np.searchsorted(words, mark)
+        beside = np.clip([after - 1, after], 0, len(edges) - 1)
+        nearer = beside[abs(edges[beside] - old[mark].mean()).argmin()]
+        spans[mark] = spans[words[nearer // 2], nearer % 2]
 
 
 def with_phones(word: Word, phones: list[Phone]) -> Word:

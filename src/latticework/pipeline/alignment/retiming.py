@@ -6,6 +6,7 @@ Only a cue that the map leaves beside its speech is moved by itself.
 """
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,7 +18,6 @@ from latticework.pipeline.alignment.evidence import has_time, is_clear, settle, 
 from latticework.pipeline.alignment.matching import SURE, Match, Stretches, bounds, unheard_words
 from latticework.pipeline.alignment.reading import Reading
 from latticework.pipeline.alignment.spelling import Script
-from latticework.pipeline.alignment.word_timing import time_words
 from latticework.transcript import Subtitles
 
 _FRAME_RATES = [(24, 23.976), (25, 24), (25, 23.976), (29.97, 25), (30, 25), (30, 24)]
@@ -43,14 +43,21 @@ class Speech(NamedTuple):
 
 
 def retime(
-    subtitles: Subtitles, reading: Reading, match: Match, script: Script, heard: ConfusionNetwork
+    subtitles: Subtitles,
+    reading: Reading,
+    match: Match,
+    script: Script,
+    heard: ConfusionNetwork,
+    time: Callable[[Match], np.ndarray],
 ) -> tuple[Subtitles, Match]:
-    """The same cues with their new times, and the match with the words of drowned cues placed by those."""
+    """The same cues with their new times, and the match with the words of drowned cues placed by those.
+
+    `time` gives the spans [W, 2] of a match's words, NaN for the unspoken ones.
+    """
     edges = np.searchsorted([token.start for token in reading.tokens], subtitles.spans())
     cue_of = np.repeat(np.arange(len(edges)), np.diff(edges)[:, 0])
     spoken = settle(match, heard, script, trust_text=False)
-    spans, _ = time_words(spoken, script, heard.emissions)
-    speech = _speech(subtitles, cue_of, spans, spoken.words["confidence"], script.least)
+    speech = _speech(subtitles, cue_of, time(spoken), spoken.words["confidence"], script.least)
     new = old = np.array([(cue.start, cue.end) for cue in subtitles.cues])
     if speech.weights.any():
         new = _mapped(old, speech)
@@ -60,7 +67,7 @@ def retime(
         new[:, 1] = np.maximum(new[:, 1], new[:, 0] + np.minimum(np.diff(old)[:, 0], MIN_CUE_SECONDS / 2))
     times = zip(subtitles.cues, new.round(3).tolist(), strict=True)
     cues = tuple(replace(cue, start=start, end=end) for cue, (start, end) in times)
-    shown = Stretches(*edges.T, new.clip(0, heard.emissions.duration))
+    shown = Stretches(edges[:, 0], edges[:, 1], new.clip(0, heard.emissions.duration))
     return replace(subtitles, cues=cues), _within_cues(match, shown, script, heard)
 
 
@@ -79,7 +86,7 @@ def _within_cues(match: Match, cues: Stretches, script: Script, heard: Confusion
         words[own[~is_near]] = unheard_words(1)
         words["forced"][own] = True
         if len(own) and not is_near.any():
-            words["spikes"][own] = share(np.linspace(*span, 100 * len(own)), script.least[own])
+            words["spikes"][own] = share(np.linspace(span[0], span[1], 100 * len(own)), script.least[own])
     return replace(match, words=words)
 
 

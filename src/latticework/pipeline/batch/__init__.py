@@ -9,10 +9,11 @@ if TYPE_CHECKING:
 
 
 class Group(NamedTuple):
-    """Utterances that share something, which is prepared once from these recordings."""
+    """Utterances that share something, which is prepared once from these recordings, and their texts."""
 
     name: str
     recordings: Sequence["Recording"]
+    texts: Sequence[str] = ()
 
 
 class Product(NamedTuple):

@@ -13,6 +13,7 @@ from latticework.pipeline.batch.jobs import AlignmentJob, ModelJob, Transcriptio
 from latticework.pipeline.batch.runner import Outcome, run_corpus
 from latticework.pipeline.options import AlignmentOptions, Options
 from latticework.pipeline.transcription.options import TranscriptionOptions
+from latticework.train.textgrids import with_textgrids
 
 
 @dataclass
@@ -78,6 +79,7 @@ def _run(
     cues = CueLimits(**{each.name: given.pop(each.name, each.default) for each in fields(CueLimits)})
     options, summary = kind(**given), RunSummary()
     utterances = read_corpus(corpus, encoding=options.encoding)
+    utterances = with_textgrids(utterances) if job is AlignmentJob else utterances
     rules = options.protected(corpus, *files_of(utterances, texts=job is AlignmentJob))
     format, outputs = resolve_output(f"{Path(output)}/", format, "json", overwrite=overwrite, **rules)
     for outcome in run_corpus(job(options, format, cues), utterances, outputs, scheduler):

@@ -88,7 +88,7 @@ class Task:
         for recording in group.recordings if self.fingerprint else ():
             with suppress(FileError):
                 digests.append(_digest_audio(recording))
-        return Shared(digest_values(digests))
+        return Shared(digest_values(digests, *group.texts))
 
     def prepare(self, group: Group) -> Shared:
         digest = self.digest(group).digest
