@@ -40,7 +40,8 @@ def g2p(
     known = Lexicon.load(lexicon, encoding) if lexicon else english_lexicon()
     pronouncer = replace(Pronouncer.of(known), least_examples=1)
     is_list = len(text.split()) == sum(bool(line.strip()) for line in text.split("\n"))  # and not prose
-    if not (wanted := dict.fromkeys(text.split() if is_list else pronouncer.words(text))):
+    given = [each.strip('",;') for each in text.split()] if is_list else pronouncer.words(text)
+    if not (wanted := dict.fromkeys(filter(None, given))):
         raise FileError(words[0], "it holds no words") if is_file else LatticeworkError("those are no words")
     found = {
         word: pronouncer.pronounce(word) for word in wanted if not (missing and pronouncer.is_word(word))
