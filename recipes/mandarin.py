@@ -14,17 +14,21 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from pypinyin.constants import PHRASES_DICT, PINYIN_DICT
 
 import latticework as lw
 from latticework.io.lexicon import Lexicon, Pronunciation
 from latticework.models.gmm_hmm.folder import save_hmm
+from latticework.models.gmm_hmm.gmm import Gmm
 from latticework.models.gmm_hmm.model import HmmModel
 from latticework.phones.g2p import syllable
+from latticework.phones.phone_set import FIRST_SPEECH_PDF, STATES
 from latticework.phones.pronouncer import IN_PHRASE, Pronouncer
 from latticework.text import is_han
 from latticework.text.chinese import converter
 
+GARBAGE = 400  # Gaussians
 RARE = 0.01  # the probability of a reading that is not a character's usual one
 USUAL = {"长": "cháng", "得": "de", "谁": "shéi"}  # outside the listed phrases
 # Readings of everyday speech, and of Taiwan, that no listed phrase has.
@@ -64,10 +68,30 @@ def lexicon_for(model: HmmModel) -> Lexicon:
     return Lexicon({word: ways for word, ways in known.items() if ways})
 
 
+def with_garbage(gmm: Gmm) -> Gmm:
+    """The corpus has next to no unknown words to teach `spn`. A sample of all speech stands in for them."""
+    speech = np.flatnonzero(gmm.pdfs >= FIRST_SPEECH_PDF)
+    sample = np.random.default_rng(0).choice(speech, GARBAGE, replace=False)
+    silence = np.flatnonzero(gmm.pdfs < STATES)
+    rows = np.concatenate([silence, np.tile(sample, STATES), speech])
+    weights = np.concatenate(
+        [gmm.weights[silence], np.full(STATES * GARBAGE, 1 / GARBAGE), gmm.weights[speech]]
+    )
+    sizes = np.diff(gmm.first)
+    sizes[STATES:FIRST_SPEECH_PDF] = GARBAGE
+    first = np.append(0, sizes.cumsum()).astype(gmm.first.dtype)
+    return Gmm(first, weights.astype(gmm.weights.dtype), gmm.means[rows], gmm.variances[rows])
+
+
 def package(model: HmmModel, output: Path) -> None:
     pronouncer = Pronouncer(lexicon_for(model), model.phones, spells=False)
     output.mkdir(parents=True, exist_ok=True)
-    save_hmm(replace(model, make_pronouncer=lambda: pronouncer, is_levelled=True), None, output)
+    gmm = with_garbage(model.gmm)
+    save_hmm(
+        replace(model, gmm=gmm, unadapted=gmm, make_pronouncer=lambda: pronouncer, is_levelled=True),
+        None,
+        output,
+    )
 
 
 if __name__ == "__main__":

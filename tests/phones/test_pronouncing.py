@@ -64,7 +64,7 @@ def test_digits_are_phones_in_a_corpus_of_numbers():
 def test_chinese_gets_initials_and_toned_finals():
     pronouncer = for_texts("我去银行。", "行走 OK")
     assert pronouncer.words("我去银行。OK") == ["我", "去", "银", "行", "OK"]
-    assert said(pronouncer, "去") == ["q v4"]
+    assert said(pronouncer, "去") == ["q u4"]
     assert sorted(said(pronouncer, "行")) == ["h ang2", "x ing2"]
     assert said(pronouncer, "熊") == ["x iong2"]
     assert said(pronouncer, "爱") == ["ai4"]

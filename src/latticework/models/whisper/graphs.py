@@ -26,8 +26,10 @@ def encoder(graph: "Builder", config: dict[str, Any]) -> list["Value"]:
     x = graph.op("Gather", x, graph.feed("frames", 1, np.int64))
     for number in graph.each_block(config["encoder_layers"]):
         name = f"model.encoder.layers.{number}.self_attn"
-        parts = _heads(layer_norm(x, f"{name}_layer_norm"), name, "qkv", config["encoder_attention_heads"])
-        x += _attend(*parts, counts, name)[0]
+        queries, keys, values = _heads(
+            layer_norm(x, f"{name}_layer_norm"), name, "qkv", config["encoder_attention_heads"]
+        )
+        x += _attend(queries, keys, values, counts, name)[0]
         x += _feed_forward(x, f"model.encoder.layers.{number}")
     x = layer_norm(x, "model.encoder.layer_norm")
     names = [f"model.decoder.layers.{number}.encoder_attn" for number in range(config["decoder_layers"])]
@@ -76,7 +78,9 @@ def _heads(x: "Value", name: str, parts: str, heads: int) -> list["Value"]:
     """The queries, keys or values [heads, T, size], from one product."""
     weights, biases = zip(*(x.graph.layer(f"{name}.{part}_proj") for part in parts), strict=True)
     size = len(biases[0]) // heads
-    scales = np.repeat(np.float32([size**-0.5 if part == "q" else 1 for part in parts]), heads * size)
+    scales = np.repeat(
+        np.array([size**-0.5 if part == "q" else 1 for part in parts], np.float32), heads * size
+    )
     y = product(x, np.vstack(weights) * scales[:, None], np.hstack(biases) * scales, floor=NO_FLOOR)
     y = y.reshape(0, -1, size).transpose(1, 0, 2)
     return x.graph.ops(len(parts), "Split", y, num_outputs=len(parts)) if len(parts) > 1 else [y]

@@ -18,15 +18,16 @@ from latticework.text import chinese, is_han, word_spans
 from latticework.text.tags import code_of
 from latticework.transcript import FrameWord
 
-# Whisper goes on in the style of the text before. Without one it seldom punctuates Chinese.
-_BEFORE = {
-    False: "以下是普通话的句子，请听。",
-    True: "以下是國語的句子，請聽。",
-}  # by whether it is Traditional
+# Whisper goes on in the style of the text before. Without one it seldom punctuates Chinese, and has
+# digits for numbers that were said as words.
+_SIMPLIFIED, _TRADITIONAL = "以下是普通话的句子，一共一百二十五句。", "以下是台灣的句子，一共一百二十五句。"
 _NO_SPEECH = 0.6  # as in Radford et al., section 4.5
-_UNCLEAR = 0.4  # of the same probability; few noises get less
+_UNCLEAR = 0.25  # of the same probability; noises get more
+_HOPELESS = 0.1  # the chance of the language below which nothing is written
+_NO_SCORES = "{} writes whole texts, and has no scores for frames; use it with `transcribe`"
 _CROWD, _FASTEST = 6, 2  # so many characters or tokens in a row, with fewer frames for each, were not said
-_SYLLABLE = 8  # frames
+_QUARTILES = np.array([0.25, 0.75])  # of its attention: a token begins at the first
+_SYLLABLE = 8  # frames after the second by which it has ended
 
 
 class Whisper(AcousticModel):
@@ -45,12 +46,10 @@ class Whisper(AcousticModel):
 
     @property
     def vocabulary(self) -> NoReturn:  # type: ignore[override]
-        raise OptionsError(
-            f"{self.name} writes whole texts, and has no scores for frames; use it with `transcribe`"
-        )
+        raise OptionsError(_NO_SCORES.format(self.name))
 
     def score(self, clips: Sequence[np.ndarray]) -> NoReturn:
-        self.vocabulary  # noqa: B018 (it raises)
+        raise OptionsError(_NO_SCORES.format(self.name))
 
     def score_window(self, window: Window) -> Scored:
         return window, np.empty((0, 0), np.float32)
@@ -63,24 +62,24 @@ class Whisper(AcousticModel):
         network, listening = self._network, Listening(self._network, clip)
         language = language or max(listening.languages, key=listening.languages.__getitem__)
         code, prompt = code_of(language), network.prompt(code_of(language))
-        if listening.no_speech > _NO_SPEECH:
+        # It may take a language for its neighbour, and still know that it hears speech.
+        chance = max(
+            listening.languages[code] * (1 - listening.no_speech), 1 - listening.no_speech / _UNCLEAR
+        )
+        if chance < _HOPELESS or listening.no_speech > _NO_SPEECH:
             return Written([], language, 0.0)
         if code == "zh":
-            before = network.encode(_BEFORE[chinese.wants_traditional(language)])
+            before = network.encode(_TRADITIONAL if chinese.wants_traditional(language) else _SIMPLIFIED)
             prompt = [network.mark("startofprev"), *before, *prompt]
         draft = best_draft(network, listening, prompt)
         characters = list(self._characters(draft)) if draft.tokens else []
         text = "".join(each.word for each in characters)
         if code == "zh":
             text = chinese.as_written(text, language)
-        # It may take a language for its neighbour, and still know that it hears speech.
-        chance = max(
-            listening.languages[code] * (1 - listening.no_speech), 1 - listening.no_speech / _UNCLEAR
-        )
         return Written(_words(text, characters), language, chance)
 
     def _characters(self, draft: Draft) -> Iterator[FrameWord]:
-        """Each with the frame that its token attends to most, and its share of the token's probability."""
+        """Each with its share of the frames that its token attends to, and of the token's probability."""
         attention, first = np.array(draft.attention), 0
         edges, pieces = token_edges(attention), []
         for stop in range(1, len(draft.tokens) + 1):
@@ -93,11 +92,14 @@ class Whisper(AcousticModel):
         for index, (piece, first, stop) in enumerate(pieces):
             if not is_tight[max(index + 1 - _CROWD, 0) : index + 1].any():
                 start, end = starts[index : index + 2].tolist()
-                peak = start + int(attention[first, start:end].argmax() if start < end else 0)
-                step = min((end - peak) // len(piece), _SYLLABLE) if is_han(piece) else 0
+                sums = attention[first, start : end + 1].cumsum()
+                early, late = (start + sums.searchsorted(sums.max(initial=0) * _QUARTILES)).tolist()
+                frames = np.linspace(early, max(min(end, late + _SYLLABLE), early), len(piece) + 1).astype(
+                    int
+                )
                 chance = float(np.exp(sum(draft.scores[first:stop]) / max(len(piece.strip()), 1)))
-                for frame, character in zip(itertools.count(peak, step), piece):
-                    yield FrameWord(character, frame, frame + 1, chance)
+                for character, span in zip(piece, itertools.pairwise(frames.tolist()), strict=True):
+                    yield FrameWord(character, *span, chance)
 
     def score_texts(self, clip: np.ndarray, texts: Sequence[str]) -> np.ndarray:
         """The log-probability of each text given a clip of mono samples. The likeliest text comes first.

@@ -53,7 +53,7 @@ class Network:
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise FileError(folder, f"it lacks Whisper's config.json or {_TOKENIZER} ({error})") from error
         tokens = spoken if self._is_multilingual else spoken[:1]
-        self.languages = {self.tokenizer.id_to_token(token).strip("<|>"): token for token in tokens}
+        self.languages = {str(self.tokenizer.id_to_token(token)).strip("<|>"): token for token in tokens}
 
         kind, _, index = (device or "cuda").partition(":")
         self.on_gpu = kind == "cuda" and runtime.has_cuda()
@@ -73,7 +73,9 @@ class Network:
 
     def mark(self, name: str) -> int:
         """The special token of this name."""
-        return int(self.tokenizer.token_to_id(f"<|{name}|>"))
+        if (token := self.tokenizer.token_to_id(f"<|{name}|>")) is None:
+            raise KeyError(name)
+        return token
 
     def encode(self, text: str) -> list[int]:
         return self.tokenizer.encode(text, add_special_tokens=False).ids

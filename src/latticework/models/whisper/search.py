@@ -28,7 +28,7 @@ def best_draft(network: Network, listening: Listening, prompt: list[int]) -> Dra
     live, visible, finished = [Draft()], visible[-1:], list[Draft]()
     for _ in range(network.config["max_target_positions"] - len(prompt) - 1):
         scores[:, banned] = -np.inf
-        totals = (scores[:, : end + 1] + np.float32([[each.score] for each in live])).ravel()
+        totals = (scores[:, : end + 1] + np.array([[each.score] for each in live], np.float32)).ravel()
         best = np.argpartition(totals, -_BEAM)[-_BEAM:]
         least = max([totals[best].max(), *(each.score for each in finished)]) - _HOPELESS
         longer, parents = [], []
@@ -39,7 +39,7 @@ def best_draft(network: Network, listening: Listening, prompt: list[int]) -> Dra
                 finished.append(draft)
                 continue
             if repeated := _repeated(draft.tokens):
-                finished.append(Draft(draft.score, *(each[:-repeated] for each in draft[1:])))  # type: ignore[arg-type]
+                finished.append(Draft(draft.score, *(each[:-repeated] for each in draft[1:])))
                 continue
             steps = (*draft.scores, float(scores[row, token])), (*draft.attention, attention[row])
             longer.append(Draft(draft.score, (*draft.tokens, token), *steps))

@@ -17,7 +17,7 @@ from latticework.models.protocol import AcousticModel
 from latticework.pipeline import ALIGNMENT_MODEL, TRANSCRIPTION_MODEL
 from latticework.text import is_han, is_unspaced
 from latticework.text.chinese import is_chinese
-from latticework.text.tags import code_of
+from latticework.text.tags import check_tag, code_of
 from latticework.transcript import Transcript
 
 MANDARIN = str(Path(models.__file__).parent / "packaged" / "mandarin")
@@ -42,6 +42,7 @@ def mandarin() -> AcousticModel:
 def candidates(text: str, language: str | None) -> list[Candidate]:
     """The likeliest first."""
     if language:
+        check_tag(language)
         return [(_MODELS.get(code_of(language), ALIGNMENT_MODEL), language)]
     if not is_unspaced(text):
         return [(ALIGNMENT_MODEL, None)]

@@ -19,10 +19,14 @@ _MARGIN = 30  # frames beyond a passage that it may reach into; twice as many pa
 _LAG = 1
 # A word's confidence falls from 1 to 0 as the free phones beat it by these log-likelihoods a frame.
 _SURE, _HOPELESS = 3.0, 20.0
+_MOST_STRAYS, _STRAY_SECONDS = 2, 0.15  # words, and the least time for each
+_LONGEST_STEP = 80  # frames from the start of a word to that of the next, in one breath
+_NOISY = 0.75  # of the gain of the rest of the clause
 
 
 def time_phones(match: Match, script: Script, phones: Phones, sound: Scored) -> Match:
     """The match with phones, with exact times, and with confidences from how well each word fits."""
+    match = _without_strays(match, script, sound)
     timed = match.words.copy()
     found: dict[int, list[Phone]] = {}
     for words, start, end in _passages(match, script, sound):
@@ -41,6 +45,26 @@ def time_phones(match: Match, script: Script, phones: Phones, sound: Scored) -> 
         for word in np.array(words)[script.spelled[words] & (timed["confidence"][words] < SURE)]:
             timed["heard"][word] = timed["heard"][word] or sound.free_text(timed["spikes"][word], phones)
     return replace(match, words=timed, phones=found)
+
+
+def _without_strays(match: Match, script: Script, sound: Scored) -> Match:
+    """The first word of a clause can fit a noise before it better than its own sound. It is moved back.
+
+    Phones beat silence by far less in a noise than in speech, which tells such a word from a hesitation.
+    """
+    timed, words = np.flatnonzero(match.is_timed), match.words.copy()
+    starts, ends = sound.frames(words["spikes"][timed]).T
+    sums = np.append(0, np.cumsum(sound.gains))
+    gains = (sums[ends] - sums[starts]) / np.maximum(ends - starts, 1)
+    edges = [0, *(np.flatnonzero(script.breaks[timed[:-1]]) + 1).tolist(), len(timed)]
+    for first, stop in pairwise(edges):
+        for body in range(min(first + _MOST_STRAYS, stop - 1), first, -1):
+            is_apart = starts[body] - starts[body - 1] > _LONGEST_STEP
+            if is_apart and gains[first:body].mean() < _NOISY * np.median(gains[body:stop]):
+                joint = words["spikes"][timed[body], 0]
+                words["spikes"][timed[first:body]] = joint - _STRAY_SECONDS * (body - first), joint
+                break
+    return replace(match, words=words)
 
 
 def _passages(match: Match, script: Script, sound: Scored) -> Iterator[tuple[list[int], int, int]]:

@@ -18,7 +18,7 @@ from latticework.graph.grammar import ngram_grammar
 from latticework.graph.hmm import hmm_graph
 from latticework.lm.ngram import NGramLM
 from latticework.models.gmm_hmm.model import HmmModel
-from latticework.models.gmm_hmm.phone_loop import PhoneLoop, PhonePath
+from latticework.models.gmm_hmm.phone_loop import PhoneLoop
 from latticework.models.gmm_hmm.projection import SpeakerTransform
 from latticework.models.protocol import join_emissions
 from latticework.phones.phone_set import NOISE, SILENCE, STATES
@@ -38,8 +38,8 @@ _PAUSE = (Variant((SILENCE,)),)  # what a punctuation mark says
 _ANY_SOUND_COST = 11.0  # in log-likelihood, for each frame
 _LONGEST_PHONE = 50  # frames; a longer sound is not speech
 _PHONES_PER_LETTER = 0.6
-_NOISE_SHARE, _NOISE_BONUS = 0.55, np.float32(5)  # which silence gains there, so that no word is drawn to it
 _BEAM = 16
+_SYLLABLE_WEIGHT = 1.4  # of the text, where words are so short that skipping one costs little
 _AROUND = 25  # frames on each side of a token over which contrast is averaged
 
 
@@ -100,7 +100,7 @@ class Phones(Alphabet):
 
 def with_readings(reading: Reading, pronouncer: Pronouncer) -> Reading:
     """A Chinese character's reading in its phrase becomes its spoken form."""
-    if not pronouncer.is_word(IN_PHRASE + "yi1"):
+    if not pronouncer.has_phrases:
         return reading
     characters = [next(filter(is_han, token.text), " ") for token in reading.tokens]
     edges = [0, *(np.flatnonzero(reading.breaks) + 1).tolist()]
@@ -145,6 +145,7 @@ class Scored(NamedTuple):
     Attributes:
         emissions: without `log_probs`.
         free_scores: [T], along the best free string of phones.
+        gains: [T], by how much those beat silence.
         free_phones: [2, N], the family and the first frame of each of those.
         offsets: the first frame of each chunk, and then T.
         chunks: for each, what makes its features.
@@ -152,6 +153,7 @@ class Scored(NamedTuple):
 
     emissions: Emissions
     free_scores: np.ndarray
+    gains: np.ndarray
     free_phones: np.ndarray
     offsets: list[int]
     chunks: list[Callable[[], np.ndarray]]
@@ -174,10 +176,10 @@ class Scored(NamedTuple):
 def recognize(chunks: Iterable[Emissions], script: Script, phones: Phones) -> tuple[ConfusionNetwork, Scored]:
     """Take in a `listener`'s emissions for consecutive stretches, at least one. Their scores are changed."""
     stream, loop = _decoder(script, phones).stream(), PhoneLoop(phones.model)
-    past, features, free, offsets = [], [], [], [0]
+    past, features, free, gains, offsets = [], [], [], [], [0]
     for chunk in cast(Iterable[VoicedEmissions], chunks):
         path, contrast = loop.best_path(chunk.log_probs), _contrast(chunk.log_probs)
-        chunk.log_probs[:, :STATES] += _NOISE_BONUS * _is_noise(chunk.log_probs, path)[:, None]
+        gains.append(path.scores - chunk.log_probs[:, :STATES].max(axis=1))
         chunk.log_probs[:, NOISE * STATES : (NOISE + 1) * STATES] = path.scores[:, None] - _ANY_SOUND_COST
         stream.advance(chunk.log_probs)
         past.append(chunk.without_scores())
@@ -187,25 +189,20 @@ def recognize(chunks: Iterable[Emissions], script: Script, phones: Phones) -> tu
         )
         offsets.append(offsets[-1] + len(path.scores))
     scores, contrasts, families, starts_of_phones = map(np.concatenate, zip(*free, strict=True))
-    sound = Scored(join_emissions(past), scores, np.stack([families, starts_of_phones]), offsets, features)
+    sound = Scored(
+        join_emissions(past),
+        scores,
+        np.concatenate(gains),
+        np.stack([families, starts_of_phones]),
+        offsets,
+        features,
+    )
     found = _tokens(stream.finish().words, families.tolist(), [*starts_of_phones.tolist(), offsets[-1]])
     tokens, starts, ends = np.array([*found], int).reshape(-1, 3).T
     is_speech = np.repeat(families > NOISE, np.diff(starts_of_phones, append=len(scores)))
     certainty = _certainty(contrasts / _clear_contrast(phones.model), is_speech, starts, ends)
     spikes = Spikes(starts, ends - starts, tokens[:, None], np.zeros((len(tokens), 1), "f"), certainty)
     return as_slots(spikes, sound.emissions, Tokens.of(phones)), sound
-
-
-def _is_noise(scores: np.ndarray, path: PhonePath) -> np.ndarray:
-    """bool [T]. Phones beat silence by far less in a noise than in the speech of the same stretch."""
-    is_speech = path.families > NOISE
-    if not is_speech.any():
-        return is_speech
-    gains, frames = (path.scores - scores[:, :STATES].max(axis=1)) * is_speech, np.arange(len(scores))
-    edges = np.stack([frames - 2 * _AROUND, frames + 2 * _AROUND]).clip(0, len(scores))
-    total, count = (np.diff(np.append(0, np.cumsum(each))[edges], axis=0)[0] for each in (gains, is_speech))
-    means = total / np.maximum(count, 1)
-    return is_speech & (means < _NOISE_SHARE * np.quantile(means[is_speech], 0.75))
 
 
 def _contrast(scores: np.ndarray) -> np.ndarray:
@@ -241,7 +238,8 @@ def _decoder(script: Script, phones: Phones) -> GraphDecoder:
     lm = NGramLM.train([*lines, f"{_ANY_SOUND} {_ANY_SOUND}"], order=3)
     pronunciations = {str(token): variants for token, variants in phones.variants.items()}
     graph = hmm_graph(phones.model, ngram_grammar(lm), pronunciations)
-    return GraphDecoder(graph, beam=_BEAM, lattice_beam=0)
+    weight = _SYLLABLE_WEIGHT if "Chinese" in phones.scripts else 1.0
+    return GraphDecoder(graph, beam=_BEAM * weight, lm_weight=weight, lattice_beam=0)
 
 
 def _tokens(

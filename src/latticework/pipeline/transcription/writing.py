@@ -21,7 +21,7 @@ from latticework.text import is_unspaced, join_words
 from latticework.text.tags import code_of
 from latticework.transcript import LOUDNESS_RATE, Emissions, Transcript, Word
 
-_SURE, _DOUBTFUL = 0.5, 0.1  # that the language is spoken
+_SURE = 0.5  # that the language is spoken
 _CONFIDENT = 0.6  # the words' mean confidence that makes up for a doubtful language
 _AROUND, _SHORTEST = 0.2, 0.6  # seconds: beside a word, and of sound that may be a skipped phrase
 _ABOVE_FLOOR = 15  # dB
@@ -65,7 +65,7 @@ def _heard(
         return [], None
     found, language, chance = model.writer.write(clip, language)
     is_confident = bool(found) and np.mean([word.confidence for word in found]) > _CONFIDENT
-    if not found or chance < (_DOUBTFUL if is_confident and not is_skipped else _SURE):
+    if not found or (chance < _SURE and (is_skipped or not is_confident)):
         return [], None
     levels = loudness(clip, rate)
     words = timed_words(found, Emissions(np.empty((0, 0)), levels, len(clip), model.stride, rate))
@@ -77,7 +77,7 @@ def _heard(
         *(time for word in words for time in (word.start, word.end)),
         len(clip) / rate + _AROUND,
     ]
-    for start, end in np.reshape(edges, (-1, 2)) + np.array([_AROUND, -_AROUND]):
+    for start, end in np.array(edges).reshape(-1, 2) + np.array([_AROUND, -_AROUND]):
         between = levels[round(start * LOUDNESS_RATE) : max(round(end * LOUDNESS_RATE), 0)]
         floor = np.percentile(between[between > -100], 5) if (between > -100).any() else 0
         if (between > floor + _ABOVE_FLOOR).sum() > _SHORTEST * LOUDNESS_RATE:
