@@ -97,7 +97,10 @@ def _announce_compilation() -> None:
 
 @functools.cache
 def _source_digest(path: Path) -> str:
-    """Numba watches only a kernel's own file. This covers all that the file imports from us as well."""
+    """Numba watches only a kernel's own file. This covers all that the file imports from us as well.
+
+    Imports are found by their text, which is why those of this package are all absolute.
+    """
     reached, pending = {path}, [path]
     while pending:
         fresh = _imported_files(pending.pop()) - reached

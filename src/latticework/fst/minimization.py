@@ -4,6 +4,9 @@ A state's signature is the sum of a 64-bit hash of each arc: of its labels, its 
 target. The first blocks hold the states that look alike for a few steps, and most hold one. The rest are
 split by signature. As in Hopcroft's algorithm the largest part keeps its number, so a state moves O(log n)
 times, and each move only adjusts the signatures of its predecessors.
+
+A sum needs no order among the arcs, so the FST need not be deterministic. Two states that differ merge only
+if their signatures collide, a chance of about 2⁻⁶⁴ for a pair.
 """
 
 from contextlib import suppress
@@ -53,7 +56,7 @@ def minimize(
     """Merge the states that have the same future. Each path keeps its labels and its weight.
 
     A deterministic acceptor becomes the smallest one there is. Any other FST is accepted too, and never
-    grows.
+    grows. So a transducer can stay larger than its minimum with strings of outputs on its arcs.
 
     Args:
         semiring: the one that weights are pushed in. Around cycles, where sums are slow to settle, the

@@ -1,4 +1,7 @@
-"""The semirings. All multiply by adding natural-log scores, and differ in how they add."""
+"""The semirings. All multiply by adding natural-log scores, and differ in how they add.
+
+So a kernel takes one flag at run time, sum or max, and is compiled once for all of them.
+"""
 
 import math
 from enum import StrEnum

@@ -1,4 +1,9 @@
-"""What the input labels of a decoding graph mean, and how a path may stay in one place."""
+"""What the input labels of a decoding graph mean, and how a path may stay in one place.
+
+A column of the emissions is a CTC model's token or an HMM's pdf. CTC's blanks and repeats, and an HMM's
+self-loops, are applied by the search and take no arcs. That is exact at any size of vocabulary, and one
+kernel serves both kinds of model.
+"""
 
 from dataclasses import dataclass
 

@@ -1,7 +1,8 @@
 """A deterministic automaton with back-off, in flat tables: (state, symbol) -> (score, state).
 
 N-gram models and hotword lists both compile to it. Each state has a small hash table of its own, so
-the many look-ups that a search makes from one state share a few cache lines.
+the many look-ups that a search makes from one state share a few cache lines. A slot holds its symbol and
+not a hash of it, so nothing can collide unseen.
 """
 
 from typing import NamedTuple

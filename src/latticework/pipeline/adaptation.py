@@ -41,7 +41,7 @@ _SPEECH_IN_SILENCE = -1000.0  # finite, so that a word that was begun can still 
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class VoicedEmissions(Emissions):
+class AdaptedEmissions(Emissions):
     """`features` makes the adapted features of these frames again. They are larger than the cepstra."""
 
     features: Callable[[], np.ndarray]
@@ -84,7 +84,7 @@ class AdaptingModel(AcousticModel):
 
     def emission_chunks(
         self, source: Sound, speaker: SpeakerTransform | None = None
-    ) -> Iterator[VoicedEmissions]:
+    ) -> Iterator[AdaptedEmissions]:
         """`speaker` is the transform to use if the recording is too short for one of its own."""
 
         def with_transform(clips: list[Clip]) -> tuple[list[Clip], SpeakerTransform]:
@@ -126,13 +126,13 @@ def cut_clip(model: HmmModel, window: Window) -> Clip:
     return Clip(cepstra, start, end, sounding[start:end], loudness(own, model.sample_rate), own)
 
 
-def score_clip(model: HmmModel, speaker: SpeakerTransform, clip: Clip) -> VoicedEmissions:
+def score_clip(model: HmmModel, speaker: SpeakerTransform, clip: Clip) -> AdaptedEmissions:
     frames = clip.cepstra, speaker, clip.start, clip.end
     scores = model.scores(*frames)
     scores[~clip.sounding] = np.where(np.arange(scores.shape[1]) < STATES, 0, _SPEECH_IN_SILENCE)
     about = clip.loudness, len(clip.samples), model.stride, model.sample_rate
     features = partial(model.features, *frames)
-    return VoicedEmissions(scores, *about, spiky=False, sound=clip.samples, features=features)
+    return AdaptedEmissions(scores, *about, spiky=False, sound=clip.samples, features=features)
 
 
 def decoding_pass(model: HmmModel, final: Decoder) -> FirstPass:

@@ -62,7 +62,10 @@ def _seeds(heard: np.ndarray, written: np.ndarray, places: np.ndarray) -> np.nda
 
 
 def _best_chain(seeds: np.ndarray, heard: int, written: int) -> np.ndarray:
-    """A mask of the seeds that form the best rising chain: one point a seed, less `_JUMP` for each jump."""
+    """A mask of the seeds that form the best rising chain: one point a seed, less `_JUMP` for each jump.
+
+    That price keeps a refrain with its own verse.
+    """
     chosen = np.zeros(len(seeds), np.bool_)
     scores, before = np.zeros((2, len(seeds) + 1), np.int32)
     tree, lanes = np.full(written + 1, -1, np.int32), np.full((heard + written) // _DRIFT + 3, -1, np.int32)

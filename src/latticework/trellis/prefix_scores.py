@@ -2,7 +2,8 @@
 
 A token's score after a prefix is a sum over the frames at which it can begin, and needs only the prefix's
 own forward scores. So all tokens are scored as one product of a matrix and a vector, with no logarithm in the
-loop, and the recursion over frames runs only for the few prefixes that a search keeps.
+loop, and the recursion over frames runs only for the few prefixes that a search keeps. A search therefore
+needs no preselection of tokens.
 """
 
 from typing import Any, NamedTuple

@@ -23,7 +23,7 @@ from latticework.models.gmm_hmm.projection import SpeakerTransform
 from latticework.models.protocol import join_emissions
 from latticework.phones.phone_set import NOISE, SILENCE, STATES
 from latticework.phones.pronouncer import IN_PHRASE, UNKNOWN, Pronouncer, Variant
-from latticework.pipeline.adaptation import AdaptingModel, Labeller, VoicedEmissions
+from latticework.pipeline.adaptation import AdaptedEmissions, AdaptingModel, Labeller
 from latticework.pipeline.alignment.confusion_network import ConfusionNetwork, Spikes, Tokens, as_slots
 from latticework.pipeline.alignment.reading import Reading
 from latticework.pipeline.alignment.spelling import Alphabet, Script, Spelling, spoken_letters, wildcards
@@ -177,7 +177,7 @@ def recognize(chunks: Iterable[Emissions], script: Script, phones: Phones) -> tu
     """Take in a `listener`'s emissions for consecutive stretches, at least one. Their scores are changed."""
     stream, loop = _decoder(script, phones).stream(), PhoneLoop(phones.model)
     past, features, free, gains, offsets = [], [], [], [], [0]
-    for chunk in cast(Iterable[VoicedEmissions], chunks):
+    for chunk in cast(Iterable[AdaptedEmissions], chunks):
         path, contrast = loop.best_path(chunk.log_probs), _contrast(chunk.log_probs)
         gains.append(path.scores - chunk.log_probs[:, :STATES].max(axis=1))
         chunk.log_probs[:, NOISE * STATES : (NOISE + 1) * STATES] = path.scores[:, None] - _ANY_SOUND_COST

@@ -3,6 +3,8 @@
 Tokens spell their way down a trie of the model's words. On the way they are charged the best unigram below
 (the look-ahead of Steinbiss et al. 1994), and the boundary that closes a word trades that estimate for the
 n-gram's score. A spelling that leaves the trie goes on as an OOV word, which pays for each of its characters.
+
+All of this is over characters, so it holds for any tokenisation. It is too quick to build to need a cache.
 """
 
 from typing import NamedTuple

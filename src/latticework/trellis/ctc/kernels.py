@@ -132,7 +132,10 @@ def _summarize_frames(batch: Batch, options: Options, item: int) -> float:
 
 @inline(forceinline=False)
 def _choose_steps(batch: Batch, options: Options, item: int, key_only: bool) -> tuple[Steps, float]:
-    """All of the item's frames, or its key frames alone; and the loss that the passes will not see."""
+    """All of the item's frames, or its key frames alone; and the loss that the passes will not see.
+
+    `trellis.keyframes` does not serve here: it needs one contiguous item, and a pass over all classes.
+    """
     count = batch.items[FRAMES, item]
     rows, frames = np.empty(count, np.int64), np.empty(count, np.int64)
     shifts = np.empty(count, batch.scores.dtype)
