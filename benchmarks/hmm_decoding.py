@@ -167,7 +167,10 @@ def decode(model, options):
 def errors(model, _):
     """All of `clean` as the command runs it, with every default. Building the graph is not timed."""
     target = 18.5 if hasattr(model, "network") else 21.0 if model.is_adapted else 27.0
-    job, corpus = TranscriptionJob(TranscriptionOptions(model=model, lm=NOVELS_ARPA), "txt"), read_corpus(CLEAN)
+    job, corpus = (
+        TranscriptionJob(TranscriptionOptions(model=model, lm=NOVELS_ARPA), "txt"),
+        read_corpus(CLEAN),
+    )
     job.load()
     start, cpu = time.perf_counter(), time.process_time()
     results = {outcome.id: outcome.content.decode() for outcome in run_corpus(job, corpus)}

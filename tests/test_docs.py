@@ -19,8 +19,10 @@ SMALLER = {
     "nvidia/parakeet-ctc-0.6b": "facebook/wav2vec2-base-960h",
     "openai/whisper-base": "openai/whisper-tiny",
 }
-# These train for minutes, or need a cluster, a live source or Mandarin speech. Here only their options are checked.
-ONLY_PARSED = re.compile(r"train (ctc|hybrid)|my-model|speech.m4a|references/|--scheduler|^serve|transcribe - ")
+# They train long, or need a cluster, a live source or Mandarin speech. Only their options are checked.
+ONLY_PARSED = re.compile(
+    r"train (ctc|hybrid)|my-model|speech.m4a|references/|--scheduler|^serve|transcribe - "
+)
 NOT_RUN = re.compile(r"scheduler=|SLURMCluster|sounddevice")
 
 

@@ -40,7 +40,7 @@ def test_the_command_and_the_functions_take_the_same_options(tones):
     assert lw.transcribe("a.wav", **options).text == "oak"
     lw.stream(sample_rate=16000, **options)
     lw.transcribe_corpus("a.wav", "out", **options)
-    assert tones.loads == [{"device": "cpu", "precision": "float32"}] * 4
+    assert tones.loads == [{"device": "cpu", "precision": "float32", "language": None}] * 4
     assert list(inspect.signature(lw.transcribe).parameters)[:4] == ["audio", "model", "lm", "hotwords"]
 
 

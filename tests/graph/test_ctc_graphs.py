@@ -145,7 +145,7 @@ def test_any_chunking_gives_the_result_of_one_chunk(decoder, seed, monkeypatch):
     assert stream.finish() == decoder.decode(log_probs)
 
 
-def test_a_long_stream_keeps_its_trail_short(decoder):
+def test_a_long_stream_keeps_its_traceback_short(decoder):
     chunk, stream = mumbled(np.random.default_rng(0), "THE CAT SAT ON THE MAT " * 20), decoder.stream()
     for _ in range(150):
         stream.advance(chunk)

@@ -78,7 +78,7 @@ def summarize(
         tokens = _mass_without(row, peak, blank)
         total = tokens + exp(row[blank] - peak)
         normalizer = peak + log(total) if total >= 1 else np.float32(np.nan)
-        are_normalized &= abs(normalizer) < NEARLY
+        are_normalized &= bool(abs(normalizer) < NEARLY)
         normalizers[t] = 0 if abs(normalizer) <= ROUNDING else normalizer
         speech[t] = tokens / total
     return are_normalized

@@ -139,10 +139,8 @@ def _best_device() -> str:
 @functools.cache
 def exact_8_bits() -> Arithmetic:
     """The finest arithmetic in which this runtime, on this CPU, gets the largest sums right."""
-    weight, ones = (
-        np.tile(np.float32([[1, 1, 1, 1], [1, 0, 1, 0], [0, 1, 1, 0], [1, 0, 0, 1]]), (4, 16)),
-        np.ones((16, 64), "f4"),
-    )
+    patterns = np.array([[1, 1, 1, 1], [1, 0, 1, 0], [0, 1, 1, 0], [1, 0, 0, 1]], np.float32)
+    weight, ones = np.tile(patterns, (4, 16)), np.ones((16, 64), np.float32)
 
     def write(arithmetic: Arithmetic, folder: Path) -> None:
         from latticework.models.onnx.builder import Builder

@@ -253,7 +253,7 @@ def _drop_coincidences(slot_of: np.ndarray, heard: ConfusionNetwork, weight: int
         between = np.append(counts[:, 0], total) - np.append(0, counts[:, 1])
         return between[:-1] + between[1:]
 
-    unread = around(passed_before[runs], np.count_nonzero(slot_of == PASSED))
+    unread = around(passed_before[runs], int(np.count_nonzero(slot_of == PASSED)))
     unwritten = around(np.searchsorted(heard.said, slot_of[runs]), len(heard.said))
     by_chance = np.minimum(np.minimum(unread, unwritten) // 4, _COINCIDENCE / weight)
     for first, last in runs[np.diff(used_before[runs])[:, 0] < by_chance]:

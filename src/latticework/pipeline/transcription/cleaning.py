@@ -75,18 +75,22 @@ def gather_marks(
         totals = np.exp(scores[start:end, blank]) + chances.sum(axis=1)
         scores[start:end, blank], scores[start:end, marks] = np.log(totals), np.log(_LEAST)
         if mark is None:
-            none = np.prod(1 - chances.sum(axis=1) / totals)
-            shares = np.append(
-                none, odds * (1 - none) * (chances.sum(axis=0) + _LEAST) / (chances + _LEAST).sum()
-            )
-            # The choice is first whether there is a mark, and then which.
-            if shares[1:].sum() > none:
-                shares[[0, 1 + shares[1:].argmax()]] = none / 2, shares[1:].max() + none / 2
-                mark = int(marks[shares[1:].argmax()])
-            scores[start, [blank, *marks]] = np.log(totals[0] * shares / shares.sum() + _LEAST)
+            shares = _shares(chances / totals[:, None], odds)
+            scores[start, [blank, *marks]] = np.log(totals[0] * shares + _LEAST)
+            mark = marks[chosen - 1] if (chosen := int(shares.argmax())) else None
         if mark is not None and vocabulary.tokens[mark] in _STOPS and end < len(best):
             _capitalize(scores[end:], best[end:], columns.get(vocabulary.tokens[best[end]].title()))
     return mark if is_pause[-1] else None
+
+
+def _shares(chances: np.ndarray, odds: float) -> np.ndarray:
+    """A pause's probabilities [1 + marks] of no mark and of each, from those [T, marks] of its frames."""
+    none, each = np.prod(1 - chances.sum(axis=1)), chances.sum(axis=0) + _LEAST
+    some = odds * (1 - none) * each / each.sum()
+    if some.sum() > none:  # the choice is first whether there is a mark, and only then which
+        none /= 2
+        some[some.argmax()] += none
+    return np.append(none, some) / (none + some.sum())
 
 
 def _capitalize(scores: np.ndarray, best: np.ndarray, capital: int | None) -> None:

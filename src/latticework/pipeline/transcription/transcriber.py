@@ -155,7 +155,7 @@ def transcribe(
     """
     source = as_source(audio, sample_rate)
     name = source.path.stem if isinstance(source, Recording) else "audio"
-    chosen = TranscriptionOptions(model=model, lm=lm, hotwords=hotwords, **options)
+    chosen = TranscriptionOptions(model=model or "", lm=lm, hotwords=hotwords, **options)
     transcriber = Transcriber.load(chosen)
     listen = transcriber.model.emission_chunks
     if chosen.split_channels:

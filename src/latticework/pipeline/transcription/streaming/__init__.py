@@ -49,7 +49,7 @@ def stream(
     depend on the speed of the machine.
     """
     checked_rate(sample_rate)
-    chosen = TranscriptionOptions(model=model, lm=lm, hotwords=hotwords, **options)
+    chosen = TranscriptionOptions(model=model or "", lm=lm, hotwords=hotwords, **options)
     if chosen.split_channels:
         raise OptionsError("split_channels needs a whole recording; give each channel a stream of its own")
     return LiveStream(Transcriber.load(chosen), sample_rate, keep_up=keep_up)
