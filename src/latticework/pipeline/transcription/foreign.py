@@ -1,7 +1,7 @@
 """Noticing speech in a language that the model does not know, before gibberish is written for it.
 
-A network that hears such speech wavers between many tokens. So does one that hears noise, or a mumble. Its
-doubt costs nothing to measure, and only then is the smallest Whisper asked which language it is.
+A network that hears such speech wavers between many tokens, or writes next to nothing. So does one that
+hears a mumble. That costs nothing to measure, and only then is the smallest Whisper asked for the language.
 """
 
 import logging
@@ -14,11 +14,14 @@ from latticework.models import WHISPER_TINY
 from latticework.models.protocol import AcousticModel, Writer
 from latticework.models.rescorer import load_judge
 from latticework.text.tags import NAMES, described
-from latticework.transcript import Emissions
+from latticework.transcript import LOUDNESS_RATE, Emissions
 
 _FEWEST_TOKENS = 5.0  # expected; it takes as many to raise a doubt
 _ENOUGH_TOKENS = 20.0  # that were understood, after which the language is settled
 _UNDERSTOOD = 0.7  # the best path's share of the expected tokens
+_MARK = 1.4  # expected tokens; for noise it writes a lone full stop
+_SENTENCE, _MUTE = 12, 5  # syllables, and how many of them for each token show that it writes too little
+_SMOOTHING, _SWING = (10, 60), 3  # values of the loudness, and dB
 _MOST_QUESTIONS = 3
 _SECONDS = 12  # that Whisper hears
 _FOREIGN = 0.85  # the probability of one other language
@@ -38,12 +41,22 @@ def in_known_language(chunks: Iterable[Emissions], model: AcousticModel) -> Iter
             scores, blank = chunk.log_probs, model.vocabulary.blank
             expected = -np.expm1(scores[:, blank])
             written = float(np.exp(scores.max(axis=1))[scores.argmax(axis=1) != blank].sum())
-            if written >= _UNDERSTOOD * expected.sum():
-                understood += written
-            elif expected.sum() >= _FEWEST_TOKENS:
+            wavers = written < _UNDERSTOOD * expected.sum()
+            is_mute = expected.sum() > _MARK and _syllables(chunk) > max(_SENTENCE, _MUTE * written)
+            if is_mute or (wavers and expected.sum() >= _FEWEST_TOKENS):
                 questions += 1
                 _ask(_busiest(chunk, expected), model)
+            elif not wavers:
+                understood += written
         yield chunk
+
+
+def _syllables(chunk: Emissions) -> int:
+    """How often the loudness rises well above that of the moments around."""
+    if len(chunk.loudness) < LOUDNESS_RATE:
+        return 0
+    quick, slow = (np.convolve(chunk.loudness, np.ones(size) / size, "same") for size in _SMOOTHING)
+    return int(np.count_nonzero(np.diff(quick > slow + _SWING))) // 2
 
 
 def _busiest(chunk: Emissions, expected: np.ndarray) -> np.ndarray:
