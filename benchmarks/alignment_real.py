@@ -25,6 +25,7 @@ from recordings import RATE
 
 import latticework as lw
 from latticework.io.audio import as_source, read_audio
+from latticework.io.corpus import read_corpus
 from latticework.pipeline.alignment import Aligner
 from latticework.pipeline.options import AlignmentOptions
 
@@ -216,7 +217,7 @@ def wrong(aligner, half):
 
 def hour(minutes, before):
     """`clean`, and then its start again, through the command. `before` is another release's src."""
-    corpus = [*lw.read_corpus(DATA / "librispeech" / "clean")] * 2
+    corpus = [*read_corpus(DATA / "librispeech" / "clean")] * 2
     corpus = corpus[:: max(41 // minutes, 1)][: len(corpus) * minutes // 82]
     with tempfile.TemporaryDirectory() as folder:
         audio, text = Path(folder, "hour.wav"), Path(folder, "hour.txt")
