@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from media import write_audio
 from numpy.testing import assert_allclose
 from praatio import textgrid
 from toy_speech import TONES, sentence, speak
@@ -64,7 +65,7 @@ def utterances(folder, tiers):
     for name, intervals in tiers.items():
         grid.addTier(textgrid.IntervalTier(name, intervals, 0, 9))
     grid.save(str(folder / "talk.TextGrid"), "long_textgrid", includeBlankSpaces=True)
-    (folder / "talk.wav").touch()
+    write_audio(folder / "talk.wav", np.zeros(9 * 16000, np.float32))
     return split_by_textgrid(*read_corpus(folder))
 
 
