@@ -87,6 +87,10 @@ class Course(ABC):
     def loss(self, network: nn.Module, data: Any) -> Tensor:
         """Summed over the targets. `network` is the course's own, or a wrapper that shares its gradients."""
 
+    def optimizer(self, weights: list[nn.Parameter]) -> torch.optim.Optimizer:
+        """With one group of weights, whose learning rate is set at each step. AdamW is arXiv:1711.05101."""
+        return torch.optim.AdamW(weights, betas=(0.9, 0.98), weight_decay=self.weight_decay, fused=True)
+
     def evaluate(self) -> Errors | None:
         """The errors on held-out speech, if there is any. Raises FloatingPointError if no score is finite."""
         return None
@@ -104,9 +108,7 @@ class Training:
         self._network = course.network.to(group.device)
         self._starts = np.cumsum([0, *course.epoch_steps]).tolist()  # of each epoch, and then the end
         self._weights = [weight for weight in self._network.parameters() if weight.requires_grad]
-        self._optimizer = torch.optim.AdamW(  # arXiv:1711.05101
-            self._weights, betas=(0.9, 0.98), weight_decay=course.weight_decay, fused=True
-        )
+        self._optimizer = course.optimizer(self._weights)
         self._history = History()
         self._curves: SummaryWriter | None = None
         self._saved_at = self._reported_at = time.monotonic()
