@@ -158,6 +158,15 @@ def test_the_second_model_times_what_the_first_cannot_hear():
     assert times(result.words)[:, 0] == pytest.approx(reading.spans[:, 0], abs=0.2)
 
 
+def test_speech_that_the_second_model_passes_over_is_no_silence():
+    text = " ".join(sentences(12))
+    reading = read(text)
+    faint = reading.drowned(15, 25, kept=0.3)
+    faint.emissions.loudness[15 * RATE // TICK : 25 * RATE // TICK] = reading.emissions.loudness.max() - 20
+    result = faint.align(text, second=Second(None, lambda: Rehearing(reading.drowned(15, 25))))
+    assert "u" not in statuses(result)
+
+
 def test_excerpts_of_a_sound():
     class Ramp:
         def blocks(self, rate):

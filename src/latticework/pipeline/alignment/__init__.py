@@ -301,7 +301,7 @@ def _what_was_spoken(
     if second and len(questions := open_questions(match, heard, script)):
         opinion = hear_again(second, questions, match, reading, heard.emissions.duration)
         witness, agrees = opinion.heard, agrees or checks.agrees(opinion.match, opinion.heard, opinion.script)
-        match = merge(force_text(match, heard, script, trust_text), opinion, trust_text)
+        match = merge(force_text(match, heard, script, trust_text), heard, opinion, trust_text)
     elif agrees or trust_text:
         match = force_text(match, heard, script, trust_text)
     # Subtitles that no model can hear are as good as they were.

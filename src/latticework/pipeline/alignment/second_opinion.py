@@ -22,6 +22,7 @@ _CONTEXT = np.array([-0.8, 0.8])  # seconds
 _CLIP = 12.0  # seconds of a recording that is heard again whole, since context helps and costs little
 _LONG = 4.0  # seconds of clear speech that differ from the text beyond any doubt
 _SAME = 0.25  # seconds within which two models have heard the same word
+_PHRASE = 20  # letters
 _SHIFT = np.array([0.0, 0.06])  # from the first and last spike of a word's pieces to those of its letters
 
 
@@ -108,7 +109,7 @@ def _excerpts_for(
     return Excerpts(sound, spans), np.flatnonzero(is_there)
 
 
-def merge(first: Match, opinion: Opinion, trust_text: bool) -> Match:
+def merge(first: Match, first_heard: ConfusionNetwork, opinion: Opinion, trust_text: bool) -> Match:
     """The second model says what was spoken in the `questions`, and the first when, wherever they agree."""
     questions, excerpts, there, heard, script, second = opinion
     second = force_text(second, heard, script, trust_text)
@@ -128,6 +129,7 @@ def merge(first: Match, opinion: Opinion, trust_text: bool) -> Match:
     is_better = fits & (ours["confidence"] > np.maximum(theirs["confidence"], 1 - SURE))
     is_missed = theirs["forced"] & np.isnan(theirs["spikes"][:, 0])
     is_better |= fits & is_missed & (2 * ours["evidence"] > ours["letters"])
+    is_better |= _passed_over(first_heard, opinion).words(len(words))[asked]
     words[asked[is_better]] = ours[is_better]
 
     gaps = second.gaps.copy()
@@ -143,3 +145,16 @@ def merge(first: Match, opinion: Opinion, trust_text: bool) -> Match:
         ]
     )
     return Match(words, gaps[np.argsort(gaps["spikes"][:, 0])])
+
+
+def _passed_over(first: ConfusionNetwork, opinion: Opinion) -> Stretches:
+    """The questions in which the second model wrote little of a phrase or more that the first heard.
+
+    Where voices overlap it may write nothing for many seconds, and that is no silence.
+    """
+    ours, theirs = (each.spikes(np.column_stack([each.said] * 2)) for each in (first, opinion.heard))
+    first_letters, second_letters = (
+        np.diff(np.searchsorted(times[:, 0], opinion.questions.spans))[:, 0]
+        for times in (ours, opinion.excerpts.in_whole(theirs))
+    )
+    return opinion.questions[first_letters > 2 * second_letters + _PHRASE]
