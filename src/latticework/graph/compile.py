@@ -49,7 +49,7 @@ def compile_graph(
         )
     progress("Reading the grammar")
     grammar = read_grammar(lm, _splitter(model) if lexicon is None else plain_words)
-    graph = model.compile_graph(grammar, _read_lexicon(lexicon), closed, progress)
+    graph = model.compile_graph(grammar, read_lexicon(lexicon), closed, progress)
     return replace(graph, model_name=str(getattr(model, "name", None) or ""))
 
 
@@ -70,7 +70,7 @@ def _unbroken_words(phrase: str) -> list[str]:
     return [word for is_joined, words in runs for word in (["".join(words)] if is_joined else words)]
 
 
-def _read_lexicon(lexicon: object) -> Lexicon | None:
+def read_lexicon(lexicon: object) -> Lexicon | None:
     if lexicon is None or isinstance(lexicon, Lexicon):
         return lexicon
     if isinstance(lexicon, str | os.PathLike):
