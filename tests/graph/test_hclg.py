@@ -13,7 +13,7 @@ from latticework.graph.grammar import phrase_grammar
 from latticework.graph.hmm import hmm_graph
 from latticework.io.lexicon import Lexicon, Pronunciation
 from latticework.models.gmm_hmm.model import HmmModel
-from latticework.phones.phone_set import SILENCE, STATES, PhoneSet, Transitions
+from latticework.phones.phone_set import LOW_RATE_STATES, SILENCE, STATES, PhoneSet, Transitions
 from latticework.phones.pronouncer import Pronouncer
 from latticework.phones.tree import ContextTree
 
@@ -31,14 +31,14 @@ LEXICON = Lexicon(
 )
 # Each takes four phones or more, so that two do not fit in the frames.
 SENTENCES = {"a bc a": -0.1, "ab c a": -0.7, "abb c a": -1.2, "abca": -2.0, "ab ab": -0.4, "c c bc": -0.9}
-FRAMES, PAUSE = 23, 0.3
+FRAMES, MOST_PHONES, PAUSE = {STATES: 23, LOW_RATE_STATES: 7}, 7, 0.3
 
 
-def random_system(rng):
+def random_system(rng, states=STATES):
     """Each state of each phone asks one question, about either neighbour or its own position."""
-    roots = ContextTree.monophone(PHONES).roots.copy()
+    roots = ~(PHONES.family[:, None] * states + np.arange(states)).astype(np.int32)
     columns = ~roots.min() + 1
-    speech = np.arange(2 * STATES, columns)
+    speech = np.arange(2 * states, columns)
     nodes = np.column_stack(
         [rng.integers(0, 3, len(speech)), speech - speech[0], ~speech, ~(speech + len(speech))]
     )
@@ -46,7 +46,7 @@ def random_system(rng):
     tree = ContextTree(roots, nodes.astype(np.int32), rng.random((len(speech), len(PHONES))) < 0.5)
     system = SimpleNamespace(
         phones=PHONES,
-        tree=tree,
+        scored_tree=tree,
         transitions=Transitions.of(rng.uniform(0.2, 0.8, tree.num_pdfs)),
         silence_probability=PAUSE,
         pronouncer=Pronouncer(LEXICON, PHONES, spells=False),
@@ -65,35 +65,40 @@ def readings(system, words):
             for index, variant in enumerate(variants):
                 said += [(phone, index) for phone in variant.phones] + [(SILENCE, -1)] * pauses[index + 1]
             choices = sum(math.log(PAUSE if pause else 1 - PAUSE) for pause in pauses)
-            if STATES * len(said) <= FRAMES:
+            if len(said) <= MOST_PHONES:
                 yield *np.array(said).T, choices + sum(variant.score for variant in variants)
 
 
 def best_reading(system, scores, words):
     """Its score, and the frames of each word."""
-    found = []
+    found, states = [], system.scored_tree.num_states
     for phones, owners, score in readings(system, words):
         padded = np.pad(phones, 1, constant_values=SILENCE)
-        columns = system.tree.pdfs(padded[:-2], phones, padded[2:]).ravel()
+        columns = system.scored_tree.pdfs(padded[:-2], phones, padded[2:]).ravel()
         stay, leave = (0.1 * each[columns] for each in system.transitions)
         steps = np.full((len(columns), len(columns)), -np.inf)
         np.fill_diagonal(steps, stay)
         np.fill_diagonal(steps[:, 1:], leave[:-1])
         emissions = system.acoustic_scale * scores[:, columns]
-        emissions[-1, :-1] = -np.inf
+        emissions[-1, : -1 if states == STATES else -2] = -np.inf
+        if states == LOW_RATE_STATES:  # one frame of the first state, and any number of the second
+            firsts, leave = np.arange(0, len(columns), 2), 0 * leave
+            steps[steps > -np.inf] = 0
+            steps[firsts, firsts], steps[firsts[:-1], firsts[1:]] = -np.inf, 0
         best = lw.viterbi(np.where(np.arange(len(columns)), -np.inf, 0), steps, emissions)
-        frames = [np.flatnonzero(owners[best.path // STATES] == index) for index in range(len(words))]
+        frames = [np.flatnonzero(owners[best.path // states] == index) for index in range(len(words))]
         found.append((best.score + leave[-1] + score, [(own[0], own[-1] + 1) for own in frames]))
     return max(found)
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_each_sentence_gets_its_best_score_and_frames(seed):
+@pytest.mark.parametrize("states", FRAMES)
+def test_each_sentence_gets_its_best_score_and_frames(states, seed):
     rng = np.random.default_rng(seed)
-    system = random_system(rng)
+    system = random_system(rng, states)
     pronunciations = {word: system.pronouncer.pronounce(word) for word in LEXICON}
     graph = hmm_graph(system, phrase_grammar(SENTENCES), pronunciations)
-    scores = rng.normal(0, 2, (FRAMES, system.tree.num_pdfs)).astype(np.float32)
+    scores = rng.normal(0, 2, (FRAMES[states], system.scored_tree.num_pdfs)).astype(np.float32)
     found = lw.GraphDecoder(graph, beam=math.inf).nbest(scores, 10)
     assert {each.text for each in found} == set(SENTENCES)
     assert all(first.score >= second.score for first, second in pairwise(found))

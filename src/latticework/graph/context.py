@@ -23,7 +23,7 @@ class Context(NamedTuple):
 
     Attributes:
         phones: [U].
-        pdfs: [U, STATES].
+        pdfs: [U, states].
     """
 
     fst: Fst

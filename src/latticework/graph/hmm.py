@@ -26,11 +26,12 @@ from latticework.graph.topology import BEGINS_WORD, BETWEEN_WORDS, INSIDE_WORD, 
 from latticework.io.lexicon import Lexicon
 from latticework.lm.fitting import breadth
 from latticework.lm.ngram import NGramLM
-from latticework.phones.phone_set import ALONE, BEGIN, NOISE, SILENCE, STATES, PhoneSet, Transitions
+from latticework.phones.phone_set import ALONE, BEGIN, LOW_RATE_STATES, NOISE, SILENCE, PhoneSet, Transitions
 from latticework.phones.pronouncer import Pronouncer, Variant, in_phones
 from latticework.phones.tree import ContextTree
 
 _TRANSITION_WEIGHT = 0.1
+_NO_LOOP = -1e4  # finite, since the search multiplies it by a weight that may be 0
 _LEAST_COVERAGE = 0.5  # of the probability of an n-gram model's words
 
 Pronunciations = Mapping[str, Sequence[Variant]]
@@ -40,13 +41,15 @@ class HmmSystem(Protocol):
     """What a graph needs of an HMM model."""
 
     phones: PhoneSet
-    tree: ContextTree
     transitions: Transitions
     silence_probability: float
     fingerprint: str
 
     @property
     def pronouncer(self) -> Pronouncer: ...
+
+    @property
+    def scored_tree(self) -> ContextTree: ...
 
     @property
     def acoustic_scale(self) -> float: ...
@@ -132,7 +135,7 @@ def hmm_graph(
     progress("Compiling C∘L∘G")
     sequences = (variant.phones for variants in pronunciations.values() for variant in variants)
     context = context_fst(
-        system.tree, neighbours(sequences, len(system.phones)), labels - 1 - len(system.phones)
+        system.scored_tree, neighbours(sequences, len(system.phones)), labels - 1 - len(system.phones)
     )
     closing = Fst.from_arcs([(0, 1, labels, 0)], finals=[1])
     graph = fst.concatenate(replace(graph, input_symbols=None, output_symbols=None), closing)
@@ -168,35 +171,41 @@ def hmm_fst(system: HmmSystem, context: Context) -> tuple[Fst, dict[Label, Label
 
     The topology has a label for each pdf, and another for where it begins a word. Two phones can have the
     same pdfs, so to be determinized H reads a label of its own for the last state of each phone.
-    Only for the last, so that phones that sound alike share their first states.
+    Only for the last, so that phones that sound alike share their first states. At the low frame rate the
+    last state can be skipped, by a label of the phone's own that becomes epsilon.
     """
-    count, phones = system.tree.num_pdfs, context.phones
+    count, size, phones = system.scored_tree.num_pdfs, system.scored_tree.num_states, context.phones
     begins_word = np.isin(system.phones.position[phones], (BEGIN, ALONE)) & (phones != SILENCE)
     labels = context.pdfs + 1
     labels[:, 0] += count * begins_word
     lasts, own = np.unique(labels[:, -1] * len(system.phones) + phones, return_inverse=True)
     labels[:, -1] = 2 * count + 1 + own
     first_mark = 2 * count + 1 + len(lasts)
-    plain = [*(lasts // len(system.phones)).tolist(), *[0] * context.marks]
+    plain = [*(lasts // len(system.phones)).tolist(), *[0] * (context.marks + len(system.phones))]
 
     # Each unit is a loop through state 0, and is written on its first arc.
     units, marks = np.arange(len(phones))[:, None], np.arange(context.marks)
-    states = np.where(np.arange(STATES), (STATES - 1) * units + np.arange(STATES), 0)
-    arcs = [
+    states = np.where(np.arange(size), (size - 1) * units + np.arange(size), 0)
+    arcs: list[tuple] = [
         (states, np.roll(states, -1, axis=1), labels, np.where(states, 0, units + 1)),
         (0, 0, first_mark + marks, len(phones) + 1 + marks),
     ]
+    if size == LOW_RATE_STATES:
+        arcs.append((states[:, -1], 0, first_mark + context.marks + phones, 0))
     return fst.minimize(from_groups(arcs, 0, 0), push=False), dict(enumerate(plain, 2 * count + 1))
 
 
 def _topology(system: HmmSystem) -> Topology:
-    pdfs = np.arange(system.tree.num_pdfs)
-    roles = np.where(system.tree.owners()[:, 0] == SILENCE, BETWEEN_WORDS, INSIDE_WORD)
+    phones, states = system.scored_tree.owners().T
+    pdfs, roles = np.arange(len(phones)), np.where(phones == SILENCE, BETWEEN_WORDS, INSIDE_WORD)
+    loops, exits = (_TRANSITION_WEIGHT * scores for scores in system.transitions)
+    if system.scored_tree.num_states == LOW_RATE_STATES:  # the network has learned the durations
+        loops, exits = np.where(states, 0, _NO_LOOP), np.zeros(len(pdfs))
     return Topology(
         model=system.fingerprint,
         columns=np.concatenate([[NO_COLUMN], pdfs, pdfs]),
         roles=np.concatenate([[INSIDE_WORD], roles, np.full_like(roles, BEGINS_WORD)]),
-        loops=_TRANSITION_WEIGHT * system.transitions.stay,
-        exits=_TRANSITION_WEIGHT * system.transitions.leave,
+        loops=loops,
+        exits=exits,
         acoustic_scale=system.acoustic_scale,
     )

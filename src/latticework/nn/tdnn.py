@@ -14,7 +14,7 @@ class Tdnn(nn.Module):
     """Residual layers over a stack of neighbouring frames.
 
     Attributes:
-        reach: how many frames on each side of its own an output depends on.
+        margins: how many frames before and after its own an output depends on.
     """
 
     shift: Tensor
@@ -25,6 +25,7 @@ class Tdnn(nn.Module):
         super().__init__()
         self.width, self.depth, self.dropout = width, depth, dropout
         self.reach = _INPUT_REACH + depth * STEP
+        self.margins = self.reach, self.reach
         self.register_buffer("shift", torch.zeros(dims))
         self.register_buffer("scale", torch.ones(dims))
         self.register_buffer("log_prior", torch.zeros(pdfs))

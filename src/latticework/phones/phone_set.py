@@ -15,8 +15,11 @@ STATES = 3
 Silence does too, so graphs and the aligner have no special cases.
 """
 
+LOW_RATE_STATES = 2
+"""At a third of the frame rate a phone has a state for its first frame, and one for any number of others."""
+
 FIRST_SPEECH_PDF = (NOISE + 1) * STATES
-"""In every tree, the pdfs before this one are those of silence and noise."""
+"""In the tree of a GMM system, the pdfs before this one are those of silence and noise."""
 
 BEGIN, INSIDE, END, ALONE = POSITIONS = range(4)
 

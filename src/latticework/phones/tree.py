@@ -20,7 +20,7 @@ class ContextTree(NamedTuple):
     Silence and noise ignore their context, and the ends of an utterance count as silence.
 
     Attributes:
-        roots: int32 [P, STATES], a link for each state of each centre phone.
+        roots: int32 [P, states], a link for each state of each centre phone.
         nodes: int32 [N, 4], the `PLACE` asked about, the `QUESTION`, and the links `YES` and `NO`.
         questions: bool [Q, P], sets of phones.
     """
@@ -39,16 +39,21 @@ class ContextTree(NamedTuple):
     def num_pdfs(self) -> int:
         return int(~min(self.roots.min(), self.nodes[:, YES:].min(initial=0))) + 1
 
+    @property
+    def num_states(self) -> int:
+        """Of each phone. The first so many pdfs are those of silence."""
+        return self.roots.shape[1]
+
     def pdfs(self, left: ArrayLike, centre: ArrayLike, right: ArrayLike) -> np.ndarray:
-        """int32 [..., STATES], the pdf of each state of these phones. The arguments broadcast."""
+        """int32 [..., states], the pdf of each state of these phones. The arguments broadcast."""
         contexts = np.stack(np.broadcast_arrays(left, centre, right), axis=-1).astype(np.int32)
         if contexts.size and not 0 <= contexts.min() <= contexts.max() < len(self.roots):
             raise LatticeworkError(f"phones are numbered from 0 to {len(self.roots) - 1}")
-        return self.pdfs_of(contexts.reshape(-1, len(PLACES))).reshape(*contexts.shape[:-1], STATES)
+        return self.pdfs_of(contexts.reshape(-1, len(PLACES))).reshape(*contexts.shape[:-1], self.num_states)
 
     def pdfs_of(self, contexts: np.ndarray) -> np.ndarray:
         """`pdfs` with no checks, for the contiguous int32 contexts [U, 3] of a graph."""
-        pdfs = np.empty((len(contexts), STATES), np.int32)
+        pdfs = np.empty((len(contexts), self.num_states), np.int32)
         _descend(*self, contexts, pdfs)
         return pdfs
 
@@ -60,12 +65,12 @@ class ContextTree(NamedTuple):
             of_link[links] = of_link[node]
         return of_link[~np.arange(self.num_pdfs)]
 
-    def is_sound(self, num_phones: int) -> bool:
+    def is_sound(self, num_phones: int, num_states: int = STATES) -> bool:
         """Whether every descent stays within the arrays and ends."""
         if [array.dtype for array in self] != [np.int32, np.int32, bool]:
             return False
         shapes = self.roots.shape, self.nodes.shape[1:], self.questions.shape[1:]
-        if shapes != ((num_phones, STATES), (4,), (num_phones,)):
+        if shapes != ((num_phones, num_states), (4,), (num_phones,)):
             return False
         asked, links = self.nodes[:, :YES], self.nodes[:, YES:]
         return bool(
@@ -80,7 +85,7 @@ def _descend(
     roots: np.ndarray, nodes: np.ndarray, questions: np.ndarray, contexts: np.ndarray, pdfs: np.ndarray
 ) -> None:
     for i in range(len(contexts)):
-        for state in range(STATES):
+        for state in range(roots.shape[1]):
             link = roots[contexts[i, CENTRE], state]
             while link >= 0:
                 answer = questions[nodes[link, QUESTION], contexts[i, nodes[link, PLACE]]]

@@ -23,7 +23,6 @@ from latticework.models.gmm_hmm.model import HmmModel
 from latticework.models.gmm_hmm.projection import SpeakerTransform
 from latticework.models.protocol import AcousticModel, Decoder
 from latticework.models.windows import Window, cut_windows
-from latticework.phones.phone_set import STATES
 from latticework.search.graph import GraphDecoder
 from latticework.transcript import Emissions, Sound
 
@@ -48,7 +47,7 @@ class AdaptedEmissions(Emissions):
 
 
 class Clip(NamedTuple):
-    """A window of a recording. Its own frames are `start:end`, and `sounding` is for those."""
+    """A window of a recording. Its own cepstra are `start:end`, and `sounding` is for those."""
 
     cepstra: np.ndarray
     start: int
@@ -121,15 +120,17 @@ class AdaptingModel(AcousticModel):
 
 def cut_clip(model: HmmModel, window: Window) -> Clip:
     cepstra, own = model.cepstra_of([window.samples]), window.samples[window.start : window.end]
-    start, end = window.start // model.stride, min(-(-window.end // model.stride), len(cepstra))
-    sounding = sounding_frames(window.samples, model.sample_rate, model.stride) if end else np.empty(0, bool)
+    hop = model.stride // model.subsampling
+    start, end = window.start // hop, min(-(-window.end // hop), len(cepstra))
+    sounding = sounding_frames(window.samples, model.sample_rate, hop) if end else np.empty(0, bool)
     return Clip(cepstra, start, end, sounding[start:end], loudness(own, model.sample_rate), own)
 
 
 def score_clip(model: HmmModel, speaker: SpeakerTransform, clip: Clip) -> AdaptedEmissions:
     frames = clip.cepstra, speaker, clip.start, clip.end
     scores = model.scores(*frames)
-    scores[~clip.sounding] = np.where(np.arange(scores.shape[1]) < STATES, 0, _SPEECH_IN_SILENCE)
+    is_silence = np.arange(scores.shape[1]) < model.scored_tree.num_states
+    scores[~clip.sounding[:: model.subsampling]] = np.where(is_silence, 0, _SPEECH_IN_SILENCE)
     about = clip.loudness, len(clip.samples), model.stride, model.sample_rate
     features = partial(model.features, *frames)
     return AdaptedEmissions(scores, *about, spiky=False, sound=clip.samples, features=features)
@@ -138,7 +139,7 @@ def score_clip(model: HmmModel, speaker: SpeakerTransform, clip: Clip) -> Adapte
 def decoding_pass(model: HmmModel, final: Decoder) -> FirstPass:
     """A narrow search of the graph of the `final` one. The words that it finds are aligned for each fit."""
     assert isinstance(final, GraphDecoder)
-    scale = model.unadapted.acoustic_scale
+    scale = model.first_pass_scale
     decoder = GraphDecoder(
         final.graph, beam=_FIRST_BEAM, max_active=_FIRST_ACTIVE, lattice_beam=0, acoustic_scale=scale
     )

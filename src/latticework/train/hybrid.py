@@ -4,6 +4,7 @@ import math
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -12,7 +13,7 @@ from latticework._runtime.files import StrPath
 from latticework.errors import FileError, LatticeworkError, needs_extra
 from latticework.models.gmm_hmm.folder import FILES, NETWORK, SYSTEM, load_gmm_system, load_hmm
 from latticework.models.gmm_hmm.projection import DIMS
-from latticework.train.data import FIVE_HOURS, Report, corpus_files, describe, job_digest, read_clips
+from latticework.train.data import FIVE_HOURS, Clip, Report, corpus_files, describe, job_digest, read_usable
 from latticework.train.gmm_hmm import Trained
 from latticework.train.gmm_hmm.examples import make_examples
 from latticework.train.gmm_hmm.trainer import Trainer
@@ -22,10 +23,13 @@ from latticework.train.output import Output
 with needs_extra("models"):
     import torch
 
-from latticework.models.gmm_hmm.hybrid import save_network
+from latticework.models.gmm_hmm.hybrid import save_frame_network, save_network
 from latticework.nn.hardware import choose_device
 from latticework.nn.tdnn import STEP, Tdnn
+from latticework.nn.tdnnf import FactorisedTdnn, Shape
 from latticework.train.loop import Course, Minibatch, Training
+from latticework.train.mmi.course import HybridCourse
+from latticework.train.mmi.speech import at_all_speeds, biphone_tree, gather_speech
 from latticework.train.process_group import ProcessGroup, alone
 
 _DEPTH, _DROPOUT = 4, 0.15
@@ -41,6 +45,7 @@ def train_hybrid(
     output: StrPath,
     source: StrPath,
     *,
+    loss: Literal["mmi", "cross-entropy"] | None = None,
     epochs: int | None = None,
     device: str | None = None,
     encoding: str = "utf-8",
@@ -51,6 +56,7 @@ def train_hybrid(
     The same call resumes training that was killed.
 
     Args:
+        loss: what a factorised TDNN learns by. By default a plain one learns by cross-entropy.
         epochs: how often every third frame is seen. By default 24 for five hours, and fewer for more.
         device: a torch device; by default CUDA when there is one, else the CPU.
     """
@@ -62,23 +68,37 @@ def train_hybrid(
     copied = [path for name in FILES if name != NETWORK and (path := Path(source, name)).exists()]
     target, report = Output(output, overwrite, [*copied, *corpus_files(corpus, encoding)]), Report()
     with threadpool_limits(1, "blas"):
-        clips, _ = read_clips(corpus, encoding, report, system.sample_rate)
+        usable, _ = read_usable(corpus, encoding, report, at_all_speeds, system.sample_rate)
+        clips = [Clip(name, utterance.speaker, text, cepstra[0]) for name, utterance, text, cepstra in usable]
         trainer = Trainer(system, make_examples(clips, system.pronouncer, report), report, baum_welch=False)
         for _ in range(2 * system.is_adapted):
             trainer.align(trainer.examples)
             trainer.adapt_speakers()
         trainer.reject(trainer.align(trainer.examples))
         reject_wrong_transcripts(trainer)
+        speech = gather_speech(trainer, {each.name: each.loaded for each in usable})
+    tree = biphone_tree(speech, system.phones, system.gmm.num_pdfs // 2)
     amount = sum(len(example.pdfs) for example in trainer.aligned) / FIVE_HOURS
     epochs = epochs or int(np.clip(24 * amount**-0.3, 8, 40))
     width = 64 * int(np.clip(8 * amount**0.25 + 0.5, 2, 16))
     with alone(hardware) as group:
-        network = Tdnn(DIMS, system.gmm.num_pdfs, width, _DEPTH, _DROPOUT)
-        job = job_digest(describe(clips), system.fingerprint, epochs)
-        Training(_FrameCourse(network, trainer, epochs, group), group, target, job).run()
+        if loss:
+            tdnn = FactorisedTdnn(Shape(DIMS, tree.num_pdfs, width, 3 * width // 16, 8), 0.1)
+            course = HybridCourse(tdnn, speech, tree, epochs, loss == "mmi")
+            Training(
+                course, group, target, job_digest(describe(clips), system.fingerprint, epochs, loss)
+            ).run()
+            course.finish()
+        else:
+            network = Tdnn(DIMS, system.gmm.num_pdfs, width, _DEPTH, _DROPOUT)
+            job = job_digest(describe(clips), system.fingerprint, epochs)
+            Training(_FrameCourse(network, trainer, epochs, group), group, target, job).run()
 
     def write(folder: Path) -> None:
-        save_network(network, folder / NETWORK)
+        if loss:
+            save_network(tdnn, tree, system, folder / NETWORK)
+        else:
+            save_frame_network(network, folder / NETWORK)
         for path in copied:
             shutil.copyfile(path, folder / path.name)
 

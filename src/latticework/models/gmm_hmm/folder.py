@@ -52,8 +52,8 @@ def load_hmm(name: StrPath, device: str | None = None, precision: Precision = "a
     if not (folder / NETWORK).exists():
         return model
     with needs_extra("models"):
-        from latticework.models.gmm_hmm.hybrid import HybridModel
-    return HybridModel.load(model, folder / NETWORK, device, exact=precision == "float32")
+        from latticework.models.gmm_hmm.hybrid import load_hybrid
+    return load_hybrid(model, folder / NETWORK, device, exact=precision == "float32")
 
 
 def load_gmm_system(folder: Path) -> HmmModel:

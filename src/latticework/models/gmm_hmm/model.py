@@ -66,14 +66,16 @@ class HmmModel(AcousticModel):
     default_lm: Path | None = None
     is_levelled: bool = False
 
+    subsampling = 1  # frames of cepstra for each frame of scores
     is_spiky = False
     rescore_weight = 1.5  # it is always the weaker model, however sure it is
 
     def __post_init__(self) -> None:
-        self.stride = self.sample_rate // FRAME_RATE
+        self.stride = self.subsampling * self.sample_rate // FRAME_RATE
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} of {len(self.phones.bases)} phones, {self.gmm.num_pdfs:,} states>"
+        phones, states = len(self.phones.bases), self.scored_tree.num_pdfs
+        return f"<{type(self).__name__} of {phones} phones, {states:,} states>"
 
     @functools.cached_property
     def pronouncer(self) -> Pronouncer:
@@ -82,8 +84,13 @@ class HmmModel(AcousticModel):
     @functools.cached_property
     def vocabulary(self) -> Vocabulary:  # type: ignore[override]
         """A name for each pdf: the phone, its state and the pdf's number. None of them is a blank."""
-        owners = enumerate(self.tree.owners().tolist())
+        owners = enumerate(self.scored_tree.owners().tolist())
         return Vocabulary(f"{self.phones.names[phone]}/{state}/{pdf}" for pdf, (phone, state) in owners)
+
+    @property
+    def scored_tree(self) -> ContextTree:
+        """The tree whose pdfs `scores` has. `align` and `adapt` always use that of the GMMs."""
+        return self.tree
 
     @property
     def is_adapted(self) -> bool:
@@ -96,8 +103,13 @@ class HmmModel(AcousticModel):
         return self.gmm.acoustic_scale
 
     @property
+    def first_pass_scale(self) -> float:
+        """And the scores for a speaker who has no fMLLR transform yet."""
+        return self.unadapted.acoustic_scale
+
+    @property
     def reach(self) -> int:
-        """How many frames of cepstra on each side of its own a score depends on."""
+        """How many frames of cepstra after its own a score depends on."""
         return CONTEXT
 
     @property

@@ -14,7 +14,7 @@ import numpy as np
 
 from latticework._kernels.jit import SAFE_FASTMATH, inline, kernel
 from latticework.models.gmm_hmm.projection import DIMS
-from latticework.phones.phone_set import ALONE, BEGIN, END, FIRST_SPEECH_PDF, STATES, PhoneSet
+from latticework.phones.phone_set import ALONE, BEGIN, END, NOISE, PhoneSet
 from latticework.phones.tree import CENTRE, ContextTree
 from latticework.train.gmm_hmm.mixtures import COUNT, MOMENTS, variance_floor
 
@@ -43,8 +43,8 @@ class _Node:
 
 
 def grow_tree(phones: PhoneSet, contexts: np.ndarray, moments: np.ndarray, leaves: int) -> ContextTree:
-    """Tie the states of contexts, int32 [N, 3], with moments [N, STATES, MOMENTS], into at most `leaves`."""
-    floor = variance_floor(moments.reshape(-1, MOMENTS))
+    """Tie the states of contexts, int32 [N, 3], with moments [N, states, MOMENTS], into at most `leaves`."""
+    floor, states = variance_floor(moments.reshape(-1, MOMENTS)), moments.shape[1]
     families = phones.family[contexts[:, CENTRE]]
     members = [np.flatnonzero(families == family) for family in range(phones.family.max() + 1)]
     questions = _questions(phones, np.array([moments[rows].sum(axis=0) for rows in members]), floor)
@@ -52,9 +52,9 @@ def grow_tree(phones: PhoneSet, contexts: np.ndarray, moments: np.ndarray, leave
     def new_node(state: int, rows: np.ndarray) -> _Node:
         return _Node(state, rows, *_best_split(contexts, moments, rows, state, questions, floor))
 
-    roots = [new_node(state, rows) for rows in members for state in range(STATES)]
+    roots = [new_node(state, rows) for rows in members for state in range(states)]
     ages = itertools.count()
-    candidates = sorted((-root.gain, next(ages), root) for root in roots[FIRST_SPEECH_PDF:])
+    candidates = sorted((-root.gain, next(ages), root) for root in roots[(NOISE + 1) * states :])
     least_gain = math.inf
     for _ in range(leaves - len(roots)):
         node = heapq.heappop(candidates)[-1]
@@ -77,7 +77,7 @@ def _questions(phones: PhoneSet, family_moments: np.ndarray, floor: np.ndarray) 
         for each in np.unique(classes)
     ]
     sets += [np.isin(phones.position, (edge, ALONE)) for edge in (BEGIN, END)]
-    for state in range(STATES):
+    for state in range(family_moments.shape[1]):
         groups = phones.family.copy()
         for kept, merged in _merges(family_moments[:, state], floor, math.inf):
             groups[groups == merged] = kept
@@ -122,7 +122,7 @@ def _flatten(roots: list[_Node], phones: PhoneSet, questions: np.ndarray) -> Con
         return numbers[id(node)] if node.children else ~node.pdf
 
     nodes = np.array([(node.place, node.question, *map(link, node.children)) for node in inner], np.int32)
-    links = np.array([*map(link, roots)], np.int32).reshape(-1, STATES)
+    links = np.array([*map(link, roots)], np.int32).reshape(phones.family.max() + 1, -1)
     return ContextTree(links[phones.family], nodes.reshape(-1, 4), questions)
 
 

@@ -16,7 +16,7 @@ from latticework.transcript import Emissions
 
 _STEP = 0.06  # seconds
 _CONTEXT = 1.2  # seconds before a step, enough to tell steady noise from speech
-_LOOK_AHEAD = 10  # frames. A network that reaches further makes do with these until the second pass
+_LOOK_AHEAD = 10  # frames of cepstra, as are those below. Only the second pass gives a network more
 _REMEMBERED = 300  # frames of earlier utterances in the running mean. More would resist a new speaker
 _ABOVE_NOISE = 15.0  # in c0, which is 13 dB
 _SHORTEST_SOUND, _LEAD = 8, 30  # frames
@@ -48,13 +48,14 @@ class FramewiseListener(Listener):
     def _catch_up(self) -> None:
         start = (self.start + self.frames) * self._stride
         # A frame's own samples reach into the next.
-        end = self.heard - (min(self._model.reach, _LOOK_AHEAD) + 1) * self._stride
+        end = self.heard - (min(self._model.reach, _LOOK_AHEAD) + 1) // self._model.subsampling * self._stride
         if end > start:
             clip = cut_clip(self._model, self._buffer.window(start, end, self._whole(_CONTEXT), self.heard))
             self._cepstra = np.concatenate([self._cepstra, clip.speech])
             speaker = self._model.unadapted_speaker([self._for_the_mean(self._cepstra)])
-            self.search.advance(score_clip(self._model, speaker, clip).log_probs)
-            self.frames += clip.end - clip.start
+            scores = score_clip(self._model, speaker, clip).log_probs
+            self.search.advance(scores)
+            self.frames += len(scores)
 
     def _for_the_mean(self, cepstra: np.ndarray) -> np.ndarray:
         """The earlier speech, and these frames from where they first rise above their noise.
