@@ -53,6 +53,7 @@ class Transcriber:
     def load(cls, options: TranscriptionOptions) -> "Transcriber":
         """Read the models and prepare the search. This is the slow step, to be taken once."""
         lm, hotwords = _ngrams(options), options.phrases  # first, so that a fault in them shows at once
+        _require_extra(options.language)
         machine: dict[str, Any] = {"device": options.device, "precision": options.precision}
         model = load_model(options.model, language=options.language, **machine)
         if model.writer:
@@ -87,8 +88,7 @@ class Transcriber:
                     "openai/whisper-large-v3-turbo does" if code_of(tag) == "yue" else "leave out --model"
                 )
                 raise OptionsError(f"{self.model.name} cannot write {NAMES[code_of(tag)]}{only}; {advice}")
-        if tag is not None and code_of(tag) == "zh":
-            chinese.converter()  # so that a missing extra is named before any audio is read
+        _require_extra(tag)
         return replace(self, language=tag)
 
     def transcript(self, name: str, chunks: Iterable[Emissions]) -> Transcript:
@@ -106,6 +106,12 @@ class Transcriber:
         from latticework.pipeline.transcription.channels import transcribe_channels
 
         return transcribe_channels(channels, lambda channel: self.transcript(name, listen(channel)))
+
+
+def _require_extra(tag: str | None) -> None:
+    """So that a missing one is named before a model is downloaded, or any audio is read."""
+    if tag is not None and code_of(tag) == "zh":
+        chinese.converter()
 
 
 def _refuse_search(options: TranscriptionOptions, model: AcousticModel) -> None:
