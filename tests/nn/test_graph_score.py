@@ -112,7 +112,7 @@ def test_larger_graphs_with_checkpoints_and_scores_far_apart(
 
 
 def test_a_shared_graph_needs_no_second_try_for_ordinary_scores(monkeypatch):
-    monkeypatch.setattr(kernels, "score_singly", None)
+    monkeypatch.setattr(kernels.single, "_score_items", None)
     graph = random_graph(np.random.default_rng(2), 30, 300, 9)
     assert graph_score(4 * torch.randn(20, 300, 9), graph, [300, 7] * 10).isfinite().all()
 

@@ -6,15 +6,14 @@ from typing import Protocol
 import numpy as np
 
 from latticework._kernels.jit import inline, kernel
-from latticework._kernels.lanes import WIDTH
 from latticework.errors import LatticeworkError
 from latticework.trellis.ctc.threads import ThreadingLayer, for_each_task, launch
 from latticework.trellis.ctc.workspace import fill, recycled_empty
 from latticework.trellis.graphs.batch import Batch, Graphs, row_of
-from latticework.trellis.graphs.shared import Incoming, score_together
+from latticework.trellis.graphs.shared import score_together
 from latticework.trellis.graphs.single import score_singly
 
-TABLE_BYTES = 64 << 20
+TABLE_BYTES = 128 << 20
 _CELLS_PER_THREAD = 20_000  # waking a thread takes about as long as this many arcs or scores
 _LEAST_TOGETHER = 3  # items; fewer leave too many lanes idle
 _LARGEST_FLOAT32_TOTAL = 1e7  # beyond this, in nats, a float32 no longer holds every exponent exactly
@@ -60,35 +59,25 @@ class PathSums:
         batch = Batch(rows, strides, lengths, self.totals, recycled_empty(shape, rows.dtype), TABLE_BYTES)
 
         items = np.argsort(-lengths, kind="stable")
+        threads = int(lengths.sum()) * len(self._graphs.slots) // len(graphs) // _CELLS_PER_THREAD
         if len(graphs) == 1 and count >= _LEAST_TOGETHER and len(graphs[0].arcs) and graphs[0].start >= 0:
-            graph = Incoming.of(self._graphs, rows.dtype)
-            self._launch(score_together, graph, batch, items, -(-count // WIDTH))
+            score_together(self._graphs, batch, items, threading, threads)
             items = items[~np.isfinite(self.totals[items])]
-        self._launch(score_singly, self._graphs, batch, items, len(items))
+        score_singly(self._graphs, batch, items, threading, threads)
         sizes = np.abs(self.totals[items])
-        if rows.dtype == np.float32 and len(
-            items := items[(sizes > _LARGEST_FLOAT32_TOTAL) & (sizes < np.inf)]
-        ):
+        items = items[(sizes > _LARGEST_FLOAT32_TOTAL) & (sizes < np.inf)]
+        if len(items) and rows.dtype == np.float32:
             wider = batch._replace(scores=rows.astype(float), occupancies=np.zeros(shape))
-            self._launch(score_singly, self._graphs, wider, items, len(items))
+            score_singly(self._graphs, wider, items, threading, threads)
             batch.occupancies[items] = wider.occupancies[items]
         self._batch = batch._replace(scores=rows[:0].copy())
-
-    def _launch(self, passes: object, graphs: tuple, batch: Batch, items: np.ndarray, tasks: int) -> None:
-        if tasks:
-            cells = int(batch.lengths[items].sum()) * len(self._graphs.slots) // len(self._graphs.starts)
-            threads = min(tasks, cells // _CELLS_PER_THREAD)
-            launch(self._threading, threads, passes, (tuple(graphs), tuple(batch), items))  # type: ignore[arg-type]
 
     def gradient(self, upstream: np.ndarray) -> np.ndarray:
         """[B, T, V], given the gradient [B] of the totals. It is 0 for a total that is not finite."""
         count, frames, columns = self._shape
         out = recycled_empty((count * frames, columns), self._batch.scores.dtype)
-        arguments = (
-            tuple(self._graphs),
-            tuple(self._batch._replace(scores=out)),
-            np.array(upstream, out.dtype),
-        )
+        batch = self._batch._replace(scores=out)
+        arguments = tuple(self._graphs), tuple(batch), np.array(upstream, out.dtype)
         launch(self._threading, out.size // (2 * _CELLS_PER_THREAD), _fill_gradient, arguments)
         if self._is_time_major:
             return out.reshape(frames, count, columns).swapaxes(0, 1)
@@ -112,7 +101,7 @@ def _joined(graphs: Sequence[Graph], columns: int) -> Graphs:
     sources, widths = np.empty_like(labels), np.zeros(len(graphs), np.int64)
     read = np.zeros((len(graphs), min(columns, np.diff(firsts[:, 1]).max())), np.int32)
     offsets = np.concatenate([graph.offsets for graph in graphs])
-    _number(firsts, offsets, np.full(columns, -1), sources, labels, read, widths)
+    _number(firsts, offsets, np.zeros(columns, np.int32), sources, labels, read, widths)
     starts, finals = np.array([graph.start for graph in graphs]), [graph.finals for graph in graphs]
     read = read[:, : widths.max()].copy()
     return Graphs(firsts, starts, np.concatenate(finals), sources, targets, labels, weights, read, widths)
@@ -128,18 +117,18 @@ def _number(
     columns: np.ndarray,
     widths: np.ndarray,
 ) -> None:
-    """Fill in the sources, turn the labels into slots, and list those. `slot_of` each column is -1."""
+    """Fill in the sources, turn the labels into slots, and list those in the order of their columns."""
     for graph in range(len(widths)):
         own = offsets[firsts[graph, 0] + graph : firsts[graph + 1, 0] + graph + 1]
         for state in range(len(own) - 1):
             for arc in range(firsts[graph, 1] + own[state], firsts[graph, 1] + own[state + 1]):
-                column = labels[arc] - 1
-                if slot_of[column] < 0:
-                    slot_of[column], columns[graph, widths[graph]] = widths[graph], column
-                    widths[graph] += 1
-                sources[arc], labels[arc] = state, slot_of[column]
-        for column in columns[graph, : widths[graph]]:
-            slot_of[column] = -1
+                sources[arc], slot_of[labels[arc] - 1] = state, -1
+        for column in range(len(slot_of)):
+            if slot_of[column] < 0:
+                slot_of[column], columns[graph, widths[graph]] = widths[graph], column
+                widths[graph] += 1
+        for arc in range(firsts[graph, 1], firsts[graph + 1, 1]):
+            labels[arc] = slot_of[labels[arc] - 1]
 
 
 @kernel

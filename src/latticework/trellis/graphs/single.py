@@ -16,7 +16,7 @@ from latticework._kernels.jit import inline, kernel
 from latticework._kernels.lanes import WIDTH, Lanes, gather, load, spread, store, where
 from latticework.trellis.ctc import wide
 from latticework.trellis.ctc.passes import EXPONENT, MANTISSA, NEGLIGIBLE_OCCUPANCY
-from latticework.trellis.ctc.threads import for_each_task
+from latticework.trellis.ctc.threads import ThreadingLayer, for_each_task, launch
 from latticework.trellis.ctc.wide import ZERO_EXPONENT, Wide
 from latticework.trellis.ctc.workspace import aligned_empty, copy, fill
 from latticework.trellis.graphs.batch import Batch, Graphs, row_of, spans_of
@@ -47,9 +47,16 @@ class _Rows(NamedTuple):
     columns: np.ndarray
 
 
+def score_singly(
+    graphs: Graphs, batch: Batch, items: np.ndarray, layer: ThreadingLayer, threads: int
+) -> None:
+    """Fill in the results of `items`. The kernel takes plain tuples, since named ones are slow to pass."""
+    if len(items):
+        launch(layer, min(threads, len(items)), _score_items, (tuple(graphs), tuple(batch), items))
+
+
 @kernel
-def score_singly(graphs: tuple, batch: tuple, items: np.ndarray, team: np.ndarray) -> None:
-    """Fill in the results of `items`. The tuples are plain, since named ones are slow to pass."""
+def _score_items(graphs: tuple, batch: tuple, items: np.ndarray, team: np.ndarray) -> None:
     for_each_task(team, len(items), _score, (Graphs(*graphs), Batch(*batch), items))
 
 
