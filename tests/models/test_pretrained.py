@@ -11,6 +11,7 @@ import transformers
 
 import latticework as lw
 
+pytestmark = pytest.mark.usefixtures("one_thread")
 TOKENS = ["<s>", "</s>", "<unk>", "_", "你", "好", "<pad>"]
 SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
 WAVE = {"conv_dim": [16] * 7, "num_conv_pos_embeddings": 16, "num_conv_pos_embedding_groups": 2, **SIZES}

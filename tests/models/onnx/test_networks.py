@@ -16,6 +16,7 @@ from latticework.models.onnx.granite import Granite
 from latticework.models.onnx.parakeet import Parakeet
 from latticework.models.onnx.wav2vec2 import Wav2Vec2
 
+pytestmark = pytest.mark.usefixtures("one_thread")
 SIZES = {"hidden_size": 32, "num_hidden_layers": 4, "num_attention_heads": 2, "intermediate_size": 64}
 CONFORMER = SIZES | {"num_key_value_heads": 2}
 TINY = {

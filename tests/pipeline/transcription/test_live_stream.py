@@ -170,6 +170,7 @@ def test_next_to_no_audio(length):
     assert run(tones(8000), np.zeros(length), partials=[]) == []
 
 
+@pytest.mark.slow
 def test_a_real_network(model, example):
     partials, samples = [], example.samples
     live = stream(model, sample_rate=RATE, keep_up=False)
