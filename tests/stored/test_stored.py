@@ -1,4 +1,4 @@
-"""Files that version 1 of each format wrote, from synthetic audio. They must never be made again."""
+"""Files that each version of each format wrote, from synthetic audio. They must never be made again."""
 
 import shutil
 from pathlib import Path
@@ -25,6 +25,13 @@ def test_a_model_still_hears_what_it_did(kind):
     heard = lw.transcribe(FIRST / f"{kind}.flac", FIRST / kind)
     assert heard.text == (FIRST / f"{kind}.txt").read_text("utf-8")
     assert len(heard.words) > 1
+
+
+def test_a_hybrid_of_the_second_format(tmp_path):
+    """It was trained from the first one's GMM system."""
+    folder = shutil.copytree(FIRST / "hybrid", tmp_path / "hybrid")
+    shutil.copy(FIRST.with_name("2") / "network.bin", folder)
+    assert lw.transcribe(FIRST / "hybrid.flac", folder).text == (FIRST / "hybrid.txt").read_text("utf-8")
 
 
 def test_a_receipt_still_vouches_for_its_result(cli, tmp_path):

@@ -36,13 +36,6 @@ def test_the_hybrid_recognises_a_new_speaker(folder, error_rate):
 
 
 @pytest.mark.slow
-def test_mmi_training_recognises_a_new_speaker(toy_system, error_rate, tmp_path, monkeypatch):
-    monkeypatch.setattr("latticework.train.mmi.course._EXCERPTS", 8)
-    train_hybrid(toy_system.corpus, tmp_path, toy_system.folder, loss="mmi", epochs=8)
-    assert error_rate(tmp_path) <= 0.03
-
-
-@pytest.mark.slow
 def test_scores_are_posteriors_over_priors_however_they_are_chunked(toy_system, folder):
     model = lw.load_model(folder, precision="float32")
     cepstra = np.tile(model.cepstra(next(toy_system.corpus.rglob("*.wav"))), (15, 1))

@@ -49,6 +49,10 @@ def hybrid(
     corpus: CorpusArgument,
     output: FolderOption,
     source: Annotated[str, Option("--from", metavar="HMM_DIR", help="What `train hmm` wrote.")],
+    loss: Annotated[
+        Literal["mmi", "cross-entropy"] | None,
+        Option(help="Train a factorised TDNN with this loss. By default, a plain one with cross-entropy."),
+    ] = None,
     epochs: EpochsOption = None,
     device: DeviceOption = None,
     encoding: EncodingOption = "utf-8",

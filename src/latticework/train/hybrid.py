@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from latticework._runtime.files import StrPath
 from latticework.errors import FileError, LatticeworkError, needs_extra
+from latticework.models.features import mfcc
 from latticework.models.gmm_hmm.folder import FILES, NETWORK, SYSTEM, load_gmm_system, load_hmm
 from latticework.models.gmm_hmm.projection import DIMS
 from latticework.train.data import FIVE_HOURS, Clip, Report, corpus_files, describe, job_digest, read_usable
@@ -57,18 +58,21 @@ def train_hybrid(
 
     Args:
         loss: what a factorised TDNN learns by. By default a plain one learns by cross-entropy.
-        epochs: how often every third frame is seen. By default 24 for five hours, and fewer for more.
+        epochs: how often every third frame is seen. By default 24 for five hours, or 15 with a `loss`.
         device: a torch device; by default CUDA when there is one, else the CPU.
     """
     if not Path(source, SYSTEM).exists():
         raise FileError(source, "it is not a folder that `train hmm` wrote")
     if epochs is not None and epochs < 1:
         raise LatticeworkError(f"training takes at least one epoch, not {epochs}")
+    if loss not in (None, "mmi", "cross-entropy"):
+        raise LatticeworkError(f"the loss must be mmi or cross-entropy, not {loss!r}")
     system, hardware = load_gmm_system(Path(source)), choose_device(device)
     copied = [path for name in FILES if name != NETWORK and (path := Path(source, name)).exists()]
     target, report = Output(output, overwrite, [*copied, *corpus_files(corpus, encoding)]), Report()
     with threadpool_limits(1, "blas"):
-        usable, _ = read_usable(corpus, encoding, report, at_all_speeds, system.sample_rate)
+        load = at_all_speeds if loss else lambda recording, rate: [mfcc(recording, rate)]
+        usable, _ = read_usable(corpus, encoding, report, load, system.sample_rate)
         clips = [Clip(name, utterance.speaker, text, cepstra[0]) for name, utterance, text, cepstra in usable]
         trainer = Trainer(system, make_examples(clips, system.pronouncer, report), report, baum_welch=False)
         for _ in range(2 * system.is_adapted):
@@ -76,13 +80,14 @@ def train_hybrid(
             trainer.adapt_speakers()
         trainer.reject(trainer.align(trainer.examples))
         reject_wrong_transcripts(trainer)
-        speech = gather_speech(trainer, {each.name: each.loaded for each in usable})
-    tree = biphone_tree(speech, system.phones, system.gmm.num_pdfs // 2)
     amount = sum(len(example.pdfs) for example in trainer.aligned) / FIVE_HOURS
-    epochs = epochs or int(np.clip(24 * amount**-0.3, 8, 40))
+    epochs = epochs or int(np.clip((15.5 if loss else 24) * amount**-0.3, 8, 40))
     width = 64 * int(np.clip(8 * amount**0.25 + 0.5, 2, 16))
     with alone(hardware) as group:
         if loss:
+            with threadpool_limits(1, "blas"):
+                speech = gather_speech(trainer, {each.name: each.loaded for each in usable})
+            tree = biphone_tree(speech, system.phones, system.gmm.num_pdfs // 2)
             tdnn = FactorisedTdnn(Shape(DIMS, tree.num_pdfs, width, 3 * width // 16, 8), 0.1)
             course = HybridCourse(tdnn, speech, tree, epochs, loss == "mmi")
             Training(

@@ -19,13 +19,13 @@ from latticework.phones.tree import ContextTree
 from latticework.train.loop import Course, Minibatch
 from latticework.train.mmi.speech import Speech
 
-_EXCERPTS, _OUTPUTS = 32, 80  # in a batch, and the frames of scores in each
-_LEARNING_RATE, _WARM_UP = 4e-3, 0.03
+_EXCERPTS, _OUTPUTS = 32, 60  # in a batch, and the frames of scores in each
+_LEARNING_RATE, _WARM_UP = 7e-3, 0.03
 _TOLERANCE = 5  # frames by which a phone may stray from where the GMMs put it
-_LEAK, _BRANCH_WEIGHT = 0.1, 0.2
-_DISTORTION = 0.2  # the size of the random error that is put into each excerpt's fMLLR transform
+_LEAK, _BRANCH_WEIGHT = 0.1, 0.1
+_DISTORTION = 0.25  # the size of the random error that is put into each excerpt's fMLLR transform
 _UNADAPTED = 0.2  # the share of excerpts that sound as they do in a first pass, or live
-_POSTERIOR_SCALE = 0.5  # what search should multiply a cross-entropy network's scores by
+_POSTERIOR_SCALE = 0.35  # what search should multiply a cross-entropy network's scores by
 
 
 class _Batch(NamedTuple):
