@@ -7,18 +7,10 @@ import torch
 import latticework as lw
 from latticework.models.gmm_hmm.projection import DIMS
 from latticework.nn.tdnn import STEP, Tdnn
-from latticework.train import hybrid
 from latticework.train.hybrid import train_hybrid
 from latticework.train.output import Output
 
 pytestmark = pytest.mark.usefixtures("small_batches")
-
-
-@pytest.fixture(scope="module")
-def small_batches(one_thread):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(hybrid, "_CHUNKS", 16)
-        yield
 
 
 @pytest.fixture(scope="module")
@@ -53,9 +45,10 @@ def test_training_sees_every_third_of_the_outputs_that_decoding_does():
 
 
 @pytest.mark.slow
-def test_killed_training_resumes_to_the_same_network(toy_system, tmp_path, monkeypatch):
+@pytest.mark.parametrize("options", [{}, {"loss": "mmi", "device": "cpu"}], ids=["plain", "mmi"])
+def test_killed_training_resumes_to_the_same_network(toy_system, tmp_path, monkeypatch, options):
     def weights(name):
-        train_hybrid(toy_system.corpus / "s0", tmp_path / name, toy_system.folder, epochs=4)
+        train_hybrid(toy_system.corpus / "s0", tmp_path / name, toy_system.folder, epochs=4, **options)
         return (tmp_path / name / "network.bin").read_bytes()
 
     def save_and_die(self, job, arrays, meta):

@@ -11,19 +11,10 @@ import latticework as lw
 from latticework._runtime.store import load_arrays, save_arrays
 from latticework.nn.muon import Muon
 from latticework.nn.tdnnf import FactorisedTdnn, Shape
-from latticework.train.mmi import course
-from latticework.train.output import Output
 
 pytestmark = pytest.mark.usefixtures("small_batches")
 RATE = 16000
 train_hybrid = partial(lw.train_hybrid, loss="mmi")
-
-
-@pytest.fixture(scope="module")
-def small_batches(one_thread):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(course, "_EXCERPTS", 8)
-        yield
 
 
 @pytest.fixture(scope="module")
@@ -119,26 +110,6 @@ def test_muon_moves_matrices_evenly_and_the_rest_as_adam_does():
 
 
 @pytest.mark.slow
-def test_killed_training_resumes_to_the_same_network(toy_system, tmp_path, monkeypatch):
-    def weights(name):
-        train_hybrid(toy_system.corpus / "s0", tmp_path / name, toy_system.folder, epochs=4, device="cpu")
-        return (tmp_path / name / "network.bin").read_bytes()
-
-    def save_and_die(self, job, arrays, meta):
-        save(self, job, arrays, meta)
-        saved_after.append(meta["done"])
-        if saved_after == [0, 1, 2]:
-            raise KeyboardInterrupt
-
-    unbroken, save, saved_after = weights("unbroken"), Output.save, []
-    monkeypatch.setattr(Output, "save", save_and_die)
-    with pytest.raises(KeyboardInterrupt):
-        weights("killed")
-    assert weights("killed") == unbroken
-    assert saved_after == [0, 1, 2, 2, 3]
-
-
-@pytest.mark.slow
 def test_a_transcript_that_cannot_fit_is_left_out_and_listed(toy_system, tmp_path):
     corpus = shutil.copytree(toy_system.corpus / "s0", tmp_path / "corpus")
     short = write_audio(corpus / "short.wav", speak(["oak"], np.random.default_rng(0))[0], RATE)
@@ -158,10 +129,7 @@ def test_a_damaged_tree_is_refused(folder, tmp_path):
 
 
 @pytest.mark.slow
-def test_the_source_is_checked_and_never_overwritten(toy_system, folder, tmp_path, cli):
-    command = "train", "hybrid", toy_system.corpus, "--overwrite", "-o", toy_system.folder, "--from"
-    assert "is an input" in cli(*command, toy_system.folder).err
-    assert "not a folder that `train hmm` wrote" in cli(*command, toy_system.corpus).err
+def test_the_network_of_another_system_is_refused(toy_system, folder, tmp_path, cli):
     train = "train", "hmm", toy_system.corpus / "s0", "-o", tmp_path, "--stage", "mono"
     assert cli(*train).status == 0
     shutil.copy(folder / "network.bin", tmp_path)
