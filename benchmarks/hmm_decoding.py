@@ -166,7 +166,7 @@ def decode(model, options):
 
 def errors(model, _):
     """All of `clean` as the command runs it, with every default. Building the graph is not timed."""
-    target = 18.5 if hasattr(model, "network") else 21.0 if model.is_adapted else 27.0
+    target = 14.0 if hasattr(model, "network") else 21.0 if model.is_adapted else 27.0
     job, corpus = (
         TranscriptionJob(TranscriptionOptions(model=model, lm=NOVELS_ARPA), "txt"),
         read_corpus(CLEAN),

@@ -111,7 +111,7 @@ def librispeech(options):
 def hybrid(options):
     if not (WORK / "sat" / "hmm.bin").exists():
         train_librispeech("sat")
-    seconds, _, memory = train("hybrid", training_set(), "hybrid", "--from", WORK / "sat", "--loss", "mmi")
+    seconds, _, memory = train("hybrid", training_set(), "hybrid", "--from", WORK / "sat")
     report("Training the hybrid", f"{seconds / 60:.1f} min, {memory:.1f} GB", "45 min", seconds <= 2700)
     report_wer("hybrid", "hybrid", 14.0)
 
@@ -129,7 +129,7 @@ def losses(options):
 
 
 def both_kinds(name, *options, unit="wer"):
-    for kind, source in ("hmm", ()), ("hybrid", ("--from", WORK / f"{name}-hmm", "--loss", "mmi")):
+    for kind, source in ("hmm", ()), ("hybrid", ("--from", WORK / f"{name}-hmm")):
         seconds, *_ = train(kind, DATA / name / "train", f"{name}-{kind}", *source)
         rate = error_rate(f"{name}-{kind}", DATA / name / "test", *options, unit=unit)
         print(f"{name}, {kind}: trained in {seconds:.0f} s, {unit.upper()} {rate:.2f}", flush=True)

@@ -37,7 +37,9 @@ def test_a_hybrid_resumes(unfinished, caplog, monkeypatch):
     from latticework.nn import tdnn
 
     monkeypatch.setattr(tdnn, "_BOTTLENECK", 4)
-    monkeypatch.setattr("latticework.train.hybrid.Tdnn", lambda dims, pdfs, *_: tdnn.Tdnn(dims, pdfs, 4, 1))
+    monkeypatch.setattr(
+        "latticework.train.plain_hybrid.Tdnn", lambda dims, pdfs, *_: tdnn.Tdnn(dims, pdfs, 4, 1)
+    )
     model, _ = lw.train_hybrid(*unfinished("hybrid", "hybrid"), FIRST / "hybrid", epochs=4)
     assert "Resuming after step 2 of 4" in caplog.text
     assert np.isfinite(model.emissions(FIRST / "hybrid.flac").log_probs).all()

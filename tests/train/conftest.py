@@ -5,15 +5,6 @@ from toy_speech import sentence, speak
 import latticework as lw
 
 
-@pytest.fixture(scope="module")
-def small_batches(one_thread):
-    """For both kinds of hybrid."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("latticework.train.hybrid._CHUNKS", 16)
-        patch.setattr("latticework.train.mmi.course._EXCERPTS", 8)
-        yield
-
-
 @pytest.fixture
 def error_rate():
     """A model's WER on 80 words by a new speaker."""

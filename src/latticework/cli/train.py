@@ -50,9 +50,8 @@ def hybrid(
     output: FolderOption,
     source: Annotated[str, Option("--from", metavar="HMM_DIR", help="What `train hmm` wrote.")],
     loss: Annotated[
-        Literal["mmi", "cross-entropy"] | None,
-        Option(help="Train a factorised TDNN with this loss. By default, a plain one with cross-entropy."),
-    ] = None,
+        Literal["mmi", "cross-entropy"], Option(help="Lattice-free MMI, or each frame's cross-entropy.")
+    ] = "mmi",
     epochs: EpochsOption = None,
     device: DeviceOption = None,
     encoding: EncodingOption = "utf-8",

@@ -1,4 +1,4 @@
-"""A small time-delay neural network (TDNN; Waibel et al., 1989) that tells pdfs from features."""
+"""The time-delay network (TDNN; Waibel et al., 1989) of release 0.1's hybrids."""
 
 import torch
 from torch import Tensor, nn

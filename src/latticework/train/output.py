@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -67,6 +68,12 @@ class Output:
             raise FileError(error.path, f"{error.cause}; --overwrite starts again") from error
         # Copies, because Windows cannot replace a file that is mapped.
         return {name: np.asarray(array).copy() for name, array in arrays.items()}, meta
+
+    def holds(self, job: str) -> bool:
+        """Whether there is a checkpoint of this job. It is for `resume` to report a damaged one."""
+        with suppress(FileError):
+            return self._load(self.checkpoint, _KIND, _VERSION)[1].get("job") == job
+        return False
 
     def save(self, job: str, arrays: Mapping[str, np.ndarray], meta: Mapping[str, Any]) -> None:
         self._save(self.checkpoint, _KIND, _VERSION, arrays, {**meta, "job": job})

@@ -27,7 +27,7 @@ _MOST_LAYERS = 100
 
 @dataclass(eq=False, repr=False)
 class HybridModel(HmmModel):
-    """The network scores the GMMs' pdfs at every frame. The GMMs align, and make the first pass."""
+    """The network scores the GMMs' pdfs, as in release 0.1. The GMMs align, and make the first pass."""
 
     network: Tdnn | FactorisedTdnn = field(kw_only=True)
     exact: bool = field(kw_only=True)
