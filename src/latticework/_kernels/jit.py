@@ -13,11 +13,15 @@ from typing import Any, NamedTuple
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 from numba.extending import register_jitable
 
 # Numba's blanket fastmath also assumes that there are no infinities, and log 0 is one.
 SAFE_FASTMATH = {"nsz", "arcp", "contract", "reassoc"}
+
+before_compiling: list[Callable[[str], None]] = []
+"""Each is called with the module of a kernel that is not in the cache, and may put it there."""
 
 _SOURCE_ROOT = Path(__file__).parents[__name__.count(".")]  # the folder that holds the package
 _IMPORT = re.compile(r"^from (latticework[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -49,6 +53,16 @@ class _KernelCache(FunctionCache):
         stamp = numba.__version__ + _source_digest(Path(function.__code__.co_filename))
         self._cache_file = _KernelFiles(Path(self.cache_path), self._impl.filename_base, stamp.encode())
 
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba's own first imports all that it can compile, which takes a third of a short command."""
+        rtsys.initialize(context)
+        if found := self._load_overload(signature, context):
+            return found
+        _announce_compilation()
+        for prepare in before_compiling:
+            prepare(self._py_func.__module__)
+        return self._load_overload(signature, context)
+
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with contextlib.suppress(OSError):  # with a full disk, the next process compiles again
             super().save_overload(signature, compiled)
@@ -72,7 +86,6 @@ class _KernelFiles(NamedTuple):
                 stored_key, compiled = pickle.loads(content[32:])
                 if stored_key == key:
                     return compiled
-        _announce_compilation()
         return None
 
     def save(self, key: object, compiled: object) -> None:
