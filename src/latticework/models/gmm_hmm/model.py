@@ -121,9 +121,12 @@ class HmmModel(AcousticModel):
         return self
 
     def decoder_for(self, search: Search) -> "GraphDecoder":
+        from latticework._runtime.rehearsal import expect_kernels
         from latticework.graph.cache import cached_graph
+        from latticework.search.rehearsals import HMM_DECODING
 
         search.refuse_hotwords()
+        expect_kernels(HMM_DECODING)
         graph = search.graph or cached_graph(self, self._own_lm() if search.lm is None else search.lm)
         # A hybrid shares its graph with the GMM system under it, but not its scale.
         return search.graph_decoder(graph, self.acoustic_scale)

@@ -1,0 +1,46 @@
+"""Tiny calls that compile the largest kernels of decoding, with the types that real calls have."""
+
+import numpy as np
+
+from latticework import fst
+from latticework._runtime.rehearsal import Rehearsals
+from latticework.graph.decoding import DecodingGraph
+from latticework.graph.topology import BEGINS_WORD, INSIDE_WORD, NO_COLUMN, Topology
+from latticework.io.lexicon import Lexicon
+from latticework.phones.graphones import G2P
+from latticework.search.graph import GraphDecoder
+
+
+def _one_word() -> fst.Fst:
+    words = fst.SymbolTable(["<eps>", "a"])
+    return fst.Fst.from_arrays([0], [1], [1], [1], 0, [-np.inf, 0], 0, words, words)
+
+
+def search() -> None:
+    topology = Topology("", np.array([NO_COLUMN, 0]), np.array([INSIDE_WORD, BEGINS_WORD]), *np.zeros((2, 1)))
+    GraphDecoder(DecodingGraph.from_fst(_one_word(), topology)).decode(np.zeros((3, 1)))
+
+
+def determinize() -> None:
+    fst.determinize(_one_word())
+
+
+def compose() -> None:
+    fst.compose(_one_word(), _one_word())
+
+
+def minimize() -> None:
+    fst.minimize(fst.closure(_one_word()), push=False)
+
+
+def pronounce() -> None:
+    G2P.train(Lexicon({"ban": "B AE N", "tab": "T AE B"})).pronounce("bat")
+
+
+HMM_DECODING: Rehearsals = {
+    "latticework.search": search,
+    "latticework.fst.subsets": determinize,
+    "latticework.fst.composition": compose,
+    "latticework.phones.graphones": pronounce,
+    "latticework.fst.minimization": minimize,
+}
