@@ -182,14 +182,14 @@ def _words(text: str, other: str) -> list[str]:
 
     "12 500" is two numbers, unless the `other` text has it as one.
     """
-    if re.search(r"\d", text):
+    if has_digits := re.search(r"\d", text):
         numbers = set(re.findall(r"\d+", other))
         text = _SPACED_THOUSANDS.sub(
             lambda found: whole if (whole := found[0].replace(" ", "")) in numbers else found[0], text
         )
         text = _NUMBER.sub(lambda number: number[0].translate(_NUMBER_MARKS), text)
-    words = plain_words(text.translate(_UNSPOKEN))
-    return [word.translate(_NUMBER_MARKS_BACK) for word in words if word.strip("#^")]
+    words = [word for word in plain_words(text.translate(_UNSPOKEN)) if word.strip("#^")]
+    return [word.translate(_NUMBER_MARKS_BACK) for word in words] if has_digits else words
 
 
 @functools.cache
@@ -205,7 +205,7 @@ def _grouped(language: str) -> re.Pattern[str]:
 def _in_one_case(words: list[str], others: list[str], language: str) -> list[str]:
     """Fold case. Turkish and Greek capitals hide differences, which the other text settles."""
     if (both := "".join(words + others)).isascii():
-        return [fold_case(word, language) for word in words]
+        return fold_case(" ".join(words), language).split()
     known = {fold_case(word, language) for word in others}
     accented = {word.translate(_NO_TONOS): word for word in sorted(known)}
     likely = language or case_language(both)

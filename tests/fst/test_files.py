@@ -92,6 +92,18 @@ def test_symbol_tables_in_files(tmp_path):
         SymbolTable.load(tmp_path / "words.txt")
 
 
+def test_a_table_may_have_blank_lines_repeats_and_white_space_as_a_name(tmp_path):
+    (tmp_path / "words.txt").write_text(" a\t 1 \n\u3000\n\n\u3000 7\na 1", "utf-8")
+    assert dict(SymbolTable.load(tmp_path / "words.txt")) == {1: "a", 7: "\u3000"}
+
+
+@pytest.mark.parametrize("line", ["b", "b c 2", "b -2", "b 2147483648", "b 2 c 3"])
+def test_a_bad_line_of_a_table_is_named(tmp_path, line):
+    (tmp_path / "words.txt").write_text(f"a 1\n\n{line}\nz 9\n")
+    with pytest.raises(FileError, match="line 3: expected a name and a label"):
+        SymbolTable.load(tmp_path / "words.txt")
+
+
 def test_a_symbol_with_a_space_needs_the_binary_format(tmp_path):
     spaced = Fst.linear("a b")
     with pytest.raises(LatticeworkError, match="binary"):

@@ -2,19 +2,21 @@
 
 import itertools
 import json
+import logging
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import click
 
-from latticework.cli.common import log
 from latticework.cli.signatures import Argument, Option, command
 from latticework.cli.terminal import printable
 from latticework.errors import FileError, OptionsError
 
 if TYPE_CHECKING:
     from latticework.metrics import Difference
+
+log = logging.getLogger("latticework")
 
 _CONTEXT_WORDS = 4
 
