@@ -10,7 +10,6 @@ a peer that works in place is timed with the copy that it needs to do the same.
 import gzip
 import itertools
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -21,7 +20,7 @@ import kaldifst
 import numpy as np
 import pywrapfst as openfst
 from beam_search import peer_decoder, utterances
-from common import DATA, MODELS, NOVELS_ARPA, best_time, vocabulary
+from common import DATA, MODELS, NOVELS_ARPA, vocabulary
 from ctc_beam_decoder import build_ctcdecoder
 from ngram import load_uncached, quiet_kenlm
 from sweeping import beside_floor, beside_peers, seconds_of, shown
@@ -175,8 +174,8 @@ def files():
     )
 
 
-def command(*words, **environment):
-    options = {"env": os.environ | environment, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+def command(*words):
+    options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     return partial(subprocess.run, list(map(str, words)), check=True, **options)
 
 
@@ -319,7 +318,7 @@ def graphs():
 
 
 def commands():
-    """Whole processes. Cold, they begin with no compiled kernel."""
+    """Whole processes."""
     Path("few.txt").write_text("\n".join(utterances("wav2vec2", "other")[1][:20]))
     runs = {
         "lm, 20 sentences": ("lm", "few.txt", "-o", "few.arpa"),
@@ -328,9 +327,7 @@ def commands():
         "graph, the trigram": ("graph", "--model", MODELS["parakeet"], "--lm", NOVELS_ARPA, "-o", "a.graph"),
     }
     for name, words in runs.items():
-        shutil.rmtree("kernels", ignore_errors=True)
-        cold, warm = (best_time(latticework(*words, NUMBA_CACHE_DIR="kernels"), 1)[0] for _ in range(2))
-        print(f"     {name}: {shown(cold)} cold, {shown(warm)} warm")
+        print(f"     {name}: {shown(seconds_of(latticework(*words)))}")
     numba = "import numba; numba.njit(lambda: 0)()"
     print(f"     starting Python and Numba: {shown(seconds_of(command(sys.executable, '-c', numba)))}")
     print(f"     lmplz, 20 sentences: {shown(seconds_of(lmplz('few.txt', '-o', 3, '--discount_fallback')))}")

@@ -1,9 +1,9 @@
 """Time the HMM family's functions and commands, on tiny and on large inputs.
 
-    python benchmarks/sweep_hmm.py [trellises] [fitting] [features] [commands] [first_runs]
+    python benchmarks/sweep_hmm.py [trellises] [fitting] [features] [commands]
 
 Each stands beside hmmlearn, kaldi-native-fbank or a stated floor. `commands` takes the adapted model that
-`hmm_training.py speed` leaves in the cache. `first_runs` begins with no compiled kernel, as a new user does.
+`hmm_training.py speed` leaves in the cache.
 """
 
 import logging
@@ -17,10 +17,10 @@ from pathlib import Path
 
 import kaldi_native_fbank as kaldi
 import numpy as np
-from common import CACHE, DATA, NOVELS_ARPA, best_time
+from common import CACHE, DATA, NOVELS_ARPA
 from dense_viterbi import random_hmm, scaled_posteriors
 from hmmlearn import _hmmc, hmm
-from sweeping import beside_floor, beside_peers, seconds_of, shown
+from sweeping import beside_floor, beside_peers
 
 import latticework as lw
 from latticework.io.corpus import read_corpus
@@ -113,9 +113,9 @@ def features():
             beside_peers(f"{name}, {seconds} s", partial(ours, samples), **{"kaldi-native-fbank": theirs})
 
 
-def python(*arguments, **environment):
+def python(*arguments):
     command = [sys.executable, *map(str, arguments)]
-    subprocess.run(command, check=True, capture_output=True, env=os.environ | environment)
+    subprocess.run(command, check=True, capture_output=True)
 
 
 def small_corpus():
@@ -158,28 +158,9 @@ def commands():
         beside_floor(f"lw.train_hmm, {Path(corpus).parts[-2:][0]}", train, *reading)
 
 
-def first_runs():
-    """In the order of a new user's steps, so each compiles only what those before it did not."""
-    audio, text = small_corpus()
-    small = "import latticework as lw; lw.{}([0, 0], [[0, 0], [0, 0]], [[0, 0]])"
-    for what, arguments in (
-        (
-            "train hmm, ten sentences",
-            ["-m", "latticework", "train", "hmm", "ten", "-o", "first", "--overwrite"],
-        ),
-        ("transcribe 2 s", ["-m", "latticework", "transcribe", audio, "--model", "first"]),
-        ("align 2 s", ["-m", "latticework", "align", audio, text, "--model", "first"]),
-        *((f"lw.{name}", ["-c", small.format(name)]) for name in ("viterbi", "forward_backward")),
-    ):
-        run = partial(python, *arguments, NUMBA_CACHE_DIR="kernels", LATTICEWORK_CACHE="cache")
-        print(
-            f"     {what}: {shown(best_time(run, 1)[0])} at first, then {shown(seconds_of(run))}", flush=True
-        )
-
-
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    parts = {part.__name__: part for part in (trellises, fitting, features, commands, first_runs)}
+    parts = {part.__name__: part for part in (trellises, fitting, features, commands)}
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         for name in sys.argv[1:] or parts:

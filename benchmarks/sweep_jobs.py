@@ -53,7 +53,10 @@ def clip(folder):
     command("ffmpeg", "-i", EXAMPLE, "-t", 1.85, audio)()
     text.write_text("The keeper climbed the stairs")
     jobs = {
-        "transcribe, Parakeet": (["transcribe", audio], [MODELS["parakeet"], ""]),
+        "transcribe, Parakeet": (
+            ["transcribe", audio, "--model", MODELS["parakeet"]],
+            [MODELS["parakeet"], ""],
+        ),
         "transcribe, wav2vec2": (
             ["transcribe", audio, "--model", MODELS["wav2vec2"]],
             [MODELS["wav2vec2"], ""],
