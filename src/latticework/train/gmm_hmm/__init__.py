@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from latticework._runtime.files import StrPath
+from latticework._runtime.rehearsal import expect_kernels
 from latticework._runtime.workers import open_workers
 from latticework.errors import LatticeworkError
 from latticework.io.lexicon import Lexicon
@@ -21,6 +22,7 @@ from latticework.phones.tree import ContextTree
 from latticework.train.data import Report, corpus_files, count_frames, describe, job_digest, log, read_clips
 from latticework.train.gmm_hmm.examples import make_examples, new_pronouncer
 from latticework.train.gmm_hmm.recipe import STAGES, Stage, finish, plan
+from latticework.train.gmm_hmm.rehearsals import HMM_TRAINING
 from latticework.train.gmm_hmm.trainer import Example, Trainer
 from latticework.train.gmm_hmm.transcripts import transcript_lm
 from latticework.train.output import Output
@@ -59,6 +61,7 @@ def train_hmm(
     if lexicon is not None and not isinstance(lexicon, Lexicon):
         inputs, lexicon = [lexicon, *inputs], Lexicon.load(lexicon, encoding)
     target, report = Output(output, overwrite, inputs), Report()
+    expect_kernels(HMM_TRAINING)
     with open_workers(scheduler) as workers:
         clips, sample_rate = read_clips(corpus, encoding, report)
         pronouncer = new_pronouncer(lexicon, clips)
