@@ -9,7 +9,7 @@ from typing import Any
 from latticework.errors import FileError
 
 _BLANKS = ("<blk>", "<blank>", "<ctc_blank>", "<pad>", "[pad]", "<eps>")  # the surest first
-_NUMBERED = re.compile(r"(.*?)[ \t]+(\d+)\s*")
+_NUMBERED = re.compile(r"(.*?)(?<![ \t])[ \t]++(\d+)\s*")
 _SCORED = re.compile(r"(.+)\t-?[\d.]+(?:e[-+]?\d+)?\s*")
 _DISAMBIGUATION = re.compile(r"#\d+")  # symbols that k2's lists end in, and that are no columns
 _MOST_TOKENS = 1 << 21

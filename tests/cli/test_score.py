@@ -240,6 +240,24 @@ def test_ids_and_sentences_in_other_scripts(totals):
     assert totals({"ref": "买A4纸\n用B5本\n", "hyp": "用B5本\n买A4纸\n"}) == (6, 6)
 
 
+def test_an_id_finds_its_file_as_macos_names_it(totals):
+    assert totals({"r": "caf\xe9_1 red\nu2 jay", "h/cafe\u0301_1.txt": "red", "h/u2.txt": "jay"}) == (0, 2)
+
+
+def test_an_id_that_stands_twice_in_json_is_refused(totals):
+    twice = '{"id": "u1", "text": "red"}\n{"id": "u1", "text": "fox"}'
+    assert "u1 stands twice" in totals({"r.jsonl": twice, "h": "u1 fox"})
+
+
+def test_the_finals_of_a_stream_are_one_hypothesis(totals):
+    lines = [(False, "bed"), (True, "red"), (True, "box")]
+    stream = "\n".join(
+        json.dumps({"final": final, "time": 1, "text": text, "words": [{"word": text}]})
+        for final, text in lines
+    )
+    assert totals({"r": "red fox", "h.jsonl": stream}) == (1, 2)
+
+
 def test_times_and_speakers_are_no_ids(totals):
     assert totals(
         {"ref": "we left at noon", "hyp.tsv": "start\tend\ttext\n0\t9\twe left\n9\t20\tat one\n"}

@@ -200,6 +200,19 @@ def test_faulty_tables(tmp_path, table, cause):
         read_corpus(lay(tmp_path, {"metadata.csv": table}) / "metadata.csv")
 
 
+@pytest.mark.parametrize(
+    "table",
+    [
+        'File name;offset;duration;text\nday\\a.wav;0,5;1,25;"one\ntwo"\n',
+        'file_name\toffset\tduration\ttext\nday/a.wav\t0.5\t1.25\t"one\ntwo"\n',
+    ],
+)
+def test_a_table_from_a_spreadsheet_on_windows(tmp_path, table):
+    [item] = read_corpus(lay(tmp_path, {"list.csv": table, "day/a.wav": ""}) / "list.csv")
+    assert (item.id, item.text, item.audio.start, item.audio.end) == ("a", "one\ntwo", 0.5, 1.75)
+    assert item.audio.path == tmp_path / "day/a.wav"
+
+
 def test_a_data_sets_list_is_a_reference(tmp_path, cli):
     lists = {
         "cv/test.tsv": "client_id\tpath\tsentence\nc\ta.mp3\tone two\n",

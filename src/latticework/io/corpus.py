@@ -14,7 +14,16 @@ from pathlib import Path
 from latticework._runtime.files import StrPath, read_blocks, read_text
 from latticework.errors import FileError
 from latticework.io.audio import Recording
-from latticework.io.corpus_tables import FILE_COLUMNS, SPEAKER_COLUMNS, TEXT_COLUMNS, Row, table_rows
+from latticework.io.corpus_tables import (
+    FILE_COLUMNS,
+    SPEAKER_COLUMNS,
+    TEXT_COLUMNS,
+    TIME_COLUMNS,
+    Row,
+    table_rows,
+)
+from latticework.io.delimited import id_lines
+from latticework.io.outputs import safe_name
 
 _AUDIO_SUFFIX = re.compile(
     r"\.(3gp|aac|ac3|aif[cf]?|amr|ape|au|avi|caf|flac|flv|m4[abv]|mk[av]|mov|mp[234]|mpe?g|m?ts|og[agv]|opus"
@@ -24,7 +33,6 @@ _AUDIO_SUFFIX = re.compile(
 _TEXT_SUFFIXES = (".txt", ".lab")
 _MANIFEST_SUFFIXES, _TABLE_SUFFIXES = (".jsonl", ".json", ".ndjson"), (".tsv", ".csv")
 _LISTS = ("validated.tsv", "metadata.csv", "metadata.jsonl")  # each stands for the folder that holds it
-_UNSAFE = re.compile(r"[/\\\0]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,13 +93,7 @@ def files_of(utterances: Sequence[Utterance], *, texts: bool) -> list[Path]:
 
 def read_table(path: Path, encoding: str = "utf-8") -> dict[str, str]:
     """A file of `id value` lines. A value may be empty."""
-    table: dict[str, str] = {}
-    for number, line in enumerate(read_text(path, encoding).split("\n"), 1):
-        if fields := line.split(None, 1):
-            value = "".join(fields[1:]).strip()
-            if table.setdefault(fields[0], value) != value:
-                raise FileError(path, f"the id {fields[0]} stands twice, with different values", number)
-    return table
+    return id_lines(path, read_text(path, encoding))
 
 
 def visible_files(root: Path) -> list[Path]:
@@ -233,7 +235,7 @@ def _entry(row: Row, folder: Path) -> Utterance:
     if not isinstance(name, str) or not name or "\0" in name:
         raise ValueError('each line must be an entry with a path as its "audio_filepath" or "file_name"')
     file = _locate(name, folder)
-    offset, duration = map(row.cells.get, ("offset", "duration"))
+    offset, duration = map(row.cells.get, TIME_COLUMNS)
     try:
         start = float(offset or 0)
         # A duration with no offset describes the whole file, often rounded: it must not cut it.
@@ -255,25 +257,31 @@ def _stretch(path: Path, start: float, end: float | None) -> Recording:
 
 
 def _locate(entry: str, folder: Path) -> Path:
-    """A relative path counts from the list's folder or, as in Kaldi's recipes, from the current one."""
+    """A relative path counts from the list's folder or, as in Kaldi's recipes, from the current one.
+
+    A list that was made on Windows has backslashes between its folders.
+    """
     path = Path(os.path.expanduser(entry))  # noqa: PTH111 (Path.expanduser raises on an unknown user)
-    return path if os.path.exists(path) and not os.path.exists(folder / path) else folder / path  # noqa: PTH110
+    found = next(filter(os.path.exists, (folder / path, path)), None)
+    return found or (_locate(entry.replace("\\", "/"), folder) if "\\" in entry else folder / path)
 
 
 def _with_distinct_ids(utterances: list[Utterance]) -> list[Utterance]:
     """Ids name files, on disks that may ignore case. Those that clash gain what tells them apart."""
     utterances = [
-        replace(item, id=_UNSAFE.sub("_", item.id)) if _UNSAFE.search(item.id) else item
-        for item in utterances
+        item if (name := safe_name(item.id)) == item.id else replace(item, id=name) for item in utterances
     ]
     groups: dict[str, list[int]] = {}
     for index, item in enumerate(utterances):
         groups.setdefault(item.id.casefold(), []).append(index)
     taken = {key for key, group in groups.items() if len(group) == 1}
+    counts: dict[str, int] = {}
     for group in (group for group in groups.values() if len(group) > 1):
         for index, name in zip(group, _telling_names([utterances[i] for i in group]), strict=True):
-            candidates = itertools.chain([name], (f"{name}-{count}" for count in itertools.count(2)))
-            free = next(candidate for candidate in candidates if candidate.casefold() not in taken)
+            free = name
+            while free.casefold() in taken:
+                counts[name] = counts.get(name, 1) + 1
+                free = f"{name}-{counts[name]}"
             taken.add(free.casefold())
             utterances[index] = replace(utterances[index], id=free)
     return utterances
@@ -282,7 +290,8 @@ def _with_distinct_ids(utterances: list[Utterance]) -> list[Utterance]:
 def _telling_names(clashing: Sequence[Utterance]) -> Iterable[str]:
     """Each id with the folders, the suffix and the start time, as far as these differ."""
     paths = [item.audio.path.absolute() for item in clashing]
-    depth = len(Path(os.path.commonpath([path.parent for path in paths])).parts)
+    folders = [path.parent.parts for path in paths]
+    depth = len(os.path.commonprefix(folders))  # noqa: RUF071 (commonpath raises on two drives)
     suffixes_differ = len({path.suffix for path in paths}) > 1
     starts_differ = len({item.audio.start for item in clashing}) > 1
     for item, path in zip(clashing, paths, strict=True):
@@ -290,4 +299,4 @@ def _telling_names(clashing: Sequence[Utterance]) -> Iterable[str]:
         parts += [path.suffix[1:]] * suffixes_differ + [
             f"{round(item.audio.start * 1000):08d}"
         ] * starts_differ
-        yield "-".join(parts)
+        yield safe_name("-".join(parts))

@@ -21,7 +21,7 @@ from latticework.text import is_han
 
 _VARIANT = re.compile(r"(?<=.)\(\d+\)$")
 _COMMENT = re.compile(r"(^;;;|\s(#|;;;)).*")
-_NUMBER = re.compile(r"[-+]?(\d+[.,．]?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?(\d++[.,．]?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"^\d+(\s\d{3})+\b")
 _DECIMAL_MARKS = str.maketrans(",．", "..")
 _MFA_NUMBERS = 4  # the probability, that of silence after the word, and two corrections

@@ -5,6 +5,8 @@ the same recording, or `overwrite` is given. Inputs and recordings never are.
 """
 
 import json
+import os
+import re
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -21,6 +23,8 @@ from latticework.io.formats import FORMATS, checked_format, format_of
 RECEIPTS = ".latticework"
 _VERSION = 1
 _RAW_SUFFIXES = (".pcm", ".raw")
+# On Windows "C:a" names another folder, and "a:b" a hidden stream of the file "a".
+_UNSAFE = re.compile(r"[/\\\0\ud800-\udc7f\udd00-\udfff]" + r'|[\1-\37:*?"<>|]' * (os.name == "nt"))
 
 
 class Receipt(NamedTuple):
@@ -148,6 +152,11 @@ class Outputs:
     @cached_property
     def _model_identities(self) -> set[tuple[int, int] | None]:
         return {_identity(file) for model in self._models for file in Path(model).glob("*")}
+
+
+def safe_name(name: str) -> str:
+    """An id as the name of a file, which cannot lead out of its folder."""
+    return _UNSAFE.sub("_", name)
 
 
 def resolve_output(

@@ -14,13 +14,13 @@ Hotwords = Iterable[str | tuple[str, float]] | Mapping[str, float] | StrPath
 MAX_WEIGHT = 100
 
 _LONGEST_LINE = 1000
-_NUMBER = r"[-+−]?(?:\d+,\d\d?|\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_NUMBER = r"[-+−]?(?:\d++,\d\d?|\d++\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _WEIGHT = re.compile(_NUMBER)
 _AFTER_COLON = re.compile(rf"(.*\S)\s*:\s*({_NUMBER})")
 _TIME = re.compile(r"\d:\d+$")  # or a score, or a verse
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?![\d.]))")
 _DECIMAL_COMMA = re.compile(r"(?<![\d.])\d+,\d+$")
-_ROW = re.compile(rf'\S\s*[\t;|,]\s*"?{_NUMBER}"?[\t;|,]*$')
+_ROW = re.compile(rf'\S(?:\s*+[;|,]|[^\S\t]*+\t)\s*+"?{_NUMBER}"?[\t;|,]*$')
 _NARROW = str.maketrans("，、､،；؛：｜", ",,,,;;:|")
 
 
@@ -57,12 +57,12 @@ def _parse_line(line: str, is_table: bool = False, has_colons: bool = False) -> 
         raise LatticeworkError(
             f"{line!r} is not a phrase and a number; if it is one phrase, put it in quotes"
         )
-    entries = []
+    entries, colons, has_quotes = [], line.count(":"), '"' in line
     for cell in filter(None, row):
-        if f'"{cell}"' in line:
+        if has_quotes and f'"{cell}"' in line:
             entries.append(_weighted(cell))
         elif len(row) > 1 or cell != line:
-            entries += _parse_line(cell, has_colons=has_colons or ":" in line.replace(cell, ""))
+            entries += _parse_line(cell, has_colons=has_colons or colons > cell.count(":"))
         elif (match := _AFTER_COLON.fullmatch(cell)) and (has_colons or not _TIME.search(cell)):
             entries.append(_weighted(match[1].strip('"'), match[2]))
         else:

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from itertools import product
 
 from latticework.text import join_words, languages, lower_case, primary_language
+from latticework.text.chinese import wants_traditional
 
 Ways = list[str]
 
@@ -52,7 +53,7 @@ def spoken_forms(word: str, language: str = "en", before: str = "", after: str =
     word, before, after = (each.translate(_WIDE_SIGNS).strip(_MARKS) for each in (word, before, after))
     ways = _reader(language).word(word, before, after.rstrip("."))
     said = (join_words(re.split("[ ,-]+", way.strip())) for way in ways)
-    if re.search("(?i)^zh.*-(?:hant|tw|hk|mo)", language):
+    if primary_language(language) == "zh" and wants_traditional(language):
         said = (way.translate(_TRADITIONAL) for way in said)
     return tuple(filter(None, dict.fromkeys(said)))[:MOST_WAYS]
 

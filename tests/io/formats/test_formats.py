@@ -78,6 +78,36 @@ def test_which_tiers_of_a_textgrid_hold_the_words(tmp_path, names, expected):
             read_pair(path, path, "utf-8")
 
 
+SHORT_GRID = """File type = "ooTextFile"
+Object class = "TextGrid"
+-1 3 <exists> 2 ! 2 tiers, "of which" one has points
+"TextTier" "bells" -1 3 1 0.5 "ding"
+"IntervalTier" "words" -1 3 2
+-0.5 1e-1 "red"
+1e-1 3 "item [1]"
+"""
+
+
+def test_a_textgrid_is_read_as_praat_reads_it(tmp_path):
+    (path := tmp_path / "a.TextGrid").write_text(SHORT_GRID)
+    result = lw.load(path)
+    assert (result.text, result.words[0].start, result.words[0].end) == ("red item [1]", 0, 0.1)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (SHORT_GRID.rpartition("1e-1 3")[0], "line 6: it is cut short"),
+        (SHORT_GRID.replace("-0.5", "0,05"), "line 6: a string should stand where 1e-1"),
+        (SHORT_GRID.replace("> 2", "> 1"), "more tiers than"),
+    ],
+)
+def test_a_damaged_textgrid_is_refused(tmp_path, content, cause):
+    (path := tmp_path / "a.TextGrid").write_text(content)
+    with pytest.raises(lw.FileError, match=cause):
+        lw.load(path)
+
+
 def test_words_that_the_text_lacks_are_named():
     with pytest.raises(lw.LatticeworkError, match="lacks 'never'"):
         render(lw.Transcript("x", 2.0, '"It 值', WORDS), "srt")

@@ -124,7 +124,7 @@ def test_lrc_has_an_offset_a_chorus_and_lines_that_clear():
     found = parse_subtitles(LRC.format("00:20.50", "00:30.5", "00:24:50", "00:27.500"))
     expected = [(20, 24, "Row on"), (24, 27, "Far out"), (30, 37, "Row on")]
     assert [(cue.start, cue.end, cue.text) for cue in found.cues] == expected
-    later = LRC.format("01:20.50", "01:30.50", "01:24.50", "01:27.50").replace("<00:21.00>", "")
+    later = LRC.format("01:20.50", "01:30.50", "01:24.50", "01:27.50").replace("<00:21.00>", "<01:21.00>")
     assert written(found, shifted(found, 60)) == later
     reworded = written(found, [replace(found.cues[0], text="Row off"), *found.cues[1:]])
     assert reworded.startswith("[ti:Night]\n")
@@ -180,6 +180,8 @@ def test_only_a_given_limit_cuts_the_users_own_cues():
         "00:00:01,000 --> 00:00:02,000",
         "[00:01.00] <00:02.00> [br]",
         "0:00:01.000,0:00:02.000",
+        "10:30 --> 11:00",
+        "1:23,4 → 1:20,1",
     ],
 )
 def test_text_stays_text(format, text):
@@ -208,6 +210,17 @@ def test_no_words(format):
 def test_untidy_srt(document):
     cues = [(cue.start, cue.end, cue.text) for cue in parse_subtitles(document).cues]
     assert cues == [(1.5, 2, "One"), (3, 64.25, "Two")]
+
+
+def test_an_arrow_between_times_of_day_is_text():
+    (cue,) = parse_subtitles(f"1\n{OLD[0]}\nLunch\n12:30 -> 13:00").cues
+    assert cue.text == "Lunch\n12:30 -> 13:00"
+
+
+def test_the_times_of_words_move_with_their_cue_and_stay_in_it():
+    found = vtt("so <00:00.500>we <00:01.900>sat")
+    moved = written(found, [replace(found.cues[0], start=10, end=11.5)])
+    assert moved.endswith("\nso <00:00:10.500>we <00:00:11.500>sat\n\n")
 
 
 def test_an_unknown_tag_is_markup_only_if_it_is_closed():

@@ -76,9 +76,10 @@ def test_retiming_into_the_other_format_keeps_the_cues():
     assert texts == ["It was dark. We\nwaited", "[wind howling]", "until\n1984"]
 
 
-def test_stale_word_times_are_taken_out():
+def test_the_times_of_words_move_with_their_cue():
     result = READING.align("WEBVTT\n\n00:20.000 --> 00:22.000\nit was <00:21.000>dark we waited until")
-    assert lw.render(result, "vtt").endswith("\nit was dark we waited until\n\n")
+    second_word = f"<00:00:{result.subtitles.cues[0].start + 1:06.3f}>"
+    assert lw.render(result, "vtt").endswith(f"\nit was {second_word}dark we waited until\n\n")
 
 
 def vtt(spans, texts):

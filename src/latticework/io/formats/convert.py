@@ -8,7 +8,7 @@ from typing import Any
 from latticework._runtime.files import StrPath
 from latticework.errors import FileError, OptionsError
 from latticework.io.formats import FORMATS, CueLimits, read_transcripts, render, save
-from latticework.io.outputs import resolve_output
+from latticework.io.outputs import resolve_output, safe_name
 
 
 def convert(
@@ -42,11 +42,10 @@ def convert(
         raise OptionsError("a page holds the sound of one recording: give it with --audio")
     if outputs is None:
         return "".join(render(each, format, audio=audio, **limits) for each in transcripts)
-    # An id comes from the file, and must not lead out of the folder.
-    names = [each.id.translate({ord(mark): "_" for mark in "/\\\0"}) for each in transcripts]
-    [(name, count)] = Counter(names).most_common(1)
+    names = [safe_name(each.id) for each in transcripts]
+    [(name, count)] = Counter(map(str.casefold, names)).most_common(1)  # many disks ignore case
     if count > 1:
-        raise FileError(result, f"{count} of its results have the id {name!r}")
+        raise FileError(result, f"{count} of its results have the id {name!r}, in some case")
     for name in names:
         outputs.check(name)
     for name, transcript in zip(names, transcripts, strict=True):

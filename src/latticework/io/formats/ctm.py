@@ -19,15 +19,16 @@ _CHANNEL = re.compile("[0-9]+|[AB]")  # a speaker who is named so is a channel
 
 def write(transcript: Transcript, limits: CueLimits) -> str:
     def field(text: str) -> str:
-        return "_".join(text.split())
+        return "_".join(text.split()) or "_"
 
     def channel(word: Word) -> str:
         return word.speaker if word.speaker and _CHANNEL.fullmatch(word.speaker) else "1"
 
     # sclite wants one channel after the other, each in the order of time.
     rows = sorted(transcript.timed_words(), key=lambda row: (channel(row[2]), row[0]))
+    name = re.sub("^;;", "__", field(transcript.id))  # or each line would be a comment
     return "".join(
-        f"{field(transcript.id)} {channel(word)} {start:.3f} {round(end, 3) - round(start, 3):.3f} "
+        f"{name} {channel(word)} {start:.3f} {round(end, 3) - round(start, 3):.3f} "
         f"{field(word.word)} {word.confidence:.3f}\n"
         for start, end, word in rows
     )

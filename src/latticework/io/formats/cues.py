@@ -361,10 +361,10 @@ def _recut(cue: Cue, times: dict[int, float], limits: CueLimits) -> list[Cue]:
             replace(word, start=start, end=end)
             for word, (start, end) in zip(words, pairwise(onsets), strict=True)
         ]
-    for offset, name in cue.voices:
-        words = [
-            replace(word, speaker=name) if start >= offset else word
-            for word, (start, _) in zip(words, spans, strict=True)
-        ]
+    offsets, names = [offset for offset, _ in cue.voices], [None, *(name for _, name in cue.voices)]
+    words = [
+        replace(word, speaker=names[bisect_right(offsets, start)])
+        for word, (start, _) in zip(words, spans, strict=True)
+    ]
     first, *rest = new_cues(Transcript("", cue.end, cue.text, tuple(words)), limits)
     return [replace(first, place=cue.place), *rest]

@@ -164,6 +164,8 @@ def _word(fields: dict[str, Any]) -> Word:
     status = get("status", "unspoken" if start is None else "aligned")
     if status not in _STATUSES or not math.isfinite(confidence := float(get("confidence", 1))):
         raise ValueError(f"{fields['word']!r} has no valid status and confidence")
+    if get("kind") not in (None, "label", "tag"):
+        raise ValueError(f'the kind of {fields["word"]!r} is neither "label" nor "tag"')
     phones = get("phones")
     if phones is not None:
         phones = tuple(
@@ -178,7 +180,7 @@ def _word(fields: dict[str, Any]) -> Word:
         status,
         phones,
         None if speaker is None else str(speaker),
-        heard and _text(heard),
+        _text(heard) if heard else None,
         get("kind"),
         bool(get("checked")),
     )

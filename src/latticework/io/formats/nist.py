@@ -10,12 +10,14 @@ from typing import NamedTuple
 from rapidfuzz.distance import Levenshtein
 
 from latticework.errors import FileError
-from latticework.io.formats.tables import Texts, by_id
+from latticework.io.delimited import by_id
+from latticework.io.formats.tables import Texts
 from latticework.text import fold_case, join_words, plain_words
 
-_STM_LINE = re.compile(r"(\S+)\s+(\S+)\s+\S+\s+(\d*\.?\d+)\s+(\d*\.?\d+)(?:\s+<[^<>]*>)?(?:\s+(.*))?")
+_SECONDS = r"(\d++(?:\.\d*)?|\.\d+)"
+_STM_LINE = re.compile(rf"(\S+)\s+(\S+)\s+\S+\s+{_SECONDS}\s+{_SECONDS}(?:\s+<[^<>]*>)?(?:\s+(.*))?")
 _TRN_LINE = re.compile(r"(.*)\(([^()\s]+)(?: -?\d+)?\)")  # Sphinx puts a score after the id
-_CHOICE = re.compile(r"(\{[^{}]*/[^{}]*\}|(?<!\S)\([^()\s]+\)(?!\S))")
+_CHOICE = re.compile(r"(\{[^{}/]*/[^{}]*\}|(?<!\S)\([^()\s]+\)(?!\S))")
 _NEIGHBOURS = 5  # the choices, and the stretches between them, on either side of one that is being settled
 _IGNORED = "IGNORE_TIME_SEGMENT_IN_SCORING"
 

@@ -13,15 +13,17 @@ from rapidfuzz.distance import Levenshtein
 
 from latticework._runtime.files import blame, read_text
 from latticework.errors import FileError
+from latticework.io.delimited import by_id
 from latticework.io.formats import FORMATS, format_of, nist, read_transcripts, tables
 from latticework.io.formats.nist import Part, Side
 from latticework.io.formats.tables import Texts
-from latticework.text import is_unspaced, plain_words
+from latticework.text import fold_case, is_unspaced, plain_words
 
 log = logging.getLogger(__name__)
 
 _ID_LIKE = re.compile(
-    r"(?=\S*(?:[A-Za-z]\S*\d|[^\W\d]-?\d+$|\d[-_]\d|_|\w[/\\]\w|\w\.(?:[a-z]{3,4}|WAV|FLAC)$|^0\d|\d{5}))"
+    r"(?=[^A-Za-z]*[A-Za-z]\D*\d"
+    r"|\S*(?:[^\W\d]-?\d+$|\d[-_]\d|_|\w[/\\]\w|\w\.(?:[a-z]{3,4}|WAV|FLAC)$|^0\d|\d{5}))"
     r"\S*(?<![,.!?;:])"
 )
 _ROW = re.compile(r"(?m)^([^\s|,;]+)(?:\||[,;]\S|\t[^\t\n]*\t\S)")  # an id, and no mere space after it
@@ -127,7 +129,7 @@ def _renamed(side: Side, known: Collection[str]) -> Side:
     """
 
     def flat(key: str) -> str:
-        return re.sub(r"[/\\_ ]", "-", _SUFFIX.sub("", key.lower()))
+        return re.sub(r"[/\\_ ]", "-", _SUFFIX.sub("", fold_case(key)))
 
     def last(key: str) -> str:
         return flat(re.split(r"[/\\]", key)[-1])
@@ -284,12 +286,14 @@ def _read_json(path: Path, reading: _Reading) -> Side:
         document, end = json.JSONDecoder().raw_decode(content)
         if "audio_filepath" in document or "file_name" in document:
             return _read_corpus(path, reading)
-        if isinstance(document, dict) and reading.needs_times and document.get("words"):
+        if isinstance(document, dict) and (
+            "final" in document or (reading.needs_times and document.get("words"))
+        ):
             return _read_result(path, reading)
         documents = document if isinstance(document, list) else [{"id": path.stem} | document]
         documents += (json.loads(line) for line in content[end:].split("\n") if line.strip())
-        rows = ((str(each["id"]), "" if each["text"] is None else str(each["text"])) for each in documents)
-        return _as_side(dict(rows))
+        rows = ((0, str(each["id"]), "" if each["text"] is None else str(each["text"])) for each in documents)
+        return _as_side(by_id(path, rows))
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise FileError(
             path, 'it must hold JSON objects with "text", and "id" or "audio_filepath"'

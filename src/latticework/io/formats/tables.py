@@ -1,7 +1,5 @@
 """Tables of ids and texts: `id text` lines, and CSV or TSV as spreadsheets and data sets save them."""
 
-import csv
-import io
 import re
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
@@ -9,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from latticework.errors import FileError
+from latticework.io.delimited import DELIMITERS, by_id, id_lines, possible_headers, split_rows
 
 Texts = dict[str, str]
 
@@ -25,9 +24,7 @@ _TEXT_COLUMNS = (
     r"(?:normali[sz]ed|raw) (?:text|transcript\w*)|words|utterance",
 )
 _NO_ID_COLUMN = rf"{REFERENCE_COLUMN}|{HYPOTHESIS_COLUMN}|(?:start|begin)(?: ?time)?|time(?: ?stamp)?|speaker"
-_DELIMITERS = "\t|;,"
-_TITLE_LINES = 10
-_FIRST_CELL = re.compile(rf'^"?[^\s"{_DELIMITERS}]+"? ?([{_DELIMITERS}])', re.MULTILINE)
+_FIRST_CELL = re.compile(rf'^"?[^\s"{DELIMITERS}]+"? ?([{DELIMITERS}])', re.MULTILINE)
 
 
 class _Layout(NamedTuple):
@@ -38,20 +35,10 @@ class _Layout(NamedTuple):
     width: int | None  # as the header has it
 
 
-def by_id(path: Path, rows: Iterable[tuple[int, str, str]]) -> Texts:
-    """Gather rows of a line's number, an id and a text."""
-    texts: Texts = {}
-    for number, key, text in rows:
-        if texts.setdefault(key, text.strip()) != text.strip():
-            raise FileError(path, f"the id {key} stands twice, with different values", number)
-    return texts
-
-
 def read_lines(path: Path, content: str) -> Texts:
-    """`id text` lines. A text may be empty, and the first line a header."""
-    content = re.sub(rf"(?i)\A\s*(?:{_ID_COLUMNS[0]}|utt_id) +(?:{_TEXT_COLUMNS[0]})(?=\n)", "", content)
-    lines = enumerate((line.split(None, 1) for line in content.split("\n")), 1)
-    return by_id(path, ((number, fields[0], "".join(fields[1:])) for number, fields in lines if fields))
+    """`id text` lines, of which the first may be a header."""
+    header = rf"(?i)\A\s*+(?:{_ID_COLUMNS[0]}|utt_id) +(?:{_TEXT_COLUMNS[0]})(?=\n)"
+    return id_lines(path, re.sub(header, "", content))
 
 
 def read_columns(path: Path, content: str, own_column: str, is_table: bool) -> Texts | str:
@@ -60,57 +47,39 @@ def read_columns(path: Path, content: str, own_column: str, is_table: bool) -> T
     Unless the file `is_table` by its name, it needs a header that names both columns. Where a table holds
     both sides, `own_column` matches the name of this one.
     """
-    layout = _header(content, own_column, is_table)
+    lines = content.split("\n")
+    layout = _header(lines, own_column, is_table)
     if layout is None and is_table and (marks := _FIRST_CELL.findall(content)):
         is_each_row = 2 * len(marks) > len(content.strip().split("\n"))
-        layout = _Layout(max(_DELIMITERS, key=marks.count), 0, 0, 1, None) if is_each_row else None
+        layout = _Layout(max(DELIMITERS, key=marks.count), 0, 0, 1, None) if is_each_row else None
     if layout is None:
         return content
-    rows = list(_rows(path, content, layout))
+    rows = list(_rows(path, lines, layout))
     if layout.id_column is None:
         return "\n".join(text for *_, text in rows)
     return by_id(path, (row for row in rows if row[1]))
 
 
-def _header(content: str, own_column: str, is_table: bool) -> _Layout | None:
+def _header(lines: list[str], own_column: str, is_table: bool) -> _Layout | None:
     def column(names: list[str], patterns: Iterable[str], taken: int | None = None) -> int | None:
         found = (at for pattern in patterns for at, name in enumerate(names) if re.fullmatch(pattern, name))
         return next((at for at in found if at != taken), None)
 
-    for number, line in enumerate(content.split("\n", _TITLE_LINES)[:_TITLE_LINES], 1):
-        delimiter = max(_DELIMITERS, key=line.count)
-        names = [re.sub("[_-]", " ", cell.strip(' "')).lower() for cell in line[:1000].split(delimiter)]
+    for number, delimiter, names in possible_headers(lines):
         if (text := column(names, [own_column, *_TEXT_COLUMNS])) is not None:
             key = column(names, _ID_COLUMNS, text)
             if key is not None or is_table:
                 if key is None and text and not re.fullmatch(_NO_ID_COLUMN, names[0]):
                     key = 0
-                return _Layout(delimiter if len(names) > 1 else ",", number, key, text, len(names))
+                return _Layout(delimiter, number, key, text, len(names))
     return None
 
 
-def _rows(path: Path, content: str, layout: _Layout) -> Iterator[tuple[int, str, str]]:
+def _rows(path: Path, lines: list[str], layout: _Layout) -> Iterator[tuple[int, str, str]]:
     delimiter, first, key, text, width = layout
-    body = "".join(content.split("\n", first)[first:])
     # Commas in a last column are often left unquoted.
     is_last = delimiter in ",;" and (width is None or text == width - 1)
-    limit = csv.field_size_limit(max(len(body), 1 << 17))
-    try:
-        reader = csv.reader(io.StringIO(body), delimiter=delimiter, skipinitialspace=not is_last, strict=True)
-        rows = [(reader.line_num, row) for row in reader]
-    except csv.Error as error:
-        if delimiter in ",;":
-            raise FileError(
-                path, "a cell's quotation marks do not pair up", first + reader.line_num
-            ) from error
-        rows = []
-    finally:
-        csv.field_size_limit(limit)
-    # Common Voice and LJ Speech quote no cells, so a quotation mark there is text and may be left open.
-    if delimiter not in ",;" and (
-        not rows or any(delimiter in cell and "\n" in cell for _, row in rows for cell in row)
-    ):
-        rows = [(number, line.split(delimiter)) for number, line in enumerate(body.split("\n"), 1)]
+    rows = split_rows(path, lines, first, delimiter, keep_spaces=is_last)
     if is_last and width is None and min((len(row) for _, row in rows if len(row) > 1), default=0) > 2:
         raise FileError(path, 'it has over two columns; give it a header that names "id" and "text"')
     if key is not None:
@@ -123,7 +92,7 @@ def _rows(path: Path, content: str, layout: _Layout) -> Iterator[tuple[int, str,
         text = text if is_last else _text_column([row for _, row in rows])
     for number, row in rows:
         said = delimiter.join(row[text : None if is_last else text + 1])
-        yield first + number, "" if key is None else "".join(row[key : key + 1]).strip(' "'), said
+        yield number, "" if key is None else "".join(row[key : key + 1]).strip(' "'), said
 
 
 def _text_column(rows: list[list[str]]) -> int:

@@ -9,8 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from praatio.utilities.errors import PraatioException
-from praatio.utilities.textgrid_io import getTextgridAsStr, parseTextgridStr
+from praatio.utilities.textgrid_io import getTextgridAsStr
 
 from latticework._runtime.files import blame, read_text
 from latticework.errors import FileError, LatticeworkError
@@ -22,10 +21,15 @@ from latticework.transcript import LATEST_TIME, Gap, Phone, Transcript, Word
 Interval = tuple[float, float, str]
 
 # "ORT" is MAUS's name for the words.
-_WORD_TIER = re.compile(r"(?:overlap \d+ - )?(?:(.*?)[\W_]+)?words?|ort(?:-mau)?", re.IGNORECASE)
-_PHONE_TIER = re.compile(r"(?:(.*?)[\W_]+)?phones?", re.IGNORECASE)
+_SPEAKER = r"(?:(.*?)(?<![\W_])[\W_]++)?"
+_WORD_TIER = re.compile(rf"(?:overlap \d+ - )?{_SPEAKER}words?|ort(?:-mau)?", re.IGNORECASE)
+_PHONE_TIER = re.compile(rf"{_SPEAKER}phones?", re.IGNORECASE)
 _HEADER = re.compile(r'\W*File type = "ooTextFile')
-_PAUSE_LABELS = ("sil", "sp", "<sil>", "<eps>", "<p:>")
+# Praat's long and short formats are the same strings and numbers. Names, indices and comments mean nothing.
+_VALUE = re.compile(
+    r'"(?P<string>(?:[^"]|"")*+)"|(?P<number>[-+]?(?:\d++\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)|\[ ?\d* ?\]|!.*'
+)
+_PAUSE_LABELS = ("", "sil", "sp", "<sil>", "<eps>", "<p:>")
 _SLIGHT_OVERLAP = 0.05  # seconds
 
 
@@ -98,22 +102,63 @@ def parse_tiers(content: str) -> list[Tier] | None:
 
 
 def _parse(content: str) -> list[Tier]:
-    """praatio's `openTextgrid` would refuse intervals that overlap by a rounding error."""
-    try:
-        return [
-            Tier(tier["name"], None, False, tier["xmax"], _without_pauses(tier["entries"]))
-            for tier in parseTextgridStr(content + "\n")["tiers"]
-            if tier["class"] == "IntervalTier"
-        ]
-    except (PraatioException, ValueError, LookupError, AttributeError, TypeError) as error:
-        raise LatticeworkError("it cannot be read as a TextGrid in one of Praat's text formats") from error
+    """praatio's reader would take a file that is cut short, drop minus signs, and see syntax in labels."""
+    values = _Values(content)
+    tiers = []
+    if not values.string().startswith("ooTextFile") or values.string() != "TextGrid":
+        raise values.fault("it is in neither of Praat's text formats")
+    values.span()
+    for _ in range(int(values.number())):
+        has_intervals, name, (_, end) = values.string() == "IntervalTier", values.string(), values.span()
+        count, entries = values.number(), []
+        while len(entries) < count or values.has("number"):  # who adds an entry by hand forgets the count
+            times = values.span() if has_intervals else (values.number(), 0.0)
+            entries.append((*times, values.string()))
+        if has_intervals:
+            said = sorted(entry for entry in entries if entry[2].lower() not in _PAUSE_LABELS)
+            tiers.append(Tier(name, None, False, end, said))
+    if values.has("string"):
+        raise values.fault("it has more tiers than its header states")
+    return tiers
 
 
-def _without_pauses(entries: Iterable[Interval]) -> list[Interval]:
-    intervals = [(max(float(start), 0), max(float(end), 0), label) for start, end, label in entries]
-    if not all(start <= end < LATEST_TIME for start, end, _ in intervals):
-        raise ValueError("an interval ends before it begins")
-    return sorted(interval for interval in intervals if interval[2].lower() not in _PAUSE_LABELS)
+class _Values:
+    """The strings and numbers of a file, one after the other."""
+
+    def __init__(self, content: str) -> None:
+        self._content, self._at = content, 0
+        self._rest = (value for value in _VALUE.finditer(content) if value.lastgroup)
+        self._next = next(self._rest, None)
+
+    def has(self, kind: str) -> bool:
+        return self._next is not None and self._next.lastgroup == kind
+
+    def string(self) -> str:
+        return self._take("string").replace('""', '"').strip()
+
+    def number(self) -> float:
+        """Negative ones count as 0."""
+        if (number := float(self._take("number"))) >= LATEST_TIME:
+            raise self.fault(f"{number:g} is too large")
+        return max(0.0, number)
+
+    def span(self) -> tuple[float, float]:
+        start, end = self.number(), self.number()
+        if end < start:
+            raise self.fault("an interval ends before it begins")
+        return start, end
+
+    def fault(self, cause: str) -> LatticeworkError:
+        line = self._content.count("\n", 0, self._at) + 1
+        return LatticeworkError(f"it cannot be read as a TextGrid, at line {line}: {cause}")
+
+    def _take(self, kind: str) -> str:
+        if (value := self._next) is None:
+            raise self.fault("it is cut short")
+        self._at, self._next = value.start(), next(self._rest, None)
+        if value.lastgroup != kind:
+            raise self.fault(f"a {kind} should stand where {value[0][:40]} does")
+        return value[kind]
 
 
 def _speech(tiers: list[Tier]) -> list[Tier]:

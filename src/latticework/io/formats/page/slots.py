@@ -24,6 +24,7 @@ _DOUBTFUL = 0.7
 _NEAR = 1.2  # seconds within which a gap may carry on the sentence before it
 _SHORT_GAP = 12  # columns that join a neighbour's cue, and need none of their own
 _WORDLESS_SECONDS = 5.0  # of a gap in which no word was heard, for each "…" that stands for it
+_MOST_WORDLESS = 720  # of one gap
 _MARKS_AROUND = re.compile(r"\A(\W*)(.*?)(\W*)\Z", re.DOTALL)
 
 
@@ -213,9 +214,8 @@ def _with_gaps(
 def _gap_slots(gap: Gap, number: int, speaker: str | None) -> list[Slot]:
     """A slot for each heard word, so that the player can be followed through a long gap."""
     spans = word_spans(gap.text)
-    written = [gap.text[start:end] for start, end in spans] or [""] * max(
-        round((gap.end - gap.start) / _WORDLESS_SECONDS), 1
-    )
+    wordless = min(max(round((gap.end - gap.start) / _WORDLESS_SECONDS), 1), _MOST_WORDLESS)
+    written = [gap.text[start:end] for start, end in spans] or [""] * wordless
     words = spread_words(written, gap.start, gap.end)
     if len(gap.times) == len(words):
         words = [Word(word, start, end, 0.0) for word, (start, end) in zip(written, gap.times, strict=True)]

@@ -45,7 +45,7 @@ class Dialect(ABC):
 
     name: str
     markup: re.Pattern[str]
-    word_time: re.Pattern[str] | None = None  # times of single words, which go stale when their cue moves
+    word_time: re.Pattern[str] | None = None  # the time of a single word, between two brackets
     ending = "\n\n"  # of a block
 
     @abstractmethod
@@ -68,6 +68,9 @@ class Dialect(ABC):
     def document(self, cues: Sequence[Cue]) -> str:
         """A new file."""
         return "".join(self.block(cue, number) + self.ending for number, cue in enumerate(cues, 1))
+
+    def time_of(self, stamp: str) -> float:
+        return seconds(stamp)
 
     def shown(self, body: str) -> str:
         """What a player shows of a marked-up text."""
@@ -96,7 +99,7 @@ class Dialect(ABC):
         if not entries:
             return self.document(cues) if cues else document
         edits: list[tuple[Span, str]] = []
-        entry = entries[0]
+        entry, moved = entries[0], set()
         for cue in cues:
             if cue.place is None:
                 edits.append(((entry.body[1],) * 2, self.ending + self.added(cue, document, entry)))
@@ -108,7 +111,9 @@ class Dialect(ABC):
             if (cue.start, cue.end) != (entry.cue.start, entry.cue.end):
                 times = [(entry.start, cue.start), (entry.end, cue.end)]
                 edits += [(span, self.stamp(time + delay)) for span, time in times if span]
-                body = self.word_time.sub("", body) if self.word_time else body
+                if entry.body not in moved:
+                    body = self._moved(body, entry.cue, cue, delay)
+            moved.add(entry.body)  # where a line serves several times, its words have those of the first
             if cue.text != entry.cue.text:
                 body = self._reworded(body, cue.text)
             if body != document[slice(*entry.body)]:
@@ -118,6 +123,15 @@ class Dialect(ABC):
     def added(self, cue: Cue, document: str, neighbour: Entry) -> str:
         """The block of a cue that is new to a document."""
         return self.block(cue, 0)
+
+    def _moved(self, body: str, old: Cue, new: Cue, delay: float) -> str:
+        """The times of single words move with their cue, and stay within it."""
+
+        def move(found: re.Match[str]) -> str:
+            time = self.time_of(found[0][1:-1]) - delay + new.start - old.start
+            return found[0][0] + self.stamp(max(min(time, new.end), new.start) + delay) + found[0][-1]
+
+        return self.word_time.sub(move, body) if self.word_time else body
 
     def _reworded(self, body: str, text: str) -> str:
         """Another text under the same markup, which moves with the characters around it."""

@@ -11,7 +11,7 @@ _LINE = re.compile(r"^[^\S\n]*(Format|Dialogue) *:(.*)", re.MULTILINE | re.IGNOR
 _FIELDS = "Layer, Start, End, Style, Name, MarginL, MarginR, MarginV, Effect, Text"
 _EXAMPLE = "Dialogue: 0,0:01:02.50,0:01:04.00,Default,,0,0,0,,Text"
 _TIME = r"-?\d{1,4}:\d\d?:\d\d?(?:\.\d{1,3})?"
-_DRAWING = r"\{[^{}]*\\p[1-9][^{}]*\}[^{]*"
+_DRAWING = r"\{(?=[^{}]*\\p[1-9])[^{}]*\}[^{]*"
 
 # Only libass has an escape for braces, and other readers would drop what is between them. So wide braces
 # stand in, with a word joiner by which we know them again.

@@ -39,7 +39,7 @@ class Lrc(Dialect):
             return None
         offset = _offset(document)
         timed = sorted(
-            ((max(_seconds(stamp[1]) - offset, 0), stamp, line) for stamp, line in marks),
+            ((max(self.time_of(stamp[1]) - offset, 0), stamp, line) for stamp, line in marks),
             key=lambda mark: mark[0],
         )
         times = [time for time, *_ in timed]
@@ -58,6 +58,10 @@ class Lrc(Dialect):
     def stamp(self, seconds: float) -> str:
         hours, minutes, rest = clock(seconds, 2)
         return f"{60 * hours + minutes:02}:{rest}"
+
+    def time_of(self, stamp: str) -> float:
+        """Some programs put a colon before the hundredths."""
+        return seconds(".".join(stamp.rsplit(":", 1)) if stamp.count(":") == 2 else stamp)
 
     def escape(self, text: str) -> str:
         return _SYNTAX.sub(rf"\g<0>{WORD_JOINER}", join_words(text.split("\n")))
@@ -100,11 +104,6 @@ class Lrc(Dialect):
 def _offset(document: str) -> float:
     """The seconds by which the file asks for its lines to show early."""
     return int(found[1]) / 1000 if (found := _OFFSET.search(document)) else 0.0
-
-
-def _seconds(stamp: str) -> float:
-    """Some programs put a colon before the hundredths."""
-    return seconds(".".join(stamp.rsplit(":", 1)) if stamp.count(":") == 2 else stamp)
 
 
 LRC = Lrc()

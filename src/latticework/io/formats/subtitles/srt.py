@@ -4,7 +4,7 @@ import html
 import itertools
 import re
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from latticework.io.formats.subtitles import WORD_JOINER, Dialect, Entry, bad_times, clock, seconds, tidy
 from latticework.transcript import Cue
@@ -13,13 +13,17 @@ _STAMP = r"(?:\d{1,4}:)?\d{1,2}:\d{1,2}(?:[,.]\d{1,3})?"
 # Editors put marks of direction into right-to-left files, and word processors and translators redraw arrows.
 _SPACE = r"(?:[^\S\n]|[\u200e\u200f\u202a-\u202e\ufeff])*+"
 _ARROW = r"(?:[-–—]+ ?>|→)"
-_ARROW_LINE = re.compile(rf"^{_SPACE}-?\d+:\d.*(?:->|:\d\d[,.]\d+{_SPACE}{_ARROW})", re.MULTILINE)
+# A line that is meant to give times, however badly. "9:30 -> lunch" is text.
+_ARROW_LINE = re.compile(
+    rf"^{_SPACE}-?\d+:\d(?:.*-->|\d*[:,.]\d.*->|.*:\d\d[,.]\d+{_SPACE}{_ARROW})", re.MULTILINE
+)
+_LIKE_TIMES = r"(?<![^\n])-?\d+(?=:\d.*[>→])"
 _NUMBER_AT_END = re.compile(rf"^{_SPACE}\d+{_SPACE}\s*\Z", re.MULTILINE)
 _NUMBER_OF_CUE = re.compile(rf"^\d+(?={_SPACE}\n{_SPACE}{_STAMP}{_SPACE}{_ARROW})", re.MULTILINE)
 _CLOSED_TAG = re.compile(r"<([A-Za-z]\w*)(?:\s[^<>]*)?>([^<]*)</\1>")
 _ENTITY = re.compile(r"&#?\w{1,8};")
-_VOICE = re.compile(r"<v(?:\.[^\s<>]*)?\s+([^<>]+)>")
-_NOT_A_CUE = re.compile(r"\n\n\s*?(?:NOTE|STYLE|REGION|WEBVTT)\b")
+_VOICE = re.compile(r"<v(?:\.[^\s<>]*)?\s++([^<>]+)>")
+_NOT_A_CUE = re.compile(r"\n\n[^\S\n]*+(?:\n[^\S\n]++)*+\n?(?:NOTE|STYLE|REGION|WEBVTT)\b")
 _CUE_NAME = re.compile(r"\n[^\S\n]*\n[^\n]*\n\Z")
 
 
@@ -27,11 +31,14 @@ class SubRip(Dialect):
     name = "srt"
     markup = re.compile(r"</?(?:[ibus]|font)(?:\s[^<>]*)?>|\{(?:\\|[a-z]:)[^{}]*\}", re.IGNORECASE)
     # What follows the times on their line are settings.
-    timing = re.compile(rf"^{_SPACE}({_STAMP}){_SPACE}{_ARROW}{_SPACE}({_STAMP})(?![\d:]).*\n?", re.MULTILINE)
+    timing = re.compile(
+        rf"^{_SPACE}({_STAMP}){_SPACE}{_ARROW}{_SPACE}({_STAMP})(?![,.]?\d|:).*\n?", re.MULTILINE
+    )
     timing_line = _ARROW_LINE
     example = "00:01:02,500 --> 00:01:04,000"
     syntax = re.compile(
         r"<(?= */? *[A-Za-z])|\\(?=[A-Za-z])|\{(?=\\|[A-Za-z]:)|\d(?=:\d\d?:\d\d?[,.]\d)|&(?=#?\w+;)"
+        f"|{_LIKE_TIMES}"
     )
 
     def entries(self, document: str) -> list[Entry] | None:
@@ -93,7 +100,7 @@ class WebVtt(SubRip):
     markup = re.compile(r"<rt>[^<>]*(?:</rt>)?|<(?!\s)[^<>]*>")  # ruby text repeats its base
     word_time = re.compile(f"<{_STAMP}>")
     # FFmpeg takes these for codes and knows no escape for a backslash; pysubs2 takes times for a new cue.
-    syntax = re.compile(r"\\(?=[Nnh])|\d(?=:\d\d\.\d\d)")
+    syntax = re.compile(rf"\\(?=[Nnh])|\d(?=:\d\d\.\d\d)|{_LIKE_TIMES}")
 
     def _is_header(self, header: str, has_cues: bool) -> bool:
         return header.lstrip().startswith("WEBVTT")
@@ -104,10 +111,15 @@ class WebVtt(SubRip):
         return (text if is_last else _CUE_NAME.sub("", text))[1:]
 
     def _voices(self, body: str) -> tuple[tuple[int, str], ...]:
-        length = len(self.shown(body))
+        """Tags and the tidying of lines move the text, but leave all its characters that are not spaces."""
+        if len(parts := _VOICE.split(body)) == 1:
+            return ()
+        text = self.shown(body)
+        offsets = [at for at, character in enumerate(text) if not character.isspace()]
+        counts = accumulate(len("".join(self.shown(part).split())) for part in parts[::2])
         return tuple(
-            (length - len(self.shown(body[voice.start() :])), html.unescape(voice[1]).strip())
-            for voice in _VOICE.finditer(body)
+            (offsets[count] if count < len(offsets) else len(text), tidy(html.unescape(name)))
+            for count, name in zip(counts, parts[1::2], strict=False)
         )
 
     def shown(self, body: str) -> str:
@@ -141,7 +153,7 @@ class Sbv(SubRip):
     )
     timing_line = re.compile(r"^[^\S\n]*\d+:\d+:\d+\.\d+ ?,", re.MULTILINE)
     example = "0:01:02.500,0:01:04.000"
-    syntax = re.compile(r"\d(?=:\d+:\d+\.\d)|\[(?=br\])|\\(?=[Nh])|&(?=#?\w+;)")
+    syntax = re.compile(r"\d(?=:\d+:\d+\.\d)|\[(?=br\])|<(?=[Bb][Rr])|\\(?=[Nh])|&(?=#?\w+;)")
 
     def _is_header(self, header: str, has_cues: bool) -> bool:
         return has_cues and not header.strip()
