@@ -6,7 +6,8 @@ counts, and only its ratios, so neither the level of a recording nor the rest of
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -49,6 +50,16 @@ def timed_words(words: Sequence[FrameWord], emissions: Emissions) -> list[Word]:
     ]
 
 
+def later(word: Word, seconds: float) -> Word:
+    """The word of an excerpt that begins at this time, on the clock of the whole."""
+
+    def moved(span: Any) -> Any:
+        return replace(span, start=round(span.start + seconds, 6), end=round(span.end + seconds, 6))
+
+    phones = word.phones and tuple(map(moved, word.phones))
+    return word if word.start is None else replace(moved(word), phones=phones)
+
+
 def sound_spans(spikes: np.ndarray, emissions: Emissions) -> np.ndarray:
     """Widen consecutive words [N, 2] from their first and last spikes to their sound. Times are seconds."""
     if not len(spikes) or not emissions.spiky:
@@ -76,6 +87,12 @@ def _sound_beyond(padded: np.ndarray, times: np.ndarray, direction: int) -> np.n
     threshold = np.maximum(beyond.min(axis=1) + _ABOVE_FLOOR, peak - _BELOW_PEAK)
     sounding = np.clip((beyond[:, :_FARTHEST] - threshold[:, None]) / _RAMP + 0.5, 0, 1)
     return np.minimum.accumulate(sounding, axis=1).sum(axis=1) / LOUDNESS_RATE
+
+
+def one_after_another(words: Sequence[Word], duration: float) -> list[Word]:
+    """The words of several clips, `in_order`."""
+    spans = in_order(np.array([(word.start, word.end) for word in words]).reshape(-1, 2), duration).tolist()
+    return [replace(word, start=start, end=end) for word, (start, end) in zip(words, spans, strict=True)]
 
 
 def in_order(spans: np.ndarray, duration: float) -> np.ndarray:

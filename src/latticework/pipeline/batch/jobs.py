@@ -157,7 +157,7 @@ class TranscriptionJob(ModelJob):
     }
 
     def load(self) -> Transcriber:
-        return Transcriber.load(self.options)
+        return Transcriber.load(self.options).with_other_writer(self.options)
 
     def groups(self, utterances: Sequence[Utterance]) -> dict[str, Group]:
         return {} if self.options.split_channels else super().groups(utterances)
@@ -222,13 +222,14 @@ class AlignmentJob(ModelJob):
         from latticework.pipeline.alignment.checks import read_alignment_text
 
         if utterance.text is None and utterance.text_file:
-            return read_alignment_text(utterance.text_file, self.options.encoding).strip()
+            return read_alignment_text(utterance.text_file, self.options.encoding)
         return utterance.read_text().strip()
 
     def _transcript(
         self, loaded: "Aligner", utterance: Utterance, listen: Listen, shared: Any
     ) -> tuple[Transcript, dict[str, Any]]:
-        from latticework.pipeline.alignment import Adaptation, differences, trust
+        from latticework.pipeline.alignment import Adaptation
+        from latticework.pipeline.alignment.summary import differences, trust
 
         audio, adaptation = utterance.audio, shared if isinstance(shared, Adaptation) else None
         transcript = loaded.align(utterance.id, audio, self.text(utterance), listen(audio), adaptation)

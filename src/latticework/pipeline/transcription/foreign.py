@@ -24,7 +24,8 @@ _SENTENCE, _MUTE = 12, 5  # syllables, and how many of them for each token show 
 _SMOOTHING, _SWING = (10, 60), 3  # values of the loudness, and dB
 _MOST_QUESTIONS = 3
 _SECONDS = 12  # that Whisper hears
-_FOREIGN = 0.85  # the probability of one other language
+FOREIGN = 0.85
+"""The probability from which speech counts as being in another language."""
 
 
 def identifier() -> Writer:
@@ -42,7 +43,7 @@ def in_known_language(chunks: Iterable[Emissions], model: AcousticModel) -> Iter
             expected = -np.expm1(scores[:, blank])
             written = float(np.exp(scores.max(axis=1))[scores.argmax(axis=1) != blank].sum())
             wavers = written < _UNDERSTOOD * expected.sum()
-            is_mute = expected.sum() > _MARK and _syllables(chunk) > max(_SENTENCE, _MUTE * written)
+            is_mute = expected.sum() > _MARK and syllables(chunk.loudness) > max(_SENTENCE, _MUTE * written)
             if is_mute or (wavers and expected.sum() >= _FEWEST_TOKENS):
                 questions += 1
                 _ask(_busiest(chunk, expected), model)
@@ -51,11 +52,11 @@ def in_known_language(chunks: Iterable[Emissions], model: AcousticModel) -> Iter
         yield chunk
 
 
-def _syllables(chunk: Emissions) -> int:
+def syllables(levels: np.ndarray) -> int:
     """How often the loudness rises well above that of the moments around."""
-    if len(chunk.loudness) < LOUDNESS_RATE:
+    if len(levels) < LOUDNESS_RATE:
         return 0
-    quick, slow = (np.convolve(chunk.loudness, np.ones(size) / size, "same") for size in _SMOOTHING)
+    quick, slow = (np.convolve(levels, np.ones(size) / size, "same") for size in _SMOOTHING)
     return int(np.count_nonzero(np.diff(quick > slow + _SWING))) // 2
 
 
@@ -67,19 +68,27 @@ def _busiest(chunk: Emissions, expected: np.ndarray) -> np.ndarray:
     return chunk.sound[start * chunk.stride : (start + frames) * chunk.stride]
 
 
-def _ask(clip: np.ndarray, model: AcousticModel) -> None:
+def languages_in(clip: np.ndarray, model: AcousticModel) -> dict[str, float] | None:
+    """The probability of each. None if Whisper cannot be had, for which unclear speech must not fail."""
     try:
-        chances = identifier().identify(clip)
-    except LatticeworkError as error:  # unclear speech must not fail for want of a network
+        return identifier().identify(clip)
+    except LatticeworkError as error:
         logging.getLogger("latticework").warning(
             "The speech is unclear, or in a language that %s does not know. To tell which: %s",
             model.name,
             error,
         )
-        return
-    for code, chance in chances.items():
-        if chance > _FOREIGN and code not in (model.languages or ()):
-            raise LatticeworkError(
-                f"the speech sounds like {NAMES.get(code, code)}, which {model.name} does not know; "
-                f"give --language {described(code)}, or the language that it really is"
-            )
+        return None
+
+
+def advice(code: str, model: AcousticModel) -> str:
+    return (
+        f"which {model.name} does not know; "
+        f"give --language {described(code)}, or the language that it really is"
+    )
+
+
+def _ask(clip: np.ndarray, model: AcousticModel) -> None:
+    for code, chance in (languages_in(clip, model) or {}).items():
+        if chance > FOREIGN and code not in (model.languages or ()):
+            raise LatticeworkError(f"the speech sounds like {NAMES.get(code, code)}, {advice(code, model)}")

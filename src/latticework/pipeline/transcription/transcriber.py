@@ -2,6 +2,7 @@
 
 import logging
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any
@@ -9,10 +10,13 @@ from typing import TYPE_CHECKING, Any
 from latticework._runtime.files import StrPath
 from latticework.errors import LatticeworkError, OptionsError
 from latticework.io.audio import Audio, Recording, as_channels, as_source
+from latticework.models import WHISPER
 from latticework.models.protocol import AcousticModel, Decoder, Search, join_emissions
 from latticework.models.registry import load_model
 from latticework.models.rescorer import load_judge
+from latticework.pipeline import TRANSCRIPTION_MODEL
 from latticework.pipeline.transcription.cleaning import cleaned
+from latticework.pipeline.transcription.code_switching import OtherLanguages
 from latticework.pipeline.transcription.decoders import fitting_graph, has_grammar, prepare_search
 from latticework.pipeline.transcription.foreign import in_known_language
 from latticework.pipeline.transcription.options import TranscriptionOptions
@@ -29,6 +33,8 @@ if TYPE_CHECKING:
 
 Listen = Callable[[Sound], Iterable[Emissions]]
 
+_loading = threading.Lock()
+
 _MANY_LANGUAGES = 20
 _OF_THE_SEARCH = {"lm", "lm_text", "graph", "hotwords", "rescore", "decoding", "nbest", "beam"}
 _OF_THE_SEARCH |= {"lm_weight", "word_bonus", "rescore_weight"}
@@ -39,7 +45,8 @@ class Transcriber:
     """Loaded options, which threads may share. Of an HMM model, `model` is the `AdaptingModel` around it.
 
     A model with a `writer` has no `decoder`. Unless the `language` is given, or `checks_language` is off,
-    speech in one that the model does not know is refused.
+    speech that begins in one that the model does not know is refused. Later speech in such a language goes to
+    the model that `other_writer` loads.
     """
 
     model: AcousticModel
@@ -48,6 +55,7 @@ class Transcriber:
     nbest: int
     language: str | None = None
     checks_language: bool = True
+    other_writer: Callable[[], AcousticModel] | None = None
 
     @classmethod
     def load(cls, options: TranscriptionOptions) -> "Transcriber":
@@ -78,6 +86,17 @@ class Transcriber:
             attention = prepare_attention(model, decoder, is_guided, *second_pass, options.beam)
         return cls(model, decoder, attention, options.nbest).in_language(options.language)
 
+    def with_other_writer(self, options: TranscriptionOptions) -> "Transcriber":
+        """For a caller that can wait for a download. A grammar or an n-best list takes no other's words."""
+        if options.model != TRANSCRIPTION_MODEL or options.graph is not None or options.nbest != 1:
+            return self
+
+        def load() -> AcousticModel:
+            with _loading:
+                return load_model(WHISPER.name, device=options.device, precision=options.precision)
+
+        return replace(self, other_writer=load)
+
     def in_language(self, tag: str | None) -> "Transcriber":
         """For speech in the language with this BCP 47 tag, which the model must know."""
         if tag is not None and (known := self.model.languages):
@@ -96,9 +115,11 @@ class Transcriber:
             from latticework.pipeline.transcription.writing import write_transcript
 
             return write_transcript(name, chunks, self.model, self.language)
+        others = OtherLanguages(name, self.model, self.other_writer)
         if self.checks_language and self.language is None and self.model.languages:
-            chunks = in_known_language(chunks, self.model)
+            chunks = others.watch(in_known_language(chunks, self.model))
         found = decode_chunks(name, cleaned(chunks, self.model), self.decoder, self.nbest, self.attention)
+        found = others.added_to(found)
         return _in_script(found, self.language) if self.language and code_of(self.language) == "zh" else found
 
     def by_channel(self, name: str, channels: Iterable[Any], listen: Listen) -> Transcript:
@@ -162,7 +183,7 @@ def transcribe(
     source = as_source(audio, sample_rate)
     name = source.path.stem if isinstance(source, Recording) else "audio"
     chosen = TranscriptionOptions(model=model or "", lm=lm, hotwords=hotwords, **options)
-    transcriber = Transcriber.load(chosen)
+    transcriber = Transcriber.load(chosen).with_other_writer(chosen)
     listen = transcriber.model.emission_chunks
     if chosen.split_channels:
         transcript = transcriber.by_channel(name, as_channels(audio, sample_rate), listen)

@@ -16,7 +16,7 @@ from latticework.errors import LatticeworkError
 from latticework.io.audio import Samples, loudness
 from latticework.io.audio.vad import sounding_frames
 from latticework.models.protocol import AcousticModel
-from latticework.pipeline.word_timing import in_order, timed_words
+from latticework.pipeline.word_timing import later, one_after_another, timed_words
 from latticework.text import is_unspaced, join_words
 from latticework.text.tags import code_of
 from latticework.transcript import LOUDNESS_RATE, Emissions, Transcript, Word
@@ -34,7 +34,7 @@ def write_transcript(
 
     def hear(chunk: Emissions) -> tuple[list[Word], str | None, float]:
         assert chunk.sound is not None, "chunks come from a model, with their sound"
-        return *_heard(chunk.sound, model, language), chunk.duration
+        return *write_clip(chunk.sound, model, language), chunk.duration
 
     words, duration, chunks = list[Word](), 0.0, iter(chunks)
     first = list(itertools.islice(chunks, 2))
@@ -46,16 +46,13 @@ def write_transcript(
         yield from map_ahead(hear, rest, 2 * core_count())
 
     for found, spoken, seconds in results():
-        words += _later(found, duration)
+        words += [later(word, duration) for word in found]
         language, duration = language or spoken, duration + seconds
-    spans = in_order(np.array([(word.start, word.end) for word in words]).reshape(-1, 2), duration)
-    words = [
-        replace(word, start=start, end=end) for word, (start, end) in zip(words, spans.tolist(), strict=True)
-    ]
+    words = one_after_another(words, duration)
     return Transcript(name, duration, join_words(word.word for word in words), tuple(words))
 
 
-def _heard(
+def write_clip(
     clip: np.ndarray, model: AcousticModel, language: str | None, is_skipped: bool = False
 ) -> tuple[list[Word], str | None]:
     """The words of a clip, and their language if there are any."""
@@ -81,13 +78,9 @@ def _heard(
         between = levels[round(start * LOUDNESS_RATE) : max(round(end * LOUDNESS_RATE), 0)]
         floor = np.percentile(between[between > -100], 5) if (between > -100).any() else 0
         if (between > floor + _ABOVE_FLOOR).sum() > _SHORTEST * LOUDNESS_RATE:
-            skipped, _ = _heard(clip[round(start * rate) : round(end * rate)], model, language, True)
-            words += _later(skipped, start)
+            skipped, _ = write_clip(clip[round(start * rate) : round(end * rate)], model, language, True)
+            words += [later(word, start) for word in skipped]
     return sorted(words, key=lambda word: word.start or 0), language
-
-
-def _later(words: list[Word], seconds: float) -> list[Word]:
-    return [replace(word, start=(word.start or 0) + seconds, end=(word.end or 0) + seconds) for word in words]
 
 
 def _in_mandarin(words: list[Word], sound: Samples) -> list[Word]:

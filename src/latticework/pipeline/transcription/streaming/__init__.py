@@ -26,7 +26,7 @@ from latticework.pipeline.transcription.streaming.listener import MEMORY, Listen
 from latticework.pipeline.transcription.streaming.ring_buffer import RingBuffer
 from latticework.pipeline.transcription.streaming.sliding import SlidingListener
 from latticework.pipeline.transcription.transcriber import Transcriber
-from latticework.pipeline.word_timing import timed_words
+from latticework.pipeline.word_timing import later, timed_words
 from latticework.search.hotwords import Hotwords
 from latticework.transcript import Emissions, Hypothesis, Transcript
 
@@ -156,9 +156,5 @@ class LiveStream:
     def _in_stream(self, transcript: Transcript) -> Transcript:
         """From the utterance's clock to the stream's."""
         offset = self._listener.start * self._model.stride / self._model.sample_rate
-        words = tuple(
-            replace(word, start=round(word.start + offset, 6), end=round(word.end + offset, 6))
-            for word in transcript.words
-            if word.start is not None and word.end is not None
-        )
+        words = tuple(later(word, offset) for word in transcript.words)
         return replace(transcript, duration=round(transcript.duration + offset, 6), words=words)
