@@ -7,8 +7,8 @@ import pytest
 from reading import LETTERS, PIECES, RATE, TICK, assert_in_order, read, sentences, statuses, times
 
 import latticework as lw
-from latticework.pipeline.alignment import differences
 from latticework.pipeline.alignment.second_opinion import Excerpts, Second
+from latticework.pipeline.alignment.summary import differences
 
 either_model = pytest.mark.parametrize("vocabulary", [LETTERS, PIECES], ids=["letters", "pieces"])
 SAID = "they took a print from wood blocks in fourteen fifty five and sold it"

@@ -8,6 +8,8 @@ from reading import CHARACTERS, LETTERS, PIECES, assert_in_order, read, sentence
 
 import latticework as lw
 from latticework.pipeline.alignment import trust
+from latticework.pipeline.alignment.pages import page_lines
+from latticework.pipeline.cutting.planning import plan_clips
 
 either_model = pytest.mark.parametrize("vocabulary", [LETTERS, PIECES], ids=["letters", "pieces"])
 NEAR = 0.13  # the stand-in's spikes lie differently from a real model's
@@ -283,3 +285,51 @@ def test_any_jumble_gives_every_word_in_order(seed):
     assert all((word.start is None) == (word.status == "unspoken") for word in result.words)
     assert all(0 <= word.confidence <= 1 for word in result.words)
     assert_in_order(result)
+
+
+BOOK = """The keeper climbed the stairs before dark, and from the top of the
+light-
+
+\f12   THE STORM
+
+house she could see the boats,¹ which were coming home one after
+13
+another in the rain. She lit the lamp and waited for the
+
+THE STORM
+
+- 14 -
+
+THE STORM
+
+wind to drop."""
+
+
+def test_page_numbers_running_heads_and_footnote_marks_are_not_read():
+    said = (
+        "the keeper climbed the stairs before dark and from the top of the lighthouse she could see the "
+        "boats which were coming home one after another in the rain . she lit the lamp and waited for the "
+        "wind to drop"
+    )
+    result = read(said).align(BOOK)
+    unread = [word for word in result.words if word.status != "aligned"]
+    assert " ".join(word.word for word in unread) == "12 THE STORM 13 THE STORM - 14 - THE STORM"
+    assert {word.kind for word in unread} == {"tag"} and trust(result) > 0.95
+    assert [clip.text for clip in plan_clips(result, 1, 20)] == [
+        "The keeper climbed the stairs before dark, and from the top of the lighthouse she could see the "
+        "boats, which were coming home one after another in the rain.",
+        "She lit the lamp and waited for the wind to drop.",
+    ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1455",
+        "\n".join(map(str, range(100))),
+        "It was printed in\n1455\nand has never been surpassed, as all who have seen it will agree.",
+        "WE MET IN ROOM 12\nAND TALKED FOR A LONG TIME ABOUT WHAT WE HAD SEEN ON THE WAY\nTO ROOM 13",
+    ],
+)
+def test_other_numbers_are_no_page_numbers(text):
+    assert page_lines(text) == []

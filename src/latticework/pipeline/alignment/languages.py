@@ -15,6 +15,7 @@ from latticework.errors import LatticeworkError
 from latticework.io.formats import parse_text
 from latticework.models.protocol import AcousticModel
 from latticework.pipeline import ALIGNMENT_MODEL, TRANSCRIPTION_MODEL
+from latticework.pipeline.alignment.summary import mean_confidence, share_of_speech
 from latticework.text import is_han, is_unspaced
 from latticework.text.chinese import is_chinese
 from latticework.text.tags import check_tag, code_of
@@ -83,8 +84,4 @@ def _support(transcript: Transcript, language: str | None) -> float:
     own = [
         word for word in transcript.words if word.start is not None and is_han(word.word) == bool(language)
     ]
-    in_words = sum((word.end or 0) - (word.start or 0) for word in own)
-    in_gaps = sum(gap.end - gap.start for gap in transcript.gaps)
-    return (
-        sum(word.confidence for word in own) / len(own) * in_words / (in_words + in_gaps) if in_words else 0.0
-    )
+    return mean_confidence(own) * share_of_speech(own, transcript.gaps)

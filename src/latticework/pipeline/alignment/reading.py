@@ -1,12 +1,14 @@
 """A text as a row of words, each with its speaker and the ways in which it can be said."""
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from latticework.pipeline.alignment.pages import page_lines, without_footnote_mark
 from latticework.text import breaks, is_han
 from latticework.text.printed import IsWord, Kind, Token, read_printed
 from latticework.text.spoken import spoken_forms
@@ -48,10 +50,17 @@ class Reading:
 
 
 def read(
-    text: str, language: str | None, voices: Sequence[tuple[int, str | None]], is_word: IsWord | None
+    text: str,
+    language: str | None,
+    voices: Sequence[tuple[int, str | None]],
+    is_word: IsWord | None,
+    has_pages: bool,
 ) -> Reading:
     """`voices` are the speakers that a file's markup names, each with the offset at which they begin."""
     tokens = read_printed(text, is_word)
+    for span in page_lines(text) if has_pages else ():
+        first, stop = (bisect_left(tokens, at, key=lambda token: token.start) for at in span)
+        tokens[first:stop] = [token._replace(kind=Kind.TAG) for token in tokens[first:stop]]
     if any(name for _, name in voices):
         names = [None, *(name for _, name in voices)]
         turns = np.searchsorted([at for at, _ in voices], [token.start for token in tokens], "right")
@@ -81,13 +90,17 @@ def without_translations(reading: Reading, text: str, is_foreign: Callable[[str]
 
 def forms_in_context(words: Sequence[str], language: str) -> list[tuple[str, ...]]:
     """`spoken_forms` of each word. The neighbours are looked at only around numbers, which saves time."""
+    written, words = words, [*map(without_footnote_mark, words)]
     alone = {word: spoken_forms(word, language) for word in set(words)}
     numbers = {word for word in alone if alone[word] or _READ_IN_COMPANY.search(word)}
     forms, padded = [alone[word] for word in words], ["", *words, ""]
     near = {index + step for index, word in enumerate(words) if word in numbers for step in (-1, 0, 1)}
     for index in near - {-1, len(words)}:
         forms[index] = spoken_forms(words[index], language, padded[index], padded[index + 2])
-    return forms
+    return [
+        said or (() if word == printed else (word,))
+        for said, word, printed in zip(forms, words, written, strict=True)
+    ]
 
 
 def guess_language(text: str) -> str | None:

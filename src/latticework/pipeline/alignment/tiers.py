@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +11,11 @@ import numpy as np
 from latticework.errors import LatticeworkError, MismatchError
 from latticework.io.audio.samples import Samples, excerpts
 from latticework.io.formats.textgrid import Interval, Tier
-from latticework.pipeline.alignment.edges import Take
+from latticework.pipeline.alignment.passages import Take
+from latticework.pipeline.word_timing import later
 from latticework.text import word_spans
 from latticework.train.textgrids import channels_of, sentences
-from latticework.transcript import Gap, Phone, Sound, Transcript, Word
+from latticework.transcript import Gap, Sound, Transcript, Word
 
 _RATE = 16_000
 _OVERLAPPED = 0.2  # the share of an utterance under another voice from which the model's doubts mean little
@@ -70,21 +71,12 @@ def align_tiers(
 
 
 def _shifted(part: Transcript, by: float, speaker: str | None) -> Transcript:
-    def later(start: float, end: float) -> tuple[float, float]:
+    def moved(start: float, end: float) -> tuple[float, float]:
         return round(start + by, 6), round(end + by, 6)
 
-    def moved(word: Word) -> Word:
-        start, end = (None, None) if word.start is None or word.end is None else later(word.start, word.end)
-        phones = word.phones and tuple(
-            Phone(each.phone, *later(each.start, each.end)) for each in word.phones
-        )
-        return replace(word, start=start, end=end, phones=phones, speaker=speaker)
-
-    gaps = (
-        Gap(*later(gap.start, gap.end), gap.text, tuple(later(*each) for each in gap.times))
-        for gap in part.gaps
-    )
-    return replace(part, words=tuple(map(moved, part.words)), gaps=tuple(gaps))
+    words = (replace(later(word, by), speaker=speaker) for word in part.words)
+    gaps = (Gap(*moved(gap.start, gap.end), gap.text, tuple(starmap(moved, gap.times))) for gap in part.gaps)
+    return replace(part, words=tuple(words), gaps=tuple(gaps))
 
 
 def _joined(name: str, parts: Sequence[Transcript], duration: float) -> Transcript:

@@ -6,7 +6,9 @@ from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
 from latticework.pipeline.alignment.matching import SURE
+from latticework.pipeline.alignment.pages import without_footnote_mark
 from latticework.text import Break, breaks, is_unspaced
+from latticework.text.printed import HYPHENS, words_alone
 from latticework.transcript import Transcript, Word
 
 # In seconds. A word's edge is less certain than a short pause is long, and the closure of a stop is one.
@@ -64,7 +66,8 @@ def plan_clips(transcript: Transcript, shortest: float, longest: float) -> list[
 def _pieces(transcript: Transcript) -> list[_Piece]:
     text, spans, gaps = transcript.text, transcript.word_spans(), list(reversed(transcript.gaps))
     partings = breaks(text, spans)
-    if Break.SENTENCE not in partings[:-1]:  # with no stops, a line is the nearest thing to a sentence
+    has_stops = Break.SENTENCE in partings[:-1]
+    if not has_stops:  # a line is then the nearest thing to a sentence
         ends_line = ["\n" in text[end:start] for (_, end), (start, _) in pairwise(spans)]
         partings = [
             Break.SENTENCE if ends else each for ends, each in zip([*ends_line, True], partings, strict=True)
@@ -77,20 +80,36 @@ def _pieces(transcript: Transcript) -> list[_Piece]:
             speaker, fault = pieces[-1].speaker if pieces else None, f'"{gap.text}" is not in the text'
             pieces.append(_Piece(gap.start, gap.end, "", speaker, parting, (fault,)))
 
+    follows_tag = False
     for word, (_, end), parting in zip(transcript.words, spans, partings, strict=True):
         if word.kind and word.start is None:  # a label or a tag
             if pieces:
                 pieces[-1] = replace(pieces[-1], parting=max(pieces[-1].parting, parting))
+            follows_tag = has_stops and word.kind == "tag"
             continue
+        if follows_tag and pieces and pieces[-1].text and word.word[0].islower():
+            pieces[-1] = _going_on(pieces[-1], word.word)
+        follows_tag = False
         after = text[end : end + 2]
         space = " " * (after[:1] == " " or (after[:1].isspace() and not is_unspaced(word.word)))
         start, stop = (
             (math.inf, -math.inf) if word.start is None or word.end is None else (word.start, word.end)
         )
         add_gaps(start if word.start is not None else 0)
-        pieces.append(_Piece(start, stop, word.word + space, word.speaker, parting, _faults(word)))
+        said = without_footnote_mark(word.word) + space
+        pieces.append(_Piece(start, stop, said, word.speaker, parting, _faults(word)))
     add_gaps(math.inf)
     return pieces
+
+
+def _going_on(piece: _Piece, following: str) -> _Piece:
+    """A word as if the next stood right after it, and not beyond a page's number. It may be half of one."""
+    word = piece.text.rstrip()
+    joined = words_alone(f"{word}\n{following}")
+    if word[-1] in HYPHENS and "\n" not in joined:
+        return replace(piece, text=joined.removesuffix(following), parting=Break.NONE)
+    line = f"{word} {following}"
+    return replace(piece, parting=breaks(line, [(0, len(word)), (len(word) + 1, len(line))])[0])
 
 
 def _faults(word: Word) -> tuple[str, ...]:
@@ -131,9 +150,8 @@ def _runs(pieces: list[_Piece], duration: float) -> list[_Piece]:
 def _best_clips(runs: list[_Piece], shortest: float, longest: float) -> list[tuple[int, int]]:
     """The ranges of runs that lose the least speech for the least cost in cuts, by dynamic programming."""
     edges = [_EDGE_COST[each] for each in (Break.SENTENCE, *(run.parting for run in runs))]
-    best: list[tuple[float, int | None]] = [
-        (0.0, None)
-    ]  # for the runs so far: the cost, and the last clip's first
+    # For the runs so far: the cost, and the first run of the last clip.
+    best: list[tuple[float, int | None]] = [(0.0, None)]
     for last, run in enumerate(runs, 1):
         choice: tuple[float, int | None] = best[-1][0] + run.end - run.start, None
         for first in range(last - 1, -1, -1):
