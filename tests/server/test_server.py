@@ -124,6 +124,15 @@ def test_the_official_client_gets_every_format(serve, caplog):
     assert "lamp" not in caplog.text
 
 
+def test_the_fields_of_openais_newer_models(serve):
+    server = serve()
+    delta, done = server.create(stream=True, keywords=["lamp"])
+    assert (delta.type, delta.delta) == ("transcript.text.delta", TEXT)
+    assert (done.type, done.text) == ("transcript.text.done", TEXT)
+    assert server.create(languages=["de"], response_format="verbose_json").language == "german"
+    assert server.create(languages=["de", "en"]).text == TEXT
+
+
 def test_faults_come_in_openais_form(serve, tmp_path):
     server = serve()
     for fields, param, cause in (
@@ -131,7 +140,8 @@ def test_faults_come_in_openais_form(serve, tmp_path):
         ({"language": "../model"}, "language", "unknown"),
         ({"response_format": "diarized_json"}, "response_format", "must be json or text"),
         ({"timestamp_granularities": ["word"]}, "timestamp_granularities", "with verbose_json"),
-        ({"stream": True}, "stream", "must be false"),
+        ({"stream": True, "response_format": "srt"}, "stream", "json or text"),
+        ({"languages": ["en", "zh"]}, "language", "cannot write Mandarin"),
         ({"content": b"no audio at all"}, "file", "not audio"),
         ({"content": wav(SOUND)[:50_000]}, "file", "cut short"),
         ({"content": b""}, "file", "empty"),
@@ -184,6 +194,21 @@ def test_a_stream_gives_partial_and_final_results(serve):
         client.send("{}")
         assert "binary messages" in json.loads(client.recv())["error"]["message"]
     assert status_of_stream(server, "sample_rate=5") == 400
+
+
+@pytest.mark.parametrize("is_roomy", [True, False])
+def test_a_stream_is_read_ahead_of_the_model_as_far_as_there_is_room(serve, is_roomy):
+    server, content = serve(max_upload_mb=200 if is_roomy else 0.01), pcm(np.tile(SOUND, 4)).tobytes()
+    score = server.model.score
+    server.model.score = lambda clips: (not is_roomy or server.model.go.wait(60)) and score(clips)
+    with server.stream(compression=None, max_queue=None) as client:
+        for start in range(0, len(content), 30_001):
+            client.send(content[start : start + 30_001])
+        assert client.ping().wait(30)
+        server.model.go.set()
+        client.send("end")
+        results = [json.loads(message) for message in client]
+    assert " ".join(result["text"] for result in results if result["final"]) == " ".join([TEXT] * 4)
 
 
 def test_pages_of_other_origins_are_kept_out(serve):

@@ -10,14 +10,14 @@ import threading
 import time
 import zlib
 from collections.abc import Callable, Collection
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import IO, Any
 
 import uvicorn
 from fastapi import FastAPI, Request, Response, WebSocket, WebSocketDisconnect
-from starlette.datastructures import FormData, UploadFile
+from starlette.datastructures import FormData, QueryParams, UploadFile
 from starlette.exceptions import HTTPException
 
 from latticework.errors import LatticeworkError, OptionsError
@@ -29,7 +29,7 @@ from latticework.io.formats.json import live_line
 from latticework.pipeline.alignment.reading import guess_language
 from latticework.pipeline.transcription.options import TranscriptionOptions
 from latticework.pipeline.transcription.streaming import LiveStream
-from latticework.server import Refusal, ServerOptions
+from latticework.server import MEGABYTE, Refusal, ServerOptions
 from latticework.server.gate import IDLE_SECONDS, Gate, as_refusal, is_loopback
 from latticework.server.service import Service
 from latticework.text.tags import NAMES, code_of
@@ -87,7 +87,8 @@ def make_server(service: Service, cues: CueLimits) -> uvicorn.Server:
     app.websocket("/v1/audio/stream")(routes.stream)
     app.add_middleware(Gate, options=service.limits)
     quiet: dict[str, Any] = {"log_level": "warning", "access_log": False, "server_header": False}
-    return uvicorn.Server(uvicorn.Config(app, ws_max_size=_LONGEST_MESSAGE, **quiet))
+    # A pong may wait behind audio, and a stream that is idle ends anyway.
+    return uvicorn.Server(uvicorn.Config(app, ws_max_size=_LONGEST_MESSAGE, ws_ping_timeout=None, **quiet))
 
 
 class _Routes:
@@ -110,15 +111,19 @@ class _Routes:
     async def transcriptions(self, request: Request) -> Response:
         async with request.form(max_files=1, max_fields=_MOST_FIELDS, max_part_size=_LONGEST_FIELD) as form:
             upload, format = _upload(form), _choice(form, "response_format", _OF_OPENAI)
-            _choice(form, "stream", ["false"])
+            is_streamed = _choice(form, "stream", ["false", "true"]) == "true"
+            if is_streamed and format not in ("json", "text"):
+                raise Refusal(400, "stream takes the response_format json or text", "stream")
             field = "timestamp_granularities"
-            units = {*form.getlist(f"{field}[]"), *form.getlist(field)}
+            units = set(_texts(form, field))
             if not units <= {"word", "segment"} or (units and format != "verbose_json"):
                 raise Refusal(400, f"{field} takes word and segment, with verbose_json", field)
-            transcriber = self._service.in_language(_text(form, "language"))
+            transcriber = self._service.in_languages(_texts(form, "language") + _texts(form, "languages"))
 
             def answer(left: threading.Event) -> Response:
                 transcript = self._service.transcribe(upload, transcriber, left)
+                if is_streamed:
+                    return _events(transcript.text)
                 if format not in ("json", "verbose_json"):
                     return self._rendered(transcript, "txt" if format == "text" else format)
                 usage = {"type": "duration", "seconds": math.ceil(transcript.duration)}
@@ -161,12 +166,15 @@ class _Routes:
         given = client.query_params.get("sample_rate", "")
         if not (given.isdecimal() and len(given) < 7 and int(given) in SAMPLE_RATES):
             raise Refusal(400, "the address needs ?sample_rate=, from 1000 to 768000", "sample_rate")
-        transcriber, pcm = self._service.in_language(client.query_params.get("language")), Pcm(int(given))
+        transcriber, pcm = (
+            self._service.in_languages(_texts(client.query_params, "language")),
+            Pcm(int(given)),
+        )
         live = LiveStream(transcriber, pcm.sample_rate)
         await client.accept()
-        with suppress(WebSocketDisconnect):
+        with suppress(WebSocketDisconnect), closing(_Backlog(client, self._service.limits)) as audio:
             try:
-                await self._follow(client, live, pcm)
+                await self._follow(client, audio, live, pcm)
                 await client.close()
             except WebSocketDisconnect:
                 raise
@@ -174,15 +182,15 @@ class _Routes:
                 await client.send_json(as_refusal(error).document())
                 await client.close(_POLICY_VIOLATION)
 
-    async def _follow(self, client: WebSocket, live: LiveStream, pcm: Pcm) -> None:
+    async def _follow(self, client: WebSocket, audio: "_Backlog", live: LiveStream, pcm: Pcm) -> None:
         pending, shown, second = b"", "", pcm.sample_rate * pcm.frame_size
 
         def hear(content: bytes) -> tuple[list[Transcript], Transcript]:
             return live.advance(pcm.samples(content)), live.partial(preview=False)
 
-        while (content := await _audio(client)) is not None:
+        while content := await audio.read(second):
             pending += content
-            while size := min(len(pending) - len(pending) % pcm.frame_size, second):
+            if size := len(pending) - len(pending) % pcm.frame_size:
                 finals, guess = await self._service.run(functools.partial(hear, pending[:size]))
                 lines = [live_line(final, True) for final in finals]
                 for line in lines + [live_line(guess, False)] * (guess.text != ("" if finals else shown)):
@@ -192,18 +200,42 @@ class _Routes:
             await client.send_text(live_line(final, True))
 
 
-async def _audio(client: WebSocket) -> bytes | None:
-    """The next bytes of a stream, or None at its end."""
-    try:
-        async with asyncio.timeout(IDLE_SECONDS):
-            message = await client.receive()
-    except TimeoutError:
-        raise Refusal(408, f"no audio came for {IDLE_SECONDS} s") from None
-    if message["type"] == "websocket.disconnect":
-        raise WebSocketDisconnect
-    if message.get("bytes") is None and message["text"] != "end":
-        raise Refusal(400, 'send 16-bit mono samples as binary messages, and then the text "end"')
-    return message.get("bytes")
+class _Backlog:
+    """A stream's bytes, read ahead of the model, up to the size of an upload.
+
+    A client may send faster than it is heard. Its pings would wait behind that audio, and it would hang up.
+    """
+
+    def __init__(self, client: WebSocket, limits: ServerOptions) -> None:
+        self._bytes, self._room = asyncio.StreamReader(), limits.max_upload_mb * MEGABYTE
+        self._taken = asyncio.Event()
+        self.close = asyncio.ensure_future(self._receive(client)).cancel
+
+    async def read(self, size: int) -> bytes:
+        """At most so many, and none at the end."""
+        try:
+            async with asyncio.timeout(IDLE_SECONDS):
+                content = await self._bytes.read(size)
+        except TimeoutError:
+            raise Refusal(408, f"no audio came for {IDLE_SECONDS} s") from None
+        self._room += len(content)
+        self._taken.set()
+        return content
+
+    async def _receive(self, client: WebSocket) -> None:
+        while (message := await client.receive())["type"] != "websocket.disconnect":
+            if (content := message.get("bytes")) is not None:
+                self._bytes.feed_data(content)
+                self._room -= len(content)
+                while self._room < 0:
+                    self._taken.clear()
+                    await self._taken.wait()
+            elif message["text"] == "end":
+                return self._bytes.feed_eof()
+            else:
+                cause = 'send 16-bit mono samples as binary messages, and then the text "end"'
+                return self._bytes.set_exception(Refusal(400, cause))
+        return self._bytes.set_exception(WebSocketDisconnect())
 
 
 def _upload(form: FormData) -> IO[bytes]:
@@ -224,11 +256,27 @@ def _text(form: FormData, name: str) -> str | None:
     raise Refusal(400, f"{name} must be UTF-8 text of at most {_LONGEST_FIELD:,} bytes", name)
 
 
+def _texts(form: FormData | QueryParams, name: str) -> list[str]:
+    """The items of a list, which OpenAI's clients send with brackets after its name."""
+    items = [*form.getlist(f"{name}[]"), *form.getlist(name)]
+    if any(isinstance(item, UploadFile) for item in items):
+        raise Refusal(400, f"{name} must be text, not a file", name)
+    return [str(item) for item in items if item]
+
+
 def _choice(form: FormData, name: str, choices: Collection[str]) -> str:
     """The first is the default."""
     if (value := (_text(form, name) or next(iter(choices))).lower()) not in choices:
         raise Refusal(400, f"{name} must be {' or '.join(choices)}", name, "unsupported_value")
     return value
+
+
+def _events(text: str) -> Response:
+    """Server-sent events, with all of the text as one delta."""
+    events = {"type": "transcript.text.delta", "delta": text}, {"type": "transcript.text.done", "text": text}
+    return Response(
+        "".join(f"data: {json.dumps(each)}\n\n" for each in events), media_type="text/event-stream"
+    )
 
 
 def _verbose(transcript: Transcript, language: str | None, units: Collection[object]) -> dict[str, Any]:

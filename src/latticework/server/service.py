@@ -98,12 +98,14 @@ class Service:
         finally:
             self._busy -= 1
 
-    def in_language(self, tag: str | None) -> Transcriber:
+    def in_languages(self, tags: list[str]) -> Transcriber:
+        """For speech in any of these, each of which the model must know. Of several, it picks one."""
         try:
-            return self.transcriber.in_language(tag) if tag else self.transcriber
+            choices = [self.transcriber.in_language(tag) for tag in dict.fromkeys(tags)] or [self.transcriber]
         except LatticeworkError as error:
             cause = str(error).replace("leave out --model", "start the server with that --language")
             raise Refusal(400, cause, "language", "unsupported_language") from None
+        return replace(choices[0], language=None, checks_language=False) if choices[1:] else choices[0]
 
     def transcribe(self, upload: IO[bytes], transcriber: Transcriber, left: threading.Event) -> Transcript:
         with _stored(upload) as recording:
