@@ -8,7 +8,7 @@ import pytest
 from media import write_audio
 
 import latticework as lw
-from latticework.io.audio import Recording, as_source, read_audio
+from latticework.io.audio import Recording, as_source, loudness, read_audio
 
 RATE = 16000
 
@@ -149,3 +149,10 @@ def test_the_rate_of_the_recording(tmp_path, name, codec):
     assert (
         Recording(write_audio(tmp_path / name, tone_burst(), codec=codec, to_rate=8000)).stated_rate() == 8000
     )
+
+
+@pytest.mark.parametrize("rate", [11025, 16000, 22050, 44100])
+def test_loudness_keeps_time_at_any_rate(rate):
+    levels = loudness(tone_burst(rate, 30.0, 28.0, 29.0), rate)
+    assert (len(levels), np.argmax(levels > -50)) == (30 * 200, 28 * 200)
+    assert loudness(np.empty(0, np.float32), rate).shape == (0,)

@@ -104,8 +104,9 @@ def loudness(samples: np.ndarray, sample_rate: int) -> np.ndarray:
 
     The signal is differenced first, so that hum and a constant offset count little and consonants count.
     """
-    hop = sample_rate // LOUDNESS_RATE
-    change = np.zeros(len(samples) + -len(samples) % hop, np.float32)
-    change[1 : len(samples)] = np.diff(samples)
-    steps = change.reshape(-1, hop)
-    return 10 * np.log10(np.einsum("ij,ij->i", steps, steps) / hop + np.float32(_SILENCE))
+    count = -(-len(samples) * LOUDNESS_RATE // sample_rate)
+    edges = np.arange(count + 1) * sample_rate // LOUDNESS_RATE  # unevenly spaced at 22,050 Hz
+    squares = np.zeros(edges[-1], np.float32)
+    np.square(np.diff(samples), out=squares[1 : len(samples)])
+    power = np.add.reduceat(squares, edges[:-1]) / np.diff(edges).astype(np.float32)
+    return 10 * np.log10(power + np.float32(_SILENCE))
