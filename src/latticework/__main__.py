@@ -6,6 +6,7 @@ by one at the end, would take longer than a short recording does.
 
 import atexit
 import gc
+import io
 import os
 import sys
 from contextlib import suppress
@@ -19,6 +20,8 @@ def run() -> None:
     gc.set_threshold(_NEW_OBJECTS_PER_COLLECTION)
     # Our own threads keep the cores busy. NumPy's would only spin beside them, from its import on.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a file or a pipe would get the code page
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
     status = None
 
     @atexit.register  # the first to be registered runs last

@@ -3,10 +3,12 @@
 import contextlib
 import json
 import os
+import select
 import signal
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import tone_model
@@ -172,3 +174,23 @@ def test_a_terminal_shows_the_partial_result_dimmed_and_then_erases_it(start):
     assert b"\x1b[2Kthe keeper\r\n" in os.read(screen, 1000)
     os.close(screen)
     os.close(terminal)
+
+
+@needs_posix
+def test_an_output_that_cannot_be_polled_is_not_closed(transcribe, monkeypatch):
+    monkeypatch.setattr(select, "poll", lambda: Mock(poll=lambda _: [(1, select.POLLNVAL)]))
+    assert finals(transcribe(RAW, "--stream").out) == TEXTS
+
+
+def test_a_file_that_windows_finds_in_use_is_written_later(transcribe, tmp_path, monkeypatch):
+    refusals, replace = [PermissionError(13, "Access is denied")], Path.replace
+    refusals[0].winerror = 5
+
+    def replace_unless_in_use(path, target):
+        if refusals and target.name == "live.txt":
+            raise refusals.pop()
+        return replace(path, target)
+
+    monkeypatch.setattr(Path, "replace", replace_unless_in_use)
+    assert transcribe(RAW, "--stream", "-o", tmp_path / "live.txt").status == 0
+    assert not refusals and all(text in (tmp_path / "live.txt").read_text("utf-8") for text in TEXTS)

@@ -1,6 +1,7 @@
 """What all commands share: options from dataclasses, one-line errors, and a safe terminal."""
 
 import inspect
+import os
 import subprocess
 import sys
 import threading
@@ -170,3 +171,9 @@ def test_a_short_clip_loads_nothing_that_it_does_not_need(tones):
     )
     heavy = {"numba", "torch", "rich", "dask", "importlib.metadata", "latticework.models.gmm_hmm"}
     assert "oak" in Path("a.json").read_text() and not found & heavy
+
+
+def test_printed_results_are_utf_8_whatever_the_code_page():
+    script = "import latticework.__main__ as entry; entry.main = lambda: print('\\u4f60'); entry.run()"
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert subprocess.check_output([sys.executable, "-c", script], env=environment).strip() == "你".encode()

@@ -37,6 +37,7 @@ _CUE_NUMBER = re.compile(r"^\d+(?=\n[\d:,.]+ --> )", re.MULTILINE)
 _LINGER = 1.0  # seconds after its utterance for which a cue may stay
 _LAG = 1.0  # seconds after its start by which a word is in the partial result
 _REST = 50  # a file is written again only after this many times as long as writing it took
+_IN_USE = 5, 32  # Windows refuses to replace a file while a player or a virus scanner has it open
 
 
 class View:
@@ -229,7 +230,12 @@ class Document(View):
 
     def _save_if_due(self) -> None:
         if self._is_stale and (began := time.monotonic()) >= self._due:
-            self._save(self._finals[-1].duration)
+            try:
+                self._save(self._finals[-1].duration)
+            except FileError as error:
+                if getattr(error.__cause__, "winerror", None) not in _IN_USE:
+                    raise
+                self._is_stale = True
             self._due = began + _REST * (time.monotonic() - began)
 
     def _save(self, duration: float) -> None:
@@ -254,5 +260,6 @@ def _check_reader() -> None:
     with suppress(AttributeError, OSError):  # Windows has no poll, and a stand-in for stdout no descriptor
         watch = select.poll()
         watch.register(sys.stdout, select.POLLERR)
-        if watch.poll(0):
+        # macOS cannot poll a device, such as a terminal, and answers POLLNVAL.
+        if any(events & (select.POLLERR | select.POLLHUP) for _, events in watch.poll(0)):
             raise FileError("standard output", "Broken pipe")
