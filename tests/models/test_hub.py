@@ -1,4 +1,5 @@
 import hashlib
+import os
 import socket
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -85,3 +86,26 @@ def test_with_no_network_the_message_offers_a_folder(server):
         deaf.bind(("127.0.0.1", 0))
         server.port = deaf.getsockname()[1]
         assert "--model a folder" in refusal()
+
+
+def test_overlapping_loads_stay_private_and_keep_what_others_set(monkeypatch):
+    monkeypatch.setattr(hub.constants, "HF_HUB_DISABLE_TELEMETRY", False)
+    monkeypatch.delenv("HF_HUB_DISABLE_TELEMETRY", raising=False)
+    first = hub.privately()
+    first.__enter__()
+    with hub.privately():
+        monkeypatch.setenv("SET_MEANWHILE", "1")
+        first.__exit__(None, None, None)
+        assert hub.constants.HF_HUB_DISABLE_TELEMETRY and os.environ["HF_HUB_DISABLE_TELEMETRY"]
+    assert not hub.constants.HF_HUB_DISABLE_TELEMETRY and "HF_HUB_DISABLE_TELEMETRY" not in os.environ
+    assert os.environ["SET_MEANWHILE"] == "1"
+
+
+def test_a_model_that_lacks_an_optional_file_is_asked_for_once(tmp_path, monkeypatch):
+    (tmp_path / "needed").touch()
+    monkeypatch.setattr(hub, "cached_folder", lambda name: tmp_path)
+    monkeypatch.setattr(hub.hub, "snapshot_download", None)
+    assert hub.snapshot("some/model", ["needed"], ["optional"]) == tmp_path
+    monkeypatch.setattr(hub.hub, "snapshot_download", lambda *_, **__: tmp_path)
+    with pytest.raises(lw.LatticeworkError, match=f"some/model: it has no {SAFETENSORS}"):
+        hub.snapshot("some/model", [SAFETENSORS], [])

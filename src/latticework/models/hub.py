@@ -1,9 +1,8 @@
 """Models on Hugging Face: local copies, and downloads. Nothing else leaves the machine."""
 
 import logging
-import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from unittest.mock import patch
 
@@ -16,6 +15,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from latticework._runtime.digests import digest_file
+from latticework._runtime.environment import Shared, variables
 from latticework._runtime.files import blame
 from latticework.errors import LatticeworkError
 from latticework.models import SAFETENSORS, Published
@@ -24,15 +24,28 @@ from latticework.models import SAFETENSORS, Published
 _TOKEN_LISTS = ("tokenizer.json", "vocab.json")
 _PARTIAL_CONTENT, _RANGE_NOT_SATISFIABLE = 206, 416
 
+_privacy = Shared()
+
+
+def privately() -> AbstractContextManager[None]:
+    """Otherwise the hub's client reports on this machine, and transformers has .bin weights converted."""
+    return _privacy.using(
+        lambda: patch.object(constants, "HF_HUB_DISABLE_TELEMETRY", True),
+        lambda: variables(DISABLE_SAFETENSORS_CONVERSION="1", HF_HUB_DISABLE_TELEMETRY="1"),
+    )
+
 
 @contextmanager
-def privately() -> Iterator[None]:
-    """Otherwise the hub's client reports on this machine, and transformers has .bin weights converted."""
-    with (
-        patch.object(constants, "HF_HUB_DISABLE_TELEMETRY", True),
-        patch.dict(os.environ, DISABLE_SAFETENSORS_CONVERSION="1", HF_HUB_DISABLE_TELEMETRY="1"),
-    ):
-        yield
+def loading(name: str) -> Iterator[None]:
+    """Around another library's loader of the model with this id or folder."""
+    try:
+        with privately():
+            yield
+    except (LatticeworkError, MemoryError):
+        raise
+    except Exception as error:  # those of the hub, of HTTP and of five file formats share no narrower class
+        hint = "" if Path(name).is_dir() else "there is no such folder, and as a Hugging Face id "
+        raise LatticeworkError(f"{name}: {hint}it does not load: {_first_line(error)}") from error
 
 
 def cached_folder(name: str) -> Path | None:
@@ -48,7 +61,7 @@ def commit(name: str) -> str:
     """The version of the model that a load will get. Empty if there is none, which the load then reports."""
     if folder := cached_folder(name):
         return folder.name
-    with privately(), suppress(Exception):  # the errors of the hub and of HTTP share no narrower class
+    with suppress(LatticeworkError), loading(name):
         return Path(hub.hf_hub_download(name, "config.json")).parent.name
     return ""
 
@@ -71,24 +84,25 @@ def download(model: Published, files: Sequence[str]) -> Path:
     return folder
 
 
-def snapshot(name: str, files: Sequence[str]) -> Path:
+def snapshot(name: str, files: Sequence[str], optional: Sequence[str]) -> Path:
     """`download` for a model that we do not pin. Once it is here, the hub is not asked again."""
     if (folder := cached_folder(name)) and all((folder / file).exists() for file in files):
         return folder
-    try:
-        with privately():
-            return Path(hub.snapshot_download(name, allow_patterns=list(files)))
-    except Exception as error:  # as in `commit`
-        cause = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise LatticeworkError(
-            f"{name}: there is no such folder, and as a Hugging Face id it does not load: {cause}"
-        ) from error
+    with loading(name):
+        folder = Path(hub.snapshot_download(name, allow_patterns=[*files, *optional]))
+    if missing := [file for file in files if not (folder / file).exists()]:
+        raise LatticeworkError(f"{name}: it has no {missing[0]}; transformers' save_pretrained writes one")
+    return folder
 
 
 def progress_bar() -> Progress:
     """On standard error, if that is a terminal."""
     console = Console(stderr=True)
     return Progress(console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False)
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
 
 
 def _fetch(model: Published, path: Path) -> None:
@@ -101,10 +115,9 @@ def _fetch(model: Published, path: Path) -> None:
         _append_rest(
             hub.hf_hub_url(model.name, path.name, revision=model.revision), partial, model.size * is_weights
         )
-    except Exception as error:  # as in `commit`
-        cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+    except Exception as error:  # as in `loading`
         raise LatticeworkError(
-            f"{model.name} could not be downloaded: {cause}. Run the command again to resume, "
+            f"{model.name} could not be downloaded: {_first_line(error)}. Run the command again to resume, "
             "or give --model a folder with the model's files"
         ) from error
     if is_weights and digest_file(partial, 64) != model.sha256:

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from latticework.errors import LatticeworkError
 from latticework.models.onnx import layers, runtime
 from latticework.models.onnx.builder import Builder
 from latticework.models.onnx.model import exact_8_bits
@@ -59,3 +60,15 @@ def test_faint_frames_keep_their_digits(tmp_path):
     found = multiply(tmp_path, frames, weight, floor=None)
     assert not found[0].any()
     assert (found[1:] - exact).std() < 0.02 * exact.std()
+
+
+@pytest.mark.filterwarnings("ignore:Specified provider")
+def test_a_gpu_that_cannot_be_used_is_named_and_is_no_default(tmp_path, monkeypatch, capsys):
+    multiply(tmp_path, np.ones((2, 64), np.float32), np.ones((16, 64), np.float32))
+    with pytest.raises(LatticeworkError, match="--device cpu"):
+        runtime.session(tmp_path / runtime.GRAPH, gpu=0)
+    monkeypatch.setattr(runtime.onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider"])
+    monkeypatch.setattr(runtime.onnxruntime, "preload_dlls", lambda: print("Failed to load"))
+    monkeypatch.setattr(runtime, "has_nvidia_driver", lambda: False)
+    assert [runtime.gpu_for(each) for each in (None, "cpu", "cuda", "cuda:1")] == [None, None, 0, 1]
+    assert not capsys.readouterr().out

@@ -15,13 +15,14 @@ import time
 import uuid
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
 import dask
 import distributed
 
+from latticework._runtime.environment import Shared
 from latticework._runtime.threads import pool
 from latticework._runtime.workers.base import Lost, Result, Workers, add, add_in_tree
 from latticework._runtime.workers.processes import as_worker
@@ -36,6 +37,8 @@ _TOPIC = "latticework"
 _VERSION = version("latticework")
 _NO_ADVICE_TO_SCATTER = {"distributed.admin.large-graph-warning-threshold": "1 PB"}
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+_settings = Shared()  # a worker may be the user's own, so it has ours only while a task of ours runs in it
 
 
 class _Kept(NamedTuple):
@@ -175,37 +178,12 @@ def _run(client_version: str, call: bytes, *arguments: Any) -> Any:
     if client_version != _VERSION:
         raise LatticeworkError(f"a worker has latticework {_VERSION}, and this machine has {client_version}")
     worker = distributed.get_worker()
+    warn = functools.partial(worker.log_event, _TOPIC)
     try:
-        with _borrowed.by_a_task(worker):
+        with _settings.using(lambda: as_worker(worker.state.nthreads, warn), _malloc_keeping_memory):
             return pool().submit(pickle.loads(call), *arguments).result()
     except OSError as error:  # the client could not tell it from a fault of its own connection
         raise LatticeworkError(f"on the worker at {worker.address}: {error}") from error
-
-
-class _BorrowedProcess:
-    """A worker may be the user's own. It has our settings only while a task of ours runs in it."""
-
-    def __init__(self) -> None:
-        self._lock, self._tasks, self._undo = threading.Lock(), 0, ExitStack()
-
-    @contextmanager
-    def by_a_task(self, worker: distributed.Worker) -> Iterator[None]:
-        with self._lock:
-            if not self._tasks:
-                warn = functools.partial(worker.log_event, _TOPIC)
-                self._undo.enter_context(as_worker(worker.state.nthreads, warn))
-                self._undo.enter_context(_malloc_keeping_memory())
-            self._tasks += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._tasks -= 1
-                if not self._tasks:
-                    self._undo.close()
-
-
-_borrowed = _BorrowedProcess()
 
 
 @contextmanager

@@ -23,6 +23,7 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
+from latticework._runtime.environment import variables
 from latticework._runtime.threads import limit_cores, pool
 from latticework._runtime.workers.base import Workers
 from latticework.errors import LatticeworkError
@@ -109,12 +110,8 @@ def as_worker(threads: int, warn: Callable[[str], None]) -> Iterator[None]:
     with ExitStack() as undo:
         undo.enter_context(limit_cores(threads))
         undo.enter_context(_libraries(len(sys.modules)).limit(limits=1, user_api="blas"))
-        for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):  # for libraries to come
-            if (usual := os.environ.get(name)) is None:
-                undo.callback(os.environ.pop, name, None)
-            else:
-                undo.callback(os.environ.update, {name: usual})
-            os.environ[name] = "1"
+        # For the libraries that are yet to load.
+        undo.enter_context(variables(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1"))
         log.addHandler(forward := _Forward(warn))
         undo.callback(log.removeHandler, forward)
         yield

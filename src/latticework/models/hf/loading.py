@@ -9,7 +9,7 @@ import torch
 import transformers
 
 from latticework.errors import LatticeworkError
-from latticework.models.hub import cached_folder, commit, privately
+from latticework.models.hub import cached_folder, commit, loading
 from latticework.nn.hardware import device_memory
 from latticework.nn.tensor_file import verify_checksums
 
@@ -25,7 +25,7 @@ def load_parts(
         with suppress(LatticeworkError):
             return load_parts(str(folder), kind, configs, loader, device)
     network = load_network(name, kind, configs, loader, device)
-    with _loading(name):
+    with loading(name), no_reports():
         features = transformers.AutoFeatureExtractor.from_pretrained(name, trust_remote_code=False)
         return network, features, transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
 
@@ -36,7 +36,7 @@ def load_network(
     """In float32. `loader` is the class for networks with these `configs`, which `kind` names."""
     if Path(name).is_dir():
         verify_checksums(Path(name))
-    with _loading(name):
+    with loading(name), no_reports():
         config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
         if type(config) not in configs:
             raise LatticeworkError(f"{name}: it is a {config.model_type} model, not a {kind} model")
@@ -53,22 +53,9 @@ def load_network(
 def load_adapter(name: str, network: Any, language: str) -> None:
     """Swap in a language's own layers, of the same commit as the others. They may need a download."""
     network.config.name_or_path = name
-    with _loading(name):
+    with loading(name), no_reports():
         network.load_adapter(language, revision=None if Path(name).is_dir() else commit(name))
     network.eval().requires_grad_(False)
-
-
-@contextmanager
-def _loading(name: str) -> Iterator[None]:
-    try:
-        with privately(), no_reports():
-            yield
-    except (LatticeworkError, MemoryError):
-        raise
-    except Exception as error:  # the loaders of five file formats share no narrower class
-        hint = "" if Path(name).is_dir() else "there is no such folder, and as a Hugging Face id "
-        cause = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise LatticeworkError(f"{name}: {hint}it does not load: {cause}") from error
 
 
 @contextmanager

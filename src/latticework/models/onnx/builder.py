@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import logging
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import IO, Any
@@ -10,14 +11,36 @@ import ml_dtypes  # noqa: F401 (lets NumPy read bfloat16)
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 
+from latticework.errors import FileError
+from latticework.models import SAFETENSORS
+from latticework.models.hub import progress_bar
 from latticework.models.onnx.layers import Arithmetic
-from latticework.models.onnx.runtime import WEIGHTS
+from latticework.models.onnx.runtime import GRAPH, WEIGHTS
 
 _OPSETS = {"": 20, "com.microsoft": 1}
 _INLINE_BYTES = 1024
 _ALIGNMENT = 64
+
+
+def write_graph(
+    target: Path,
+    name: str,
+    folder: Path,
+    arithmetic: Arithmetic,
+    outputs: Callable[["Builder"], list["Value"]],
+) -> None:
+    """Fill `target` with the graph that `outputs` builds from the weights in `folder`."""
+    logging.getLogger("latticework").warning("Preparing %s. Later runs skip this.", name)
+    with (target / WEIGHTS).open("wb") as file, progress_bar() as bar:
+        track = functools.partial(bar.track, description="Preparing")
+        graph = Builder(file, arithmetic, folder / SAFETENSORS, track)
+        try:
+            (target / GRAPH).write_bytes(graph.serialized(*outputs(graph)))
+        except (SafetensorError, KeyError, TypeError, ValueError, IndexError) as error:
+            advice = "; delete the folder, and it is downloaded again" * (folder.parent.name == "snapshots")
+            raise FileError(folder, f"the model's files are damaged ({error}){advice}") from error
 
 
 class Value:

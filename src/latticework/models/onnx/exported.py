@@ -16,7 +16,7 @@ from latticework.errors import FileError, LatticeworkError, lack_of_memory
 from latticework.models import Precision
 from latticework.models.function import FunctionModel
 from latticework.models.onnx import runtime
-from latticework.models.onnx.spectra import FFT, WINDOW, MelBank, nemo_features, slaney_corners
+from latticework.models.onnx.spectra import FFT, WINDOW, MelBank, nemo_features, slaney_corners, standardized
 from latticework.vocabulary import Vocabulary
 
 Frontend = Callable[[np.ndarray], np.ndarray]
@@ -53,10 +53,10 @@ class ExportedModel(FunctionModel):
 
     def __init__(self, name: str, device: str | None = None, precision: Precision = "auto") -> None:
         self.name, file = name, _graph_file(Path(name))
-        kind, _, index = (device or ("cuda" if runtime.has_cuda() else "cpu")).partition(":")
-        if kind != "cpu" and not (kind == "cuda" and runtime.has_cuda()):
+        gpu = runtime.gpu_for(device)
+        self.on_gpu = gpu is not None
+        if device not in (None, "cpu") and not self.on_gpu:
             raise FileError(file, f"this ONNX Runtime cannot use {device}; onnxruntime-gpu can use cuda")
-        self.on_gpu = kind != "cpu"
         vocabulary = _vocabulary(file.parent)
         try:
             session = runtime.session(file, packed=False)
@@ -68,7 +68,7 @@ class ExportedModel(FunctionModel):
                     file, f"it has {columns} columns, for {len(vocabulary)} tokens with the blank"
                 )
             del session
-            self._network = runtime.Network(file.parent, int(index or 0) if self.on_gpu else None, file.name)
+            self._network = runtime.Network(file.parent, gpu, file.name)
             super().__init__(self._logits, vocabulary, rate, thread_safe=True)
         except Exception as error:  # the errors of the runtime, of JSON and of YAML share no narrower class
             if isinstance(error, LatticeworkError) or lack_of_memory(error):
@@ -129,9 +129,7 @@ def _settings(file: Path) -> dict[str, Any]:
 def _waveform(file: Path) -> tuple[Frontend, int]:
     if not (settings := _settings(file)):
         raise FileError(file, "it is needed, since it gives the sample rate and says how samples are scaled")
-    if settings.get("do_normalize", True):
-        return lambda clip: (clip - clip.mean()) / np.sqrt(clip.var() + 1e-7), settings["sampling_rate"]
-    return np.asarray, settings["sampling_rate"]
+    return standardized if settings.get("do_normalize", True) else np.asarray, settings["sampling_rate"]
 
 
 def _nemo(file: Path, bands: Any, config: dict[str, Any]) -> Frontend:

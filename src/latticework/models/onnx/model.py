@@ -2,8 +2,6 @@
 
 import functools
 import json
-import logging
-import shutil
 from abc import abstractmethod
 from collections.abc import Callable
 from importlib.util import find_spec
@@ -13,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from latticework._runtime.digests import digest_file
-from latticework.errors import FileError, needs_extra
+from latticework.errors import needs_extra
 from latticework.models import SAFETENSORS, Precision, Published
 from latticework.models.network import NetworkModel
 from latticework.models.onnx import runtime
@@ -22,7 +20,7 @@ from latticework.models.onnx.store import stored_graph
 from latticework.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
-    from latticework.models.onnx.builder import Value
+    from latticework.models.onnx.builder import Builder, Value
 
 _TOKENS = "network.tokens"
 
@@ -39,11 +37,11 @@ class OnnxModel(NetworkModel):
 
     def __init__(self, name: str, device: str | None = None, precision: Precision = "auto") -> None:
         self.name, self._folder = name, Path(name) if Path(name).is_dir() else None
-        device = device or _best_device()
+        gpu = runtime.gpu_for(device)
+        device = device or ("cuda" if gpu is not None else _torchs_device())
         self.on_gpu = device != "cpu"
-        kind, _, index = device.partition(":")
         self._network: Callable[[np.ndarray], np.ndarray]
-        if self.on_gpu and not (kind == "cuda" and runtime.has_cuda()):
+        if self.on_gpu and gpu is None:
             with needs_extra("models"):
                 from latticework.models.hf.ctc import torch_network
             self._network, self._inputs = torch_network(self._files(), device), self.torch_inputs
@@ -57,10 +55,7 @@ class OnnxModel(NetworkModel):
         arithmetic = exact_8_bits() if is_reduced else "float32"
         settings = [digest_file(self._folder / each) for each in self._small_files] if self._folder else []
         graph = stored_graph(functools.partial(self._build, arithmetic), digest, settings, arithmetic)
-        self._network, self._inputs = (
-            runtime.Network(graph, int(index or 0) if self.on_gpu else None),
-            self.features,
-        )
+        self._network, self._inputs = runtime.Network(graph, gpu), self.features
         self.vocabulary = Vocabulary(*json.loads((graph / _TOKENS).read_bytes()))
 
     @abstractmethod
@@ -99,37 +94,24 @@ class OnnxModel(NetworkModel):
                 each["content"]: each["id"] for each in tokenizer["added_tokens"]
             }
         tokens = {index: token for token, index in tokenizer.items()}
-        return [tokens.get(index, "<unused>") for index in range(config["vocab_size"])], config[
-            "pad_token_id"
-        ]
+        columns = range(config["vocab_size"])
+        return [tokens.get(index, "<unused>") for index in columns], config["pad_token_id"]
 
     def _build(self, arithmetic: Arithmetic, target: Path) -> None:
-        from safetensors import SafetensorError
+        from latticework.models.onnx.builder import write_graph
 
-        from latticework.models.hub import progress_bar
-        from latticework.models.onnx.builder import Builder
+        def log_probs(graph: "Builder") -> list["Value"]:
+            (target / _TOKENS).write_text(json.dumps(self._read_tokens(folder)))
+            config = json.loads((folder / "config.json").read_bytes())
+            return [graph.op("LogSoftmax", self.logits(graph.input, config))]
 
         folder = self._files()
-        logging.getLogger("latticework").warning("Preparing %s. Later runs skip this.", self.name)
-        with (target / runtime.WEIGHTS).open("wb") as file, progress_bar() as bar:
-            try:
-                (target / _TOKENS).write_text(json.dumps(self._read_tokens(folder)))
-                track = functools.partial(bar.track, description="Preparing")
-                graph = Builder(file, arithmetic, folder / SAFETENSORS, track)
-                logits = self.logits(graph.input, json.loads((folder / "config.json").read_bytes()))
-            except (SafetensorError, KeyError, TypeError, ValueError, IndexError) as error:
-                advice = "" if self._folder else "; delete the folder, and it is downloaded again"
-                raise FileError(folder, f"the model's files are damaged ({error}){advice}") from error
-        (target / runtime.GRAPH).write_bytes(graph.serialized(graph.op("LogSoftmax", logits)))
+        write_graph(target, self.name, folder, arithmetic, log_probs)
 
 
-def _best_device() -> str:
+def _torchs_device() -> str:
     """torch takes seconds to import, so it is asked only on a machine that has NVIDIA's driver."""
-    if not shutil.which("nvidia-smi"):
-        return "cpu"
-    if runtime.has_cuda():
-        return "cuda"
-    if find_spec("torch") and find_spec("transformers"):
+    if runtime.has_nvidia_driver() and find_spec("torch") and find_spec("transformers"):
         from latticework.nn.hardware import choose_device
 
         return str(choose_device(None))

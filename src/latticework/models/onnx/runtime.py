@@ -2,16 +2,21 @@
 
 import functools
 import os
+import re
+import shutil
+import sys
 import threading
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from latticework._runtime.threads import core_count, in_pool
+from latticework.errors import LatticeworkError
 
-# The runtime reports to its makers unless this is set before it starts. The setting stays, since it is not
-# documented when the runtime last looks. The call is for a process that had already imported it.
+# The runtime reports to its makers unless this is set before it starts (its Privacy.md). The call is for a
+# process that had already imported it, and for Windows' event tracing.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime
 
@@ -22,9 +27,18 @@ _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 _FATAL_ONLY = 4  # an error arrives as an exception too
 
 
-def has_cuda() -> bool:
-    """Whether this build of the runtime can use a GPU, as that of the package onnxruntime-gpu can."""
-    return _CUDA in onnxruntime.get_available_providers()
+def has_nvidia_driver() -> bool:
+    return shutil.which("nvidia-smi") is not None
+
+
+def gpu_for(device: str | None) -> int | None:
+    """The number of the GPU that is named, or of the default one, if this is onnxruntime-gpu's build."""
+    named = re.fullmatch(r"cuda(?::(\d+))?", device or "cuda" * has_nvidia_driver())
+    if not named or _CUDA not in onnxruntime.get_available_providers():
+        return None
+    with redirect_stdout(sys.stderr):
+        onnxruntime.preload_dlls()  # it does not otherwise look among pip's copies of CUDA and cuDNN
+    return int(named[1] or 0)
 
 
 def session(graph: Path, threads: int = 1, *, packed: bool = True, gpu: int | None = None) -> Any:
@@ -35,7 +49,13 @@ def session(graph: Path, threads: int = 1, *, packed: bool = True, gpu: int | No
     options.add_session_config_entry("session.disable_prepacking", str(int(not packed)))
     options.add_session_config_entry("session.force_spinning_stop", "1")
     providers = [_CPU] if gpu is None else [(_CUDA, {"device_id": gpu}), _CPU]
-    return onnxruntime.InferenceSession(graph, options, providers)
+    # Its fallback reports on standard output, amid the results, and leaves the work to one core.
+    opened = onnxruntime.InferenceSession(graph, options, providers, enable_fallback=0)
+    if gpu is not None and _CUDA not in opened.get_providers():
+        raise LatticeworkError(
+            "onnxruntime-gpu cannot load CUDA or cuDNN; install them, or give --device cpu"
+        )
+    return opened
 
 
 class Network:

@@ -1,4 +1,4 @@
-"""Mel spectra as torch's front ends compute them, at 16 kHz. `models.features` has Kaldi's."""
+"""Features as torch's front ends compute them, at 16 kHz. `models.features` has Kaldi's."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -34,6 +34,11 @@ class MelBank:
         spectra = np.fft.rfft(pieces * self._window, self._fft)
         power = spectra.real**2 + spectra.imag**2
         return np.add.reduceat(power.take(self._bins, axis=1) * self._weights, self._firsts, axis=1)
+
+
+def standardized(clip: np.ndarray) -> np.ndarray:
+    """Samples as wav2vec 2.0 takes them."""
+    return (clip - clip.mean()) / np.sqrt(clip.var() + 1e-7)
 
 
 def nemo_features(clip: np.ndarray, bank: MelBank, normalize: bool = True) -> np.ndarray:

@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from latticework.models import WAV2VEC2
 from latticework.models.onnx.layers import GELU_FLOOR, convolve, layer_norm, linear, product
 from latticework.models.onnx.model import OnnxModel
+from latticework.models.onnx.spectra import standardized
 
 if TYPE_CHECKING:
     from latticework.models.onnx.builder import Value
@@ -25,7 +26,7 @@ class Wav2Vec2(OnnxModel):
         return sliding_window_view(self.torch_inputs(clip), _PATCH)[::_HOP].copy()
 
     def torch_inputs(self, clip: np.ndarray) -> np.ndarray:
-        return (clip - clip.mean()) / np.sqrt(clip.var() + 1e-7)
+        return standardized(clip)
 
     def logits(self, x: "Value", config: dict[str, Any]) -> "Value":
         graph, front, encoder = x.graph, "wav2vec2.feature_extractor.conv_layers", "wav2vec2.encoder"

@@ -14,7 +14,6 @@ from latticework._runtime.digests import digest_file
 from latticework.errors import FileError
 from latticework.models import SAFETENSORS, WHISPER, WHISPER_TINY, Precision
 from latticework.models.onnx import runtime
-from latticework.models.onnx.layers import Arithmetic
 from latticework.models.onnx.model import exact_8_bits
 from latticework.models.onnx.spectra import HOP, WINDOW, MelBank, slaney_corners
 from latticework.models.onnx.store import stored_graph
@@ -55,19 +54,21 @@ class Network:
         tokens = spoken if self._is_multilingual else spoken[:1]
         self.languages = {str(self.tokenizer.id_to_token(token)).strip("<|>"): token for token in tokens}
 
-        kind, _, index = (device or "cuda").partition(":")
-        self.on_gpu = kind == "cuda" and runtime.has_cuda()
+        gpu = runtime.gpu_for(device)
+        self.on_gpu = gpu is not None
         if device not in (None, "cpu") and not self.on_gpu:
             _log.warning("Whisper runs on the CPU. It can use CUDA with the package onnxruntime-gpu.")
         arithmetic = exact_8_bits() if precision == "auto" and not self.on_gpu else "float32"
         key = digest_file(folder / SAFETENSORS, 64), arithmetic, texts
+
+        def build(part: Callable, target: Path) -> None:
+            from latticework.models.onnx.builder import write_graph
+
+            outputs = functools.partial(part, config=self.config)
+            write_graph(target, f"the {part.__name__} of {name}", folder, arithmetic, outputs)
+
         self.encoder, self.decoder = (
-            runtime.Network(
-                stored_graph(
-                    functools.partial(self._build, name, folder, part, arithmetic), part.__name__, *key
-                ),
-                int(index or 0) if self.on_gpu else None,
-            )
+            runtime.Network(stored_graph(functools.partial(build, part), part.__name__, *key), gpu)
             for part in (graphs.encoder, graphs.decoder)
         )
 
@@ -94,32 +95,17 @@ class Network:
         bands = np.log10(np.maximum(power, 1e-10))
         return np.maximum(bands, bands.max() - _RANGE) / 4 + 1
 
-    def _build(self, name: str, folder: Path, part: Callable, arithmetic: Arithmetic, target: Path) -> None:
-        from safetensors import SafetensorError
-
-        from latticework.models.hub import progress_bar
-        from latticework.models.onnx.builder import Builder
-
-        _log.warning("Preparing the %s of %s. Later runs skip this.", part.__name__, name)
-        with (target / runtime.WEIGHTS).open("wb") as file, progress_bar() as bar:
-            track = functools.partial(bar.track, description="Preparing")
-            graph = Builder(file, arithmetic, folder / SAFETENSORS, track)
-            try:
-                (target / runtime.GRAPH).write_bytes(graph.serialized(*part(graph, self.config)))
-            except (SafetensorError, KeyError, TypeError, ValueError, IndexError) as error:
-                raise FileError(folder, f"the model's files are damaged ({error})") from error
-
 
 def _folder(name: str) -> Path:
-    from latticework.models import hub
-
     if Path(name).is_dir():
         return Path(name)
-    files, pinned = (
-        [*_SETTINGS, _TOKENIZER, SAFETENSORS],
-        {each.name: each for each in (WHISPER, WHISPER_TINY)},
-    )
-    return hub.download(pinned[name], files) if name in pinned else hub.snapshot(name, files)
+    from latticework.models import hub
+
+    needed, optional = [_SETTINGS[0], _TOKENIZER, SAFETENSORS], _SETTINGS[1:]
+    for pinned in (WHISPER, WHISPER_TINY):
+        if name == pinned.name:
+            return hub.download(pinned, [*optional, *needed])
+    return hub.snapshot(name, needed, optional)
 
 
 class Listening:
