@@ -1,11 +1,14 @@
 """G2P, on a language with rules that are known."""
 
 import itertools
+import random
 import re
+import tracemalloc
 
 import pytest
 
 import latticework as lw
+from latticework.phones import graphones
 from latticework.phones.english import english_lexicon
 from latticework.phones.pronouncer import Pronouncer
 
@@ -22,6 +25,18 @@ def by_rule(word):
 
 
 LEXICON = lw.Lexicon({word: " ".join(by_rule(word)) for word in WORDS if word not in HELD_OUT})
+
+
+def test_thousands_of_letters_take_little_memory():
+    rng = random.Random(0)
+    entries = [(chr(0x4E00 + at), (f"i{rng.randrange(300)}", f"f{rng.randrange(300)}")) for at in range(6000)]
+    tracemalloc.start()
+    try:
+        names = graphones._graphones(entries)[0]
+        assert tracemalloc.get_traced_memory()[1] < 50 << 20
+    finally:
+        tracemalloc.stop()
+    assert {" ".join([letter, *phones[::-1]]) for letter, phones in entries} <= set(names)
 
 
 def said(pronouncer, word):

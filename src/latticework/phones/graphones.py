@@ -32,6 +32,7 @@ _LONGEST = 60  # letters
 _MOST_PHONES = 6  # of one letter, as of a Chinese character
 _PATHS, _BEAM = 16, 8.0
 _FEW_SLOTS = 32
+_LARGEST_TABLE = 1 << 24  # letters times strings of phones
 _SLOW_FROM = 20_000  # words
 
 
@@ -137,13 +138,24 @@ def _lattices(
         said = np.array([[chunks[phones[span]] for span in spans] for _, phones in group])
         written = np.array([[letters[letter] for letter in word] for word, _ in group])
         coded.append((written.T[:, None, None], said.T.reshape(most + 1, -1, len(group))))
-    seen = np.zeros((len(letters), len(chunks)), bool)
-    for pair in coded:
-        seen[pair] = True
-    numbers = seen.cumsum(dtype=np.int32).reshape(seen.shape) - 1
+    pairs, lattices = _numbered(coded, (len(letters), len(chunks)))
     alphabet, strings = [*letters], [*chunks]
-    names = [" ".join([alphabet[row], *strings[column][::-1]]) for row, column in np.argwhere(seen).tolist()]
-    return names, [numbers[pair] for pair in coded]
+    return [" ".join([alphabet[row], *strings[column][::-1]]) for row, column in pairs.tolist()], lattices
+
+
+def _numbered(
+    indices: list[tuple[np.ndarray, np.ndarray]], shape: tuple[int, int]
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The cells [N, 2] of a table that the indices name, in order, and the indices as numbers of those."""
+    if shape[0] * shape[1] > _LARGEST_TABLE:  # with Chinese characters for letters, it would take gigabytes
+        cells = [np.ravel_multi_index(pair, shape) for pair in indices]
+        found = np.unique(np.concatenate([each.ravel() for each in cells]))
+        return np.column_stack(np.divmod(found, shape[1])), [found.searchsorted(each) for each in cells]
+    seen = np.zeros(shape, bool)
+    for pair in indices:
+        seen[pair] = True
+    numbers = seen.cumsum(dtype=np.int32).reshape(shape) - 1
+    return np.argwhere(seen), [numbers[pair] for pair in indices]
 
 
 def _steps(lattice: np.ndarray) -> Iterator[tuple[int, int, slice, slice]]:

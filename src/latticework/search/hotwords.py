@@ -21,6 +21,7 @@ _TIME = re.compile(r"\d:\d+$")  # or a score, or a verse
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?![\d.]))")
 _DECIMAL_COMMA = re.compile(r"(?<![\d.])\d+,\d+$")
 _ROW = re.compile(rf'\S(?:\s*+[;|,]|[^\S\t]*+\t)\s*+"?{_NUMBER}"?[\t;|,]*$')
+_WEIGHT_FIRST = re.compile(rf'"?{_NUMBER}"? *[\t;|,] *"?[^\W\d]')
 _NARROW = str.maketrans("，、､،；؛：｜", ",,,,;;:|")
 
 
@@ -32,6 +33,9 @@ def read_hotwords(path: StrPath, encoding: str = "utf-8") -> list[tuple[str, flo
     """
     lines = [line.translate(_NARROW).strip() for line in read_list(path, encoding)]
     numbered = [(number, line) for number, line in enumerate(lines, 1) if line and not line.startswith("#")]
+    if len(numbered) > 1 and all(_WEIGHT_FIRST.match(line) for _, line in numbered):
+        cause = "each line begins with a number; put the phrase first, and any weight after it"
+        raise FileError(path, cause, numbered[0][0])
     # Lines that end as "Web 2,0" or "at 10:30" do are read as the others are.
     clear = [line for _, line in numbered if not (_DECIMAL_COMMA.search(line) or _TIME.search(line))]
     rows = sum(bool(_ROW.search(line)) for line in clear)

@@ -189,6 +189,12 @@ def test_a_weight_that_is_no_number_does_not_join_its_phrase(tmp_path, cell):
         lw.read_hotwords(tmp_path / "list.csv")
 
 
+def test_weights_before_their_phrases_are_not_taken_for_phrases(tmp_path):
+    (tmp_path / "list.csv").write_text("weight,phrase\n2.5,keeper\n-1,lamp\n")
+    with pytest.raises(lw.FileError, match=r"line 2: .* put the phrase first"):
+        lw.read_hotwords(tmp_path / "list.csv")
+
+
 def test_arabic_commas_part_phrases(tmp_path):
     (tmp_path / "names").write_text("أحمد، علي؛ ليلى\n", "utf-8")
     assert read_hotwords(tmp_path / "names") == [("أحمد", 1), ("علي", 1), ("ليلى", 1)]
