@@ -110,7 +110,8 @@ def _parse(content: str) -> list[Tier]:
     values.span()
     for _ in range(int(values.number())):
         has_intervals, name, (_, end) = values.string() == "IntervalTier", values.string(), values.span()
-        count, entries = values.number(), []
+        count = values.number()
+        entries: list[Interval] = []
         while len(entries) < count or values.has("number"):  # who adds an entry by hand forgets the count
             times = values.span() if has_intervals else (values.number(), 0.0)
             entries.append((*times, values.string()))
