@@ -10,7 +10,6 @@ from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from difflib import SequenceMatcher
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -135,8 +134,10 @@ class Dialect(ABC):
 
     def _reworded(self, body: str, text: str) -> str:
         """Another text under the same markup, which moves with the characters around it."""
+        from rapidfuzz.distance import Levenshtein
+
         runs = [self.unescape(run) for run in self.markup.split(body)]
-        changes = SequenceMatcher(None, "".join(runs), text, autojunk=False).get_opcodes()
+        changes = Levenshtein.opcodes("".join(runs), text, score_hint=64).as_list()
         cuts, at = [], 0
         for run in runs[:-1]:
             at += len(run)
