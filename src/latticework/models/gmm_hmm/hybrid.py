@@ -88,7 +88,7 @@ class LowRateHybrid(HybridModel):
 
     @property
     def acoustic_scale(self) -> float:
-        return 0.85
+        return 0.65
 
     first_pass_scale = acoustic_scale
 
