@@ -1,20 +1,22 @@
-"""English pronunciations: the CMU Pronouncing Dictionary, as its makers ship it in `pocketsphinx`."""
+"""English pronunciations: the CMU Pronouncing Dictionary, as its makers ship it in pocketsphinx 5.1.1.
+
+That package lacks wheels for some versions of Python, so ours has a copy, with its licence.
+"""
 
 import functools
 from collections.abc import Iterator, Mapping
-from importlib.metadata import distribution
 from itertools import count, takewhile
 from pathlib import Path
 
 from latticework.io.lexicon import Lexicon, Pronunciation
 
-_FILE = "pocketsphinx/model/en-us/cmudict-en-us.dict"
+_FILE = Path(__file__).with_name("cmudict") / "cmudict-en-us.dict"
 
 
 @functools.cache
 def english_lexicon() -> Lexicon:
     """In ARPAbet, without stress."""
-    return _Cmudict(Path(str(distribution("pocketsphinx").locate_file(_FILE))))
+    return _Cmudict(_FILE)
 
 
 class _Cmudict(Lexicon):
