@@ -23,6 +23,7 @@ from latticework.models import SAFETENSORS, Published
 # A load fetches the tokenizer last. Without these, transformers would quietly make an empty one.
 _TOKEN_LISTS = ("tokenizer.json", "vocab.json")
 _PARTIAL_CONTENT, _RANGE_NOT_SATISFIABLE = 206, 416
+_FOR_EVER = 2_000_000  # seconds. A longer timeout, which people set to mean none, overflows `poll`
 
 _privacy = Shared()
 
@@ -31,6 +32,7 @@ def privately() -> AbstractContextManager[None]:
     """Otherwise the hub's client reports on this machine, and transformers has .bin weights converted."""
     return _privacy.using(
         lambda: patch.object(constants, "HF_HUB_DISABLE_TELEMETRY", True),
+        lambda: patch.object(constants, "HF_HUB_ETAG_TIMEOUT", min(constants.HF_HUB_ETAG_TIMEOUT, _FOR_EVER)),
         lambda: variables(DISABLE_SAFETENSORS_CONVERSION="1", HF_HUB_DISABLE_TELEMETRY="1"),
     )
 

@@ -14,7 +14,7 @@ from latticework.io.audio import Audio, as_source, loudness
 from latticework.models.seams import Scored, stitched
 from latticework.models.windows import Window, Windowing, cut_windows
 from latticework.search.greedy import GreedyDecoder
-from latticework.transcript import Emissions, FrameWord, Sound
+from latticework.transcript import LOUDNESS_RATE, Emissions, FrameWord, Sound
 from latticework.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -216,9 +216,11 @@ class AcousticModel(ABC):
 def join_emissions(chunks: Iterable[Emissions]) -> Emissions:
     """Consecutive stretches, at least one, as a whole."""
     parts = [replace(chunk, sound=None) for chunk in chunks]
+    # Each part's loudness is rounded up to whole values, and those excesses must not add up.
+    edges = -(-np.cumsum([0, *(part.samples for part in parts)]) * LOUDNESS_RATE // parts[0].sample_rate)
     return replace(
         parts[0],
         log_probs=np.concatenate([part.log_probs for part in parts]),
-        loudness=np.concatenate([part.loudness for part in parts]),
+        loudness=np.concatenate([part.loudness[:n] for part, n in zip(parts, np.diff(edges), strict=True)]),
         samples=sum(part.samples for part in parts),
     )
