@@ -55,7 +55,7 @@ def transcribe_whole(options: TranscriptionOptions, source: Path, raw: Pcm | Non
     """Give one result, as for a file."""
     audio = _Input(source, raw, view)
     with closing(view):
-        transcriber = Transcriber.load(options)
+        transcriber = Transcriber.load(options).with_other_writer(options)
         view.final(transcriber.transcript(view.name, transcriber.model.emission_chunks(audio)))
         audio.end()
 
