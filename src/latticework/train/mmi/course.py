@@ -26,6 +26,7 @@ _LEAK, _BRANCH_WEIGHT = 0.1, 0.1
 _DISTORTION = 0.25  # the size of the random error that is put into each excerpt's fMLLR transform
 _UNADAPTED = 0.2  # the share of excerpts that sound as they do in a first pass, or live
 _POSTERIOR_SCALE = 0.35  # what search should multiply a cross-entropy network's scores by
+_USUAL_EPOCHS, _SHARPENING = 15, 0.14  # the best acoustic scale is 0.65 after 15 epochs, and 0.85 after 2
 
 
 class _Batch(NamedTuple):
@@ -85,13 +86,18 @@ class HybridCourse(Course):
 
     @torch.no_grad()
     def finish(self) -> None:
-        """Make the scores fit for search as they are. Posteriors are divided by their priors, and scaled."""
+        """Make the scores fit for search as they are. Posteriors are divided by their priors.
+
+        A network grows too sure of itself with each pass over the same speech, so fewer give it more weight.
+        """
+        output, scale = self._tdnn.output, max(_USUAL_EPOCHS / len(self.epoch_steps), 1) ** _SHARPENING
         if not self._is_mmi:
-            output, frames = self._tdnn.output, np.arange(0, self._speech.natural, SUBSAMPLING)
+            frames = np.arange(0, self._speech.natural, SUBSAMPLING)
             counts = np.bincount(self._aligned(frames), minlength=output.out_features) + 10
-            log_priors = torch.from_numpy(np.log(counts / counts.sum())).to(output.bias)
-            output.bias.sub_(log_priors).mul_(_POSTERIOR_SCALE)
-            output.weight.mul_(_POSTERIOR_SCALE)
+            output.bias.sub_(torch.from_numpy(np.log(counts / counts.sum())).to(output.bias))
+            scale *= _POSTERIOR_SCALE
+        output.bias.mul_(scale)
+        output.weight.mul_(scale)
 
     def _aligned(self, frames: np.ndarray) -> np.ndarray:
         """The pdf of each output, given its middle frame."""
