@@ -87,7 +87,7 @@ class PathSums:
 def _joined(graphs: Sequence[Graph], columns: int) -> Graphs:
     firsts = np.array([(0, 0), *((len(graph.finals), len(graph.arcs)) for graph in graphs)]).cumsum(axis=0)
     # NumPy is slow to join records.
-    arcs = np.concatenate([graph.arcs.view(np.uint8) for graph in graphs]).view(graphs[0].arcs.dtype)
+    arcs = np.frombuffer(b"".join([graph.arcs.tobytes() for graph in graphs]), graphs[0].arcs.dtype)
     labels, weights, targets = (arcs[name].copy() for name in ("ilabel", "score", "target"))
     if len(faults := np.flatnonzero((labels < 1) | (labels > columns))):
         label, item = labels[faults[0]], np.searchsorted(firsts[:, 1], faults[0], "right") - 1
