@@ -12,7 +12,7 @@ EPSILON = "<eps>"
 EPSILON_NAMES = (EPSILON, "<epsilon>", "")
 MAX_LABEL = 2**31 - 1
 
-_ENTRIES = re.compile(r"(?: *+[^ \n]++ ++\d{1,10}+ *+\n)*")  # other white space can be a name
+_ENTRY = re.compile(r"[ \t]*+([^ \t]++)[ \t]++(\d{1,10})[ \t]*")  # other white space can be a name
 
 
 class SymbolTable(Mapping[int, str]):
@@ -69,27 +69,16 @@ class SymbolTable(Mapping[int, str]):
     @classmethod
     def load(cls, path: StrPath, encoding: str = "utf-8") -> "SymbolTable":
         """Read OpenFst's text format, such as Kaldi's words.txt: a name and a label on each line."""
-        lines = read_list(path, encoding)
-        if not (entries := list(filter(str.strip, lines))):
+        names: dict[int, str] = {}
+        for number, line in enumerate(read_list(path, encoding), 1):
+            if (entry := _ENTRY.fullmatch(line)) and (label := int(entry[2])) <= MAX_LABEL:
+                if names.setdefault(label, entry[1]) != entry[1]:
+                    raise FileError(path, f"label {label} already stands for {names[label]!r}", number)
+            elif line.strip():
+                raise FileError(path, f"expected a name and a label from 0 to {MAX_LABEL}", number)
+        if not names:
             raise FileError(path, "the file is empty")
-
-        def fault(entry: int, cause: str = f"expected a name and a label from 0 to {MAX_LABEL}") -> FileError:
-            return FileError(path, cause, lines.index(entries[entry]) + 1)
-
-        # Whole passes over the text, since a loop over its lines takes three times as long.
-        text = "\n".join(entries).replace("\t", " ") + "\n"
-        if rest := _ENTRIES.sub("", text, count=1):
-            raise fault(-rest.count("\n"))
-        fields = list(filter(None, text.replace("\n", " ").split(" ")))
-        names, labels = fields[::2], list(map(int, fields[1::2]))
-        if max(labels) > MAX_LABEL:
-            raise fault(labels.index(max(labels)))
-        if len(table := dict(zip(labels, names, strict=True))) < len(labels):
-            table = {}
-            for entry, (label, name) in enumerate(zip(labels, names, strict=True)):
-                if table.setdefault(label, name) != name:
-                    raise fault(entry, f"label {label} already stands for {table[label]!r}")
-        return cls(table)
+        return cls(names)
 
     def save(self, path: StrPath) -> None:
         with atomic_write(path) as file:
