@@ -7,7 +7,6 @@ from latticework._runtime.rehearsal import Rehearsals
 from latticework.graph.decoding import DecodingGraph
 from latticework.graph.topology import BEGINS_WORD, INSIDE_WORD, NO_COLUMN, Topology
 from latticework.io.lexicon import Lexicon
-from latticework.phones.graphones import G2P
 from latticework.search.graph import GraphDecoder
 
 
@@ -34,6 +33,8 @@ def minimize() -> None:
 
 
 def pronounce() -> None:
+    from latticework.phones.graphones import G2P  # decoding with a cached graph does without it
+
     G2P.train(Lexicon({"ban": "B AE N", "tab": "T AE B"})).pronounce("bat")
 
 
