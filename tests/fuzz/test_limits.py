@@ -2,9 +2,9 @@
 
 import gzip
 import struct
-import tracemalloc
 
 import pytest
+from tracing import traced_memory
 
 import latticework as lw
 from latticework import fst
@@ -60,13 +60,9 @@ def test_a_gzip_bomb_is_refused_in_little_memory(bomb, read, head, filler, cause
     path = bomb(head, filler)
     with pytest.raises(lw.FileError, match=cause):  # kernels are compiled here, outside the measurement
         read(path)
-    tracemalloc.start()
-    try:
-        with pytest.raises(lw.FileError):
-            read(path)
-        assert tracemalloc.get_traced_memory()[1] < megabytes * MEGABYTE
-    finally:
-        tracemalloc.stop()
+    with traced_memory() as memory, pytest.raises(lw.FileError):
+        read(path)
+    assert memory.peak < megabytes * MEGABYTE
 
 
 def test_a_flood_of_blank_lines_is_passed_over(bomb):

@@ -3,9 +3,9 @@
 import itertools
 import random
 import re
-import tracemalloc
 
 import pytest
+from tracing import traced_memory
 
 import latticework as lw
 from latticework.phones import graphones
@@ -30,12 +30,9 @@ LEXICON = lw.Lexicon({word: " ".join(by_rule(word)) for word in WORDS if word no
 def test_thousands_of_letters_take_little_memory():
     rng = random.Random(0)
     entries = [(chr(0x4E00 + at), (f"i{rng.randrange(300)}", f"f{rng.randrange(300)}")) for at in range(6000)]
-    tracemalloc.start()
-    try:
+    with traced_memory() as memory:
         names = graphones._graphones(entries)[0]
-        assert tracemalloc.get_traced_memory()[1] < 50 << 20
-    finally:
-        tracemalloc.stop()
+    assert memory.peak < 50 << 20
     assert {" ".join([letter, *phones[::-1]]) for letter, phones in entries} <= set(names)
 
 

@@ -1,8 +1,8 @@
 import itertools
-import tracemalloc
 
 import numpy as np
 import pytest
+from tracing import traced_memory
 
 import latticework as lw
 from latticework.trellis import forced
@@ -100,12 +100,10 @@ def test_doubled_letters_need_a_frame_each():
 def test_more_cells_than_32_bits_can_count():
     scores, target, path = planted(np.random.default_rng(1), 72_000, 15_000, 32, margin=15)
     lw.forced_align(scores, target)  # compiling would count as memory
-    tracemalloc.start()
-    found = lw.forced_align(scores, target)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    with traced_memory() as memory:
+        found = lw.forced_align(scores, target)
     assert np.array_equal(found.path, path)
-    assert peak < 20e6
+    assert memory.peak < 20e6
 
 
 def test_no_frames_and_no_labels():

@@ -2,13 +2,13 @@
 
 import io
 import struct
-import tracemalloc
 from fractions import Fraction
 
 import av
 import numpy as np
 import pytest
 from media import write_audio
+from tracing import traced_memory
 
 import latticework as lw
 from latticework.io.audio import Recording, read_audio
@@ -64,11 +64,9 @@ def test_sound_that_runs_ahead_of_its_stamps_is_trimmed(tmp_path):
 
 def test_a_long_hole_is_kept_in_little_memory(tmp_path):
     path = stamped(tmp_path / "a.mka", np.r_[STEP * np.arange(20), 7000 + STEP * np.arange(10)])
-    tracemalloc.start()
-    length = sum(map(len, Recording(path).blocks(RATE)))
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert (length, peak < 5e6) == (7000 * RATE + 10 * PACKET, True)
+    with traced_memory() as memory:
+        length = sum(map(len, Recording(path).blocks(RATE)))
+    assert (length, memory.peak < 5e6) == (7000 * RATE + 10 * PACKET, True)
     assert onset(Recording(path, 6990)) == pytest.approx(10, abs=0.002)
     assert np.array_equal(read_audio(Recording(path, 300, 302), RATE), np.zeros(2 * RATE))
 

@@ -1,12 +1,12 @@
 """The object that is fed samples."""
 
 import itertools
-import tracemalloc
 
 import numpy as np
 import pytest
 from tone_model import RATE, ToneModel, pcm, say
 from toy_speech import sentence, speak, write_corpus
+from tracing import traced_memory
 
 import latticework as lw
 from latticework.graph.grammar import phrase_grammar
@@ -86,11 +86,10 @@ def test_memory_and_windows_do_not_grow(script):
     model, samples, sizes = ToneModel(), say(*script), []
     live = stream(model, sample_rate=RATE, keep_up=False)
     live.advance(np.tile(samples, 3))
-    tracemalloc.start()
-    for _ in range(24):
-        live.advance(samples)
-        sizes.append(tracemalloc.get_traced_memory()[0])
-    tracemalloc.stop()
+    with traced_memory() as memory:
+        for _ in range(24):
+            live.advance(samples)
+            sizes.append(memory.now())
     assert max(sizes[12:]) < 1.5 * max(sizes[:12]) < 6e6
     assert max(model.heard) < 25 * RATE
 

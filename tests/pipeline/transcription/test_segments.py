@@ -1,11 +1,11 @@
 """Rescoring by segment, with emissions that spell a known text and a rescorer whose taste is known."""
 
 import itertools
-import tracemalloc
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from tracing import traced_memory
 
 import latticework as lw
 from latticework.graph.compile import compile_graph
@@ -136,12 +136,9 @@ def test_a_grammar_holds_across_pauses_and_cuts():
 
 def test_memory_does_not_grow_with_the_recording():
     def peak(minutes):
-        tracemalloc.start()
-        rescored(("c_?_c|" + "_" * 594) * 5 * minutes, LikesB(20))
-        try:
-            return tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
+        with traced_memory() as memory:
+            rescored(("c_?_c|" + "_" * 594) * 5 * minutes, LikesB(20))
+        return memory.peak
 
     peak(1)
     assert peak(4) < 1.3 * peak(1)
