@@ -160,6 +160,20 @@ def test_tables_and_trn(totals, name, content):
     assert totals({name: content, "h": "u2 blue way\nu1 red fox"}) == (1, 4)
 
 
+@pytest.mark.parametrize(
+    ("reference", "hypothesis", "expected"),
+    [
+        (" ".join(f"{{ @ / w{n} }}" for n in range(30)), " ".join(f"w{n}" for n in range(30)), (0, 30)),
+        ("{ a / b c } { c / @ } { d / a } b", "b c a b", (0, 4)),
+        ("(uh) red { box / fox } (um) ran", "so " * 40 + "uh red fox ran", (40, 4)),
+        ("a " * 40 + "{ red / bed } { @ / old } fox", "bed old fox", (40, 43)),
+    ],
+    ids=["optional", "ambiguous", "insertions", "deletions"],
+)
+def test_choices_are_settled_for_the_fewest_errors(totals, reference, hypothesis, expected):
+    assert totals({"r.trn": f"{reference} (u1)\n", "h.trn": f"{hypothesis} (u1)\n"}) == expected
+
+
 def test_one_table_can_hold_both_sides(totals):
     assert totals({"t.csv": "id,reference,hypothesis\nu1,red fox,red box\n"}) == (1, 2)
 

@@ -78,6 +78,14 @@ def test_a_textgrid_keeps_speakers_phones_gaps_and_words_that_overlap(tmp_path):
     assert (again.words[0].phones, again.gaps) == (RICH.words[1].phones, (lw.Gap(2.0, 3.0, "and so"),))
 
 
+@pytest.mark.parametrize("format", ["srt", "textgrid"])
+def test_a_crowd_that_speaks_at_once_loses_no_word(tmp_path, format):
+    words = tuple(lw.Word(f"w{n}", 0, 5, 1.0, speaker=f"s{n}" if n % 2 else "Ann") for n in range(60))
+    crowd = lw.Transcript("a", 5, " ".join(word.word for word in words), words)
+    lw.save(crowd, path := tmp_path / f"a.{format}")
+    assert sorted(lw.load(path).text.split()) == sorted(crowd.text.split())
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "latin-1"])
 def test_a_textgrid_as_other_programs_save_it(tmp_path, encoding):
     head = 'File type = "ooTextFile"\nObject class = "TextGrid"\n\n'

@@ -5,6 +5,7 @@ speakers' turns, turns are cut into sentences, and a sentence is cut into cues a
 it cheapest, as Knuth and Plass (1981) break a paragraph.
 """
 
+import heapq
 import math
 import unicodedata
 from bisect import bisect_left, bisect_right
@@ -143,9 +144,13 @@ def _in_turns(words: list[_Shown]) -> list[_Shown]:
     for word in words:
         queues[word.speaker].append(word)
     order: list[_Shown] = []
-    while queues:
-        queue = queues.pop(speaker := min(queues, key=lambda name: queues[name][0].start))
-        other = min((each[0].start for each in queues.values()), default=math.inf)
+    # A heap. Of those who begin together, the one who has waited longest is first.
+    waiting = sorted(
+        (queue[0].start, rank - len(queues), queue) for rank, queue in enumerate(queues.values())
+    )
+    while waiting:
+        *_, queue = heapq.heappop(waiting)
+        other = waiting[0][0] if waiting else math.inf
         turn = [queue.popleft()]
         deadline = max(other, order[-1].end if order else 0) + _LONGEST_WAIT
         while queue and queue[0].start < deadline:
@@ -161,7 +166,7 @@ def _in_turns(words: list[_Shown]) -> list[_Shown]:
             del turn[kept:]
         order += turn
         if queue:
-            queues[speaker] = queue
+            heapq.heappush(waiting, (queue[0].start, len(order), queue))
     return order
 
 

@@ -3,7 +3,8 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, chain
+from itertools import accumulate, chain, pairwise
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ _SECONDS = r"(\d++(?:\.\d*)?|\.\d+)"
 _STM_LINE = re.compile(rf"(\S+)\s+(\S+)\s+\S+\s+{_SECONDS}\s+{_SECONDS}(?:\s+<[^<>]*>)?(?:\s+(.*))?")
 _TRN_LINE = re.compile(r"(.*)\(([^()\s]+)(?: -?\d+)?\)")  # Sphinx puts a score after the id
 _CHOICE = re.compile(r"(\{[^{}/]*/[^{}]*\}|(?<!\S)\([^()\s]+\)(?!\S))")
-_NEIGHBOURS = 5  # the choices, and the stretches between them, on either side of one that is being settled
+_BAND = 8  # words
 _IGNORED = "IGNORE_TIME_SEGMENT_IN_SCORING"
 
 
@@ -33,6 +34,10 @@ class Part(NamedTuple):
 
 Side = dict[str, list[Part]]
 """The parts of each id."""
+
+_Cell = tuple[int, tuple]
+"""The fewest edits so far, and the texts that give them: nested pairs of the last and all before it."""
+_EDITS = itemgetter(0)
 
 
 def read_stm(path: Path, content: str) -> Side:
@@ -98,36 +103,54 @@ def whole_text(parts: Sequence[Part], other: str = "") -> str:
 
 
 def choose(reference: str, hypothesis: str) -> str:
-    """Settle each choice, `{ one / other / @ }`, and each optional `(word)`, in the hypothesis's favour."""
-    pieces = _CHOICE.split(reference)
-    choices = {
-        index: [way.replace("@", "").strip() for way in piece[1:-1].split("/")] + [""] * (piece[0] == "(")
-        for index, piece in enumerate(pieces)
-        if index % 2
-    }
-    for index, ways in choices.items():
-        pieces[index] = ways[0]
-    heard = _keys(hypothesis) if choices else []
-    for _ in range(2 * bool(choices)):  # in the second round each is judged among settled ones
-        keys = list(map(_keys, pieces))
-        starts = [0, *accumulate(map(len, keys))]
-        runs = Levenshtein.opcodes(list(chain(*keys)), heard, score_hint=64)
-        places = [
-            run.dest_start + step * (run.tag != "delete")
-            for run in runs
-            for step in range(run.src_end - run.src_start)
-        ]
-        places = [0, *places[1:], len(heard)] if places else [0]
-        for index, ways in choices.items():
-            first, last = max(index - _NEIGHBOURS, 0), min(index + _NEIGHBOURS + 1, len(pieces))
-            near = heard[places[starts[first]] : places[starts[last]] if last < len(pieces) else None]
-            before, after = list(chain(*keys[first:index])), list(chain(*keys[index + 1 : last]))
-            costs = [
-                Levenshtein.distance([*before, *_keys(way), *after], near, score_hint=64) for way in ways
-            ]
-            pieces[index] = ways[costs.index(min(costs))]
-            keys[index] = _keys(pieces[index])
-    return "".join(pieces)
+    """Settle each choice, `{ one / other / @ }`, and each optional `(word)`, in the hypothesis's favour.
+
+    This is the edit distance over all the ways at once, in a band around the alignment of the longest ones.
+    """
+    if not _CHOICE.search(reference):
+        return reference
+    slots, heard = list(_slots(reference)), _keys(hypothesis)
+    longest = [max(ways.values(), key=len) for ways in slots]
+    places = [
+        run.dest_start + step * (run.tag != "delete")
+        for run in Levenshtein.opcodes(list(chain(*longest)), heard, score_hint=64)
+        for step in range(run.src_end - run.src_start)
+    ] + [len(heard)]
+    row: list[_Cell] = [(0, ())]  # for the heard words up to `low`, and up to each one after it
+    low = 0
+    for ways, (start, end) in zip(slots, pairwise(accumulate(map(len, longest), initial=0)), strict=True):
+        first, last = max(places[start] - _BAND, 0), min(places[start] + end - start + _BAND, len(heard))
+        edits, taken = row[-1]
+        row += [(edits + inserted, taken) for inserted in range(1, last - low - len(row) + 2)]
+        row, low = row[first - low : last - low + 1], first
+        rows = [_through(row, text, words, heard[first:last]) for text, words in ways.items()]
+        row = [min(cells, key=_EDITS) for cells in zip(*rows, strict=True)]
+    texts, taken = [], row[-1][1]
+    while taken:
+        text, taken = taken
+        texts.append(text)
+    return "".join(reversed(texts))
+
+
+def _slots(reference: str) -> Iterator[dict[str, list[str]]]:
+    """For each choice, the text and the words of each way. Other words get a slot each, before their text."""
+    for index, piece in enumerate(_CHOICE.split(reference)):
+        if index % 2:
+            ways = [way.replace("@", "").strip() for way in piece[1:-1].split("/")] + [""] * (piece[0] == "(")
+            yield {way: _keys(way) for way in ways}
+        else:
+            yield from ({"": [word]} for word in _keys(piece))
+            yield {piece: []}
+
+
+def _through(row: list[_Cell], text: str, words: list[str], heard: list[str]) -> list[_Cell]:
+    """The row of the table after one way."""
+    for word in words:
+        above, row = row, [(row[0][0] + 1, row[0][1])]
+        for other, (paired, deleted) in zip(heard, pairwise(above), strict=True):
+            edits, taken = min((paired[0] - (word == other), paired[1]), deleted, row[-1], key=_EDITS)
+            row.append((edits + 1, taken))
+    return [(edits, (text, taken)) for edits, taken in row] if text else row
 
 
 def _keys(text: str) -> list[str]:

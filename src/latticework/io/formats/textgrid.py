@@ -31,6 +31,7 @@ _VALUE = re.compile(
 )
 _PAUSE_LABELS = ("", "sil", "sp", "<sil>", "<eps>", "<p:>")
 _SLIGHT_OVERLAP = 0.05  # seconds
+_LANES_TRIED = 16  # besides the last; to try them all would take quadratic time
 
 
 class Tier(NamedTuple):
@@ -70,7 +71,8 @@ def _lanes(intervals: Iterable[Interval]) -> list[list[Interval]]:
     lanes: list[list[Interval]] = [[]]
     for start, end, label in (interval for interval in intervals if interval[0] < interval[1]):
         latest = min(start + _SLIGHT_OVERLAP, (start + end) / 2)
-        lane = next((lane for lane in lanes if not lane or lane[-1][1] <= latest), None)
+        tried = [*lanes[:_LANES_TRIED], lanes[-1]]
+        lane = next((lane for lane in tried if not lane or lane[-1][1] <= latest), None)
         if lane is None:
             lanes.append(lane := [])
         lane.append((float(max(start, lane[-1][1]) if lane else start), float(end), label))
