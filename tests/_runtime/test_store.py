@@ -15,8 +15,12 @@ def stored(tmp_path):
     return tmp_path / "file"
 
 
-def test_round_trip(stored):
+@pytest.mark.parametrize("maps_files", [True, False])
+def test_round_trip(stored, monkeypatch, maps_files):
+    monkeypatch.setattr("latticework._runtime.store._MAPS_FILES", maps_files)
     arrays, meta = load_arrays(stored, "thing", 1)
+    if not maps_files:  # as on Windows, the arrays do not depend on the file
+        stored.write_bytes(bytes(stored.stat().st_size))
     assert meta == {"name": "中"}
     for name, array in ARRAYS.items():
         np.testing.assert_array_equal(arrays[name], array, strict=True)

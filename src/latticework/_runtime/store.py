@@ -3,6 +3,7 @@
 import json
 import math
 import mmap
+import os
 import re
 import zlib
 from collections.abc import Callable, Mapping
@@ -24,6 +25,7 @@ _PREFIX = len(_MAGIC) + 8
 _ALIGNMENT = 64
 _PLAIN_TYPE = re.compile(r"[<|][biuf][1248]")
 _LONGEST_HEADER = 1 << 28
+_MAPS_FILES = os.name != "nt"  # Windows can neither replace nor delete a file that is mapped
 
 
 def save_arrays(
@@ -60,7 +62,12 @@ def load_arrays(
     with blame(path), Path(path).open("rb") as file:
         if file.read(len(_MAGIC)) != _MAGIC:
             raise FileError(path, f"it is not a latticework {kind} file")
-        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+        if _MAPS_FILES:
+            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+        else:
+            data = mmap.mmap(-1, file.seek(0, os.SEEK_END))  # unlike a bytearray, it is aligned
+            file.seek(0)
+            file.readinto(data)
     try:
         start = _PREFIX + int.from_bytes(data[len(_MAGIC) : _PREFIX], "little")
         if start > _LONGEST_HEADER:

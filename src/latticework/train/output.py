@@ -66,8 +66,7 @@ class Output:
             if self._overwrite:
                 return None
             raise FileError(error.path, f"{error.cause}; --overwrite starts again") from error
-        # Copies, because Windows cannot replace a file that is mapped.
-        return {name: np.asarray(array).copy() for name, array in arrays.items()}, meta
+        return {name: np.asarray(array) for name, array in arrays.items()}, meta
 
     def holds(self, job: str) -> bool:
         """Whether there is a checkpoint of this job. It is for `resume` to report a damaged one."""
