@@ -83,7 +83,7 @@ def _sentencepiece(content: bytes) -> list[str]:
 
     try:
         return [text.decode() for piece in firsts(content) for text in firsts(piece)]
-    except DecodeError:
+    except (DecodeError, UnicodeError, TypeError):
         raise ValueError("it is not a SentencePiece model") from None
 
 

@@ -7,6 +7,7 @@ and so does a trial that hangs. It prints, as JSON, how many files of each kind 
 """
 
 import faulthandler
+import io
 import json
 import logging
 import math
@@ -17,9 +18,11 @@ import warnings
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+import sentencepiece
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from fst.fst_helpers import random_fst
@@ -32,6 +35,9 @@ from latticework.graph.lexicon import lexicon_fst
 from latticework.io.lexicon import Lexicon
 from latticework.lm import cache as lm_cache
 from latticework.lm.scorer import SLOT, STATE, Scorer
+from latticework.models.phone_hmm.model import Layer, PhoneHmm
+from latticework.models.phone_hmm.spectra import BANDS, STEPS, spectra_of
+from latticework.models.phone_hmm.trellis import STATES, place
 
 SENTENCES = ["a bad cab", "a cab", "dab a bad cab", "词 a"]
 LETTERS = lw.Vocabulary("_|abcd")
@@ -90,7 +96,7 @@ def rewrite(path, data):
     path.write_bytes(data)
 
 
-def forge(path, kind, rng, checksum):
+def forge(path, kind, rng, checksum=None):
     """Damage a stored file's bytes; or else its content, and give it the checksum to match."""
     if rng.random() < 0.2:
         return splice(path, rng)
@@ -99,8 +105,10 @@ def forge(path, kind, rng, checksum):
         meta[pick(rng, list(meta))] = pick(rng, VALUES)
     else:
         overwrite_words(pick(rng, list(arrays.values())).reshape(-1).view(np.uint8), rng)
-    meta.pop("checksum")
-    return save_arrays(path, kind, 1, arrays, meta | {"checksum": checksum(arrays, meta)})
+    if checksum:
+        meta.pop("checksum")
+        meta["checksum"] = checksum(arrays, meta)
+    return save_arrays(path, kind, 1, arrays, meta)
 
 
 @cache
@@ -194,9 +202,36 @@ def cached_model(path, rng):
         raise lw.LatticeworkError("the damaged entry was not used")
 
 
+def phone_hmm(path, rng):
+    sizes = [STEPS * BANDS, 2, 1 + 2 * STATES]
+    layers = [Layer(rng.normal(size=(3, a, b)) / 9, np.zeros(b, "f"), 2) for a, b in pairwise(sizes)]
+    PhoneHmm(("A", "B"), layers, np.zeros(BANDS, "f"), 0.5, -2.0).save(path)
+    forge(path, "phone HMM", rng)
+    model = PhoneHmm.load(path)
+    scores = model.scores(spectra_of(rng.normal(size=4000).astype("f")))
+    place(model.acoustic_scale * scores, [[[0, len(model.phones) - 1]]], np.array([[3.0, 20.0]]))
+    assert not np.isnan(scores - model.least_fit).any()
+
+
+@cache
+def whole_pieces():
+    options = {"model_type": "bpe", "vocab_size": 12, "normalization_rule_name": "identity", "minloglevel": 2}
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(SENTENCES), model_writer=(file := io.BytesIO()), **options
+    )
+    return file.getvalue()
+
+
+def pieces(path, rng):
+    (path := path.with_suffix(".model")).write_bytes(whole_pieces())
+    splice(path, rng)
+    vocabulary = lw.Vocabulary.load(path)
+    lw.greedy_decode(rng.normal(size=(12, len(vocabulary))), vocabulary)
+
+
 KINDS = {
     **{f"{format}_fst": partial(fst_file, format=format) for format in ("vector", "const", "text")},
-    **{kind.__name__: kind for kind in (arpa, lexicon, store, graph, cached_model)},
+    **{kind.__name__: kind for kind in (arpa, lexicon, store, graph, cached_model, phone_hmm, pieces)},
 }
 
 

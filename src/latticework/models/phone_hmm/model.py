@@ -1,6 +1,7 @@
 """What scores the states of phones: a few convolutions over time, or Gaussians, which are one."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,10 +9,13 @@ import numpy as np
 
 from latticework._runtime.files import StrPath
 from latticework._runtime.store import load_arrays, save_arrays
-from latticework.models.phone_hmm.spectra import Voice, normalized
+from latticework.errors import FileError
+from latticework.models.phone_hmm.spectra import BANDS, STEPS, Voice, normalized
+from latticework.models.phone_hmm.trellis import STATES
 
 _KIND, _VERSION = "phone HMM", 1
 _PRIOR_FRAMES = 50  # as which the training data's voice counts, so that one word is a safe recording
+_LARGEST = 1e4  # of any number in a file, so that scores stay finite
 
 
 class Layer(NamedTuple):
@@ -66,11 +70,18 @@ class PhoneHmm:
     @classmethod
     def load(cls, path: StrPath) -> "PhoneHmm":
         arrays, meta = load_arrays(path, _KIND, _VERSION)
-        layers = [
-            Layer(arrays[f"weights.{index}"].astype(np.float32), arrays[f"bias.{index}"], dilation)
-            for index, dilation in enumerate(meta["dilations"])
-        ]
-        return cls(tuple(meta["phones"]), layers, arrays["colour"], meta["acoustic_scale"], meta["least_fit"])
+        with suppress(KeyError, TypeError, ValueError, OverflowError):
+            layers = [
+                Layer(arrays[f"weights.{index}"].astype(np.float32), arrays[f"bias.{index}"], dilation)
+                for index, dilation in enumerate(meta["dilations"])
+            ]
+            scale, fit = float(meta["acoustic_scale"]), float(meta["least_fit"])
+            model = cls(tuple(meta["phones"]), layers, arrays["colour"], scale, fit)
+            if all(np.abs(each).max() < _LARGEST for each in (scale, fit, *arrays.values())):
+                trial = model.scores(np.zeros((STEPS, BANDS), np.float32))
+                if trial.shape == (1, 1 + STATES * len(model.phones)):
+                    return model
+        raise FileError(path, "the model is damaged: its parts do not fit together")
 
 
 def spliced(values: np.ndarray, taps: int, dilation: int) -> np.ndarray:
