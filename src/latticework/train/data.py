@@ -27,6 +27,7 @@ Result = TypeVar("Result")
 log = logging.getLogger("latticework")
 
 MISMATCH = "its transcript does not seem to match it"
+NO_WORDS = "its transcript has no words"
 FIVE_HOURS = 5 * 3600 * FRAME_RATE
 """The corpus on which the sizes of models were tuned."""
 
@@ -190,7 +191,7 @@ def _text(utterance: Utterance, encoding: str) -> str:
         raise utterance.fault
     text = utterance.read_text(encoding)
     if not plain_words(text):
-        raise FileError(utterance.audio.path, "its transcript has no words")
+        raise FileError(utterance.audio.path, NO_WORDS)
     return text
 
 

@@ -188,7 +188,7 @@ def test_bad_recordings_are_named_and_change_nothing(tones, unbroken, speak, tmp
 def test_a_manifest_of_one_utterance_with_tags(speak, tones, tmp_path):
     audio = speak(tmp_path / "only.wav", "", "ab ab")
     manifest = tmp_path / "list.jsonl"
-    manifest.write_text(json.dumps({"audio_filepath": str(audio), "text": "AB <unk> [noise] A|B"}))
+    manifest.write_text(json.dumps({"audio_filepath": str(audio), "text": "Ann: AB <unk> [door slams] A|B"}))
     trained = train_ctc(manifest, tmp_path / "model", epochs=1, held_out=tones)
     assert lw.load_model(trained.folder).vocabulary.tokens == ("<pad>", "|", "A", "B")
     assert trained.history.error_rates[0] > 0.5

@@ -3,7 +3,6 @@
 Samples are kept and not features, which cost a few percent of a step, so that speed and noise can change.
 """
 
-import re
 import threading
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,14 +13,14 @@ from latticework._runtime.files import StrPath
 from latticework.errors import FileError
 from latticework.io.audio import Recording, read_audio
 from latticework.text import case_language, lower_case, plain_words, upper_case
+from latticework.text.printed import words_alone
 from latticework.train.data import Report, read_usable
 
 LONGEST_SECONDS = 60  # attention needs memory in the square of the length
 
 _KEPT_BYTES = 1 << 30
 _HELD_OUT_EVERY, _MOST_HELD_OUT = 25, 500
-# Tags such as [noise] and <unk> are not said, and the two bars mark the ends of words in vocabularies.
-_UNSPOKEN = re.compile(r"<[\w/-]+>|\[[\w/-]+\]|[|▁]")
+_BARS_TO_SPACES = str.maketrans("|▁", "  ")  # in vocabularies they mark the ends of words
 
 
 class Example(NamedTuple):
@@ -50,7 +49,7 @@ def read_examples(
             return len(samples), samples if room >= 0 else recording
 
     usable, sample_rate = read_usable(corpus, encoding, report, load, sample_rate)
-    texts = [_UNSPOKEN.sub(" ", each.text) for each in usable]
+    texts = [words_alone(each.text).translate(_BARS_TO_SPACES) for each in usable]
     in_case = upper_case if all(text == text.upper() for text in texts) else lower_case
     language = case_language("".join(texts))
     examples = [

@@ -9,10 +9,11 @@ from latticework.io.lexicon import Lexicon
 from latticework.models.features import FRAME_RATE, audible
 from latticework.phones.g2p import spelled_lexicon
 from latticework.phones.phone_set import STATES, PhoneSet
-from latticework.phones.pronouncer import UNKNOWN, Pronouncer
+from latticework.phones.pronouncer import UNKNOWN, Pronouncer, is_sound_tag
 from latticework.phones.utterance import utterance_graph
 from latticework.text import plain_words
-from latticework.train.data import MISMATCH, Clip, Report, count_frames, log
+from latticework.text.printed import words_alone
+from latticework.train.data import MISMATCH, NO_WORDS, Clip, Report, count_frames, log
 from latticework.train.gmm_hmm.flat_start import SENTENCE_FRAMES
 from latticework.train.gmm_hmm.segmentation import Piece, find_pieces
 from latticework.train.gmm_hmm.trainer import Example
@@ -36,7 +37,7 @@ def new_pronouncer(lexicon: Lexicon | None, clips: Sequence[Clip]) -> Pronouncer
 def make_examples(clips: Sequence[Clip], pronouncer: Pronouncer, report: Report) -> list[Example]:
     """The clips, or the pieces of long ones, with the graphs of their words. Unusable ones are reported."""
     pronounce, examples = functools.cache(pronouncer.pronounce), []
-    said = {clip.name: pronouncer.words(clip.text) for clip in clips}
+    said = {clip.name: _spoken_words(clip.text, pronouncer) for clip in clips}
     counts = Counter(word for words in said.values() for word in words)
     unlisted = Counter({word: n for word, n in counts.items() if not pronouncer.pronounce(word, guess=False)})
     if unlisted.total() > _MOST_MISSING * counts.total():
@@ -45,6 +46,7 @@ def make_examples(clips: Sequence[Clip], pronouncer: Pronouncer, report: Report)
     for word, count in unlisted.items():
         (report.guessed_words if pronounce(word) else report.missing_words)[word] = count
     report.skipped |= {clip.name: "it is silent" for clip in clips if not audible(clip.cepstra).any()}
+    report.skipped |= {name: NO_WORDS for name, words in said.items() if not words}
     sounding = [clip for clip in clips if clip.name not in report.skipped]
     for clip, words in _sentences(sounding, said, pronouncer, report):
         variants = [*map(pronounce, words)]
@@ -56,6 +58,11 @@ def make_examples(clips: Sequence[Clip], pronouncer: Pronouncer, report: Report)
     if not examples:
         raise report.nothing_left()
     return examples
+
+
+def _spoken_words(text: str, pronouncer: Pronouncer) -> list[str]:
+    """Without labels, and without tags other than those that are trained as noise."""
+    return pronouncer.words(words_alone(text, lambda word: is_sound_tag(word) or pronouncer.is_word(word)))
 
 
 def _sentences(
