@@ -77,10 +77,13 @@ def test_a_clitic_whose_entry_is_a_letters_name_is_left_to_g2p():
     assert said(Pronouncer.of(lexicon), "lala'sh") == ["L A L A Ʃ"]
 
 
-def test_the_command_follows_its_lexicon(cli, tmp_path):
+def test_the_command_follows_its_lexicon(cli, tmp_path, monkeypatch):
     lexicon, words = tmp_path / "my.dict", tmp_path / "words.txt"
     LEXICON.save(lexicon)
     assert cli("g2p", "baba", "Cicoola", "--lexicon", lexicon).out == "baba\tB A B A\nCicoola\tS I K U L A\n"
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "baba").mkdir()  # a folder is no list of words
+    assert cli("g2p", "baba", "--lexicon", lexicon).out == "baba\tB A B A\n"
     lexicon.write_text(lexicon.read_text("utf-8").replace("K", "Q"), "utf-8")
     words.write_text("Baba, cicoola!\r\nquiz\r\n", "utf-8-sig")
     result = cli("g2p", words, "--lexicon", lexicon, "--missing", "-o", tmp_path / "new.dict")

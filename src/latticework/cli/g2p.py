@@ -32,7 +32,8 @@ def g2p(
     from latticework.phones.english import english_lexicon
     from latticework.phones.pronouncer import Pronouncer
 
-    is_file = len(words) == 1 and (os.path.exists(words[0]) or Path(words[0]).suffix == ".txt")  # noqa: PTH110
+    exists = os.path.exists(words[0]) and not Path(words[0]).is_dir()  # noqa: PTH110 (it never raises)
+    is_file = len(words) == 1 and (exists or Path(words[0]).suffix == ".txt")
     outputs = output and Outputs(output, inputs=[lexicon, *words * is_file], overwrite=overwrite)
     if outputs:
         outputs.check()
