@@ -1,13 +1,12 @@
 """`latticework lm`: train an n-gram model, or measure one."""
 
-from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated, Literal
 
 from latticework.cli.common import EncodingOption, OverwriteOption, log
 from latticework.cli.signatures import Argument, Option, command
 from latticework.errors import LatticeworkError, OptionsError
 
-Units = StrEnum("Units", ["words", "characters", "verbatim"])
+Units = Literal["words", "characters", "verbatim"]  # as in lm.corpus, which --help must not load
 
 
 @command
@@ -31,7 +30,7 @@ def lm(
             help="Words in one case without punctuation (a Chinese character is a word), their characters, "
             "or the tokens between spaces as they are."
         ),
-    ] = Units.words,
+    ] = "words",
     perplexity: Annotated[
         str | None, Option(metavar="ARPA", help="Do not train: print this model's perplexity on TEXT.")
     ] = None,
@@ -39,9 +38,8 @@ def lm(
     overwrite: OverwriteOption = False,
 ) -> None:
     """Train an n-gram language model on text, or measure one."""
-    unit_name: Any = units.value
     if perplexity is not None and output is None:
-        _print_perplexity(perplexity, texts, encoding, unit_name)
+        _print_perplexity(perplexity, texts, encoding, units)
         return
     if perplexity is not None or output is None:
         raise OptionsError("give either -o FILE to train a model, or --perplexity ARPA to measure one")
@@ -62,7 +60,7 @@ def lm(
 
     vocabulary = vocab_size if vocab is None else read_text(vocab, encoding).split()
     try:
-        training = Training(order, [int(count) for count in prune.split(",")], vocabulary, unit_name)
+        training = Training(order, [int(count) for count in prune.split(",")], vocabulary, units)
     except LatticeworkError as error:
         raise OptionsError(str(error)) from error
     words, levels = estimate(split_sentences(file_texts(texts, encoding), training.units), training)
@@ -72,7 +70,7 @@ def lm(
     log.info("Wrote %s: %s", output, sizes)
 
 
-def _print_perplexity(model: str, texts: list[str], encoding: str, units: Any) -> None:
+def _print_perplexity(model: str, texts: list[str], encoding: str, units: Units) -> None:
     from latticework.lm.ngram import NGramLM
 
     result = NGramLM.load(model).perplexity_on_files(texts, encoding, units)

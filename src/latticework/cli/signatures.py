@@ -6,7 +6,6 @@ Typer does this too, but imports pydantic, which takes a sixth of the time that 
 import inspect
 from collections.abc import Callable
 from dataclasses import Field, fields, is_dataclass
-from enum import Enum
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
@@ -79,8 +78,6 @@ def _parameter(name: str, default: Any, kind: Any, option: Option) -> click.Para
 def _type(kind: Any, lowest: float | None, highest: float | None) -> Any:
     if get_origin(kind) is Literal:
         return click.Choice(get_args(kind), case_sensitive=False)
-    if issubclass(kind, Enum):
-        return click.Choice(kind, case_sensitive=False)
     if (lowest, highest) != (None, None):
         return (click.IntRange if kind is int else click.FloatRange)(lowest, highest)  # type: ignore[arg-type]
     return click.Path(readable=False, path_type=Path) if kind is Path else kind

@@ -1,4 +1,4 @@
-"""The parts that the Conformer and its Transformer decoder share."""
+"""The parts that our networks share."""
 
 import torch
 from torch import Tensor, nn

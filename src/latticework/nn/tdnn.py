@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from latticework.nn.layers import SequenceDropout
+
 STEP = 3
 """Each layer looks this many frames to both sides. So every third frame forms a sequence of its own."""
 
@@ -23,7 +25,7 @@ class Tdnn(nn.Module):
 
     def __init__(self, dims: int, pdfs: int, width: int, depth: int, dropout: float = 0.0) -> None:
         super().__init__()
-        self.width, self.depth, self.dropout = width, depth, dropout
+        self.width, self.depth, self._drop = width, depth, SequenceDropout(dropout)
         self.reach = _INPUT_REACH + depth * STEP
         self.margins = self.reach, self.reach
         self.register_buffer("shift", torch.zeros(dims))
@@ -51,10 +53,6 @@ class Tdnn(nn.Module):
     def scores(self, features: Tensor) -> Tensor:
         """float32 [T, pdfs] for [reach + T + reach, dims]: the log posterior less the log prior."""
         return self(features[None])[0].float().log_softmax(dim=1) - self.log_prior
-
-    def _drop(self, hidden: Tensor) -> Tensor:
-        """One mask for all frames of a sequence, since the next frame would make up for a dropped one."""
-        return hidden * nn.functional.dropout(torch.ones_like(hidden[:, :1]), self.dropout, self.training)
 
 
 def _layer(inputs: int, outputs: int) -> nn.Module:

@@ -83,11 +83,7 @@ def alignment(
 
 
 def _tiers(transcript: Transcript) -> dict[str, list[_Span]]:
-    words: list[_Span] = [
-        (word.start, word.end, word.word, word.status)
-        for word in transcript.words
-        if word.start is not None and word.end is not None
-    ]
+    words: list[_Span] = [(start, end, w.word, w.status) for start, end, w in transcript.timed_words()]
     words += [(gap.start, gap.end, f"[{gap.text}]", "gap") for gap in transcript.gaps]
     phones = [(p.start, p.end, p.phone, "aligned") for word in transcript.words for p in word.phones or ()]
     return {"words": sorted(words)} | ({"phones": phones} if phones else {})

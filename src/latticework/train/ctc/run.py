@@ -2,11 +2,11 @@
 
 import math
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from latticework._runtime.environment import variables
 from latticework._runtime.files import StrPath
 from latticework.errors import LatticeworkError, OptionsError
 from latticework.models import SAFETENSORS
@@ -85,7 +85,8 @@ def train_ctc(
     # is one for transformers, a config.json is the user's own.
     for_transformers = init is not None or Path(output, SAFETENSORS).exists()
     files, report = (SYSTEM, WEIGHTS, *_HUGGING_FACE_FILES * for_transformers), Report()
-    with _room_for_kernels(), join_group(device) as group:
+    # torch keeps 1,024 compiled CPU kernels, too few for the shapes of a run's parts, and has no setter.
+    with variables(**{_KERNEL_CACHE: os.environ.get(_KERNEL_CACHE, "8192")}), join_group(device) as group:
         folder = group.from_leader(lambda: Output(output, overwrite, inputs, files, _CHECKPOINT))
         learner, examples = _new_learner(corpus, init, attention_weight, encoding, report)
         if held_out is None:
@@ -104,18 +105,6 @@ def train_ctc(
         history = Training(course, group, folder, job).run()
         group.from_leader(lambda: folder.write_model(learner.save))
     return TrainedNetwork(Path(output), history, report)
-
-
-@contextmanager
-def _room_for_kernels() -> Iterator[None]:
-    """torch keeps 1,024 compiled CPU kernels, too few for the shapes of a run's parts, and has no setter."""
-    if is_mine := _KERNEL_CACHE not in os.environ:
-        os.environ[_KERNEL_CACHE] = "8192"
-    try:
-        yield
-    finally:
-        if is_mine:
-            os.environ.pop(_KERNEL_CACHE, None)
 
 
 def _checked(**settings: float | None) -> dict[str, float]:
