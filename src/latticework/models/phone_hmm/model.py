@@ -77,7 +77,7 @@ class PhoneHmm:
             ]
             scale, fit = float(meta["acoustic_scale"]), float(meta["least_fit"])
             model = cls(tuple(meta["phones"]), layers, arrays["colour"], scale, fit)
-            if all(np.abs(each).max() < _LARGEST for each in (scale, fit, *arrays.values())):
+            if all(np.abs(each).max() < _LARGEST for each in (np.array([scale, fit]), *arrays.values())):
                 trial = model.scores(np.zeros((STEPS, BANDS), np.float32))
                 if trial.shape == (1, 1 + STATES * len(model.phones)):
                     return model
