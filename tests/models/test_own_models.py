@@ -29,6 +29,15 @@ def test_a_function_transcribes_aligns_and_streams():
     assert " ".join(each.text for each in live.advance(SOUND) + live.finish()) == expected.text
 
 
+@pytest.mark.parametrize("form", ["list", "vocabulary", "file"])
+def test_the_blank_may_be_given(form, tmp_path):
+    tokens = [*TOKENS[1:], "_"]
+    (path := tmp_path / "tokens.txt").write_text("\n".join(tokens), "utf-8")
+    given = {"list": tokens, "vocabulary": lw.Vocabulary(tokens), "file": path}[form]
+    model = lw.FunctionModel(lambda samples: np.roll(logits(samples), -1, axis=1), given, RATE, blank=29)
+    assert lw.transcribe(SOUND, model, sample_rate=RATE).text == "the lamp is lit"
+
+
 def test_a_function_may_spoil_its_input_and_reuse_its_output():
     kept, calls = np.zeros((2000, len(TOKENS)), np.float32), []
 

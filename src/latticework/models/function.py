@@ -31,6 +31,7 @@ class FunctionModel(NetworkModel):
         function: from float32 mono samples [N], of at most 26 s and with a full scale of 1, to
             log-probabilities or logits [T, V] or [1, T, V], as an array or a tensor. It is called on
             noise here, to find the samples per frame.
+        blank: the blank's column, in place of the one that `vocabulary` gives.
         thread_safe: whether several threads may call it at once. Otherwise they take turns.
     """
 
@@ -40,9 +41,10 @@ class FunctionModel(NetworkModel):
         vocabulary: Tokens,
         sample_rate: int,
         *,
+        blank: int | None = None,
         thread_safe: bool = False,
     ) -> None:
-        self.vocabulary, self.sample_rate = as_vocabulary(vocabulary), checked_rate(sample_rate)
+        self.vocabulary, self.sample_rate = as_vocabulary(vocabulary, blank), checked_rate(sample_rate)
         self._function, self._turn = function, nullcontext() if thread_safe else threading.Lock()
         self.stride = measure_stride(self.name, lambda clip: len(self._call(clip)), self.sample_rate)
 
@@ -60,10 +62,12 @@ class FunctionModel(NetworkModel):
         return scores
 
 
-def as_vocabulary(tokens: Tokens) -> Vocabulary:
+def as_vocabulary(tokens: Tokens, blank: int | None = None) -> Vocabulary:
     if isinstance(tokens, str | os.PathLike):
-        return Vocabulary.load(tokens)
-    return tokens if isinstance(tokens, Vocabulary) else Vocabulary(tokens)
+        return Vocabulary.load(tokens, blank)
+    if isinstance(tokens, Vocabulary):
+        return tokens if blank is None else Vocabulary(tokens.tokens, blank)
+    return Vocabulary(tokens, blank)
 
 
 def own_log_probs(given: Any, columns: int) -> np.ndarray:
