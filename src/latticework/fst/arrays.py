@@ -6,12 +6,14 @@ import numpy as np
 
 from latticework._kernels.containers import MAX_SIZE, Buffer, append, filled, new_buffer, slicer
 from latticework._kernels.jit import inline, kernel
+from latticework._kernels.simd import prefetch
 from latticework.errors import LatticeworkError
 
 # OpenFst's layout, with a score in place of its cost.
 ARC = np.dtype(
     [("ilabel", np.int32), ("olabel", np.int32), ("score", np.float32), ("target", np.int32)], align=True
 )
+LOOK_AHEAD = 48  # arcs
 _BUILT_STATE = np.dtype([("end", np.int32), ("final", np.float32)], align=True)
 
 
@@ -31,6 +33,16 @@ class Builder(NamedTuple):
 @slicer
 def leaving(fst: Arrays, state: int) -> np.ndarray:
     return fst.arcs[fst.offsets[state] : fst.offsets[state + 1]]
+
+
+@inline
+def fetch_target(values: np.ndarray, fst: Arrays, index: int) -> None:
+    """Start fetching the value [states] at the target of an arc that a pass will soon reach, if there is one.
+
+    In a large FST, nearly every such read would otherwise wait for memory.
+    """
+    if 0 <= index < len(fst.arcs):
+        prefetch(values, fst.arcs[np.uint64(index)].target)
 
 
 @inline

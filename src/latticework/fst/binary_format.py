@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from latticework.io.lists import LONGEST_ENTRY, MAX_LINES
 
 MAGIC = struct.pack("<i", 2125659606)
 _SYMBOLS_MAGIC = 2125658996
-_HEADER = "iiQqqq"  # version, flags, properties, start, states, arcs
+_HEADER = struct.Struct("<iiQqqq")  # version, flags, properties, start, states, arcs
 _VERSION = 2
 _HAS_INPUT_SYMBOLS, _HAS_OUTPUT_SYMBOLS, _IS_ALIGNED = 1, 2, 4
 _ALIGNMENT = 16
@@ -49,12 +49,12 @@ class _Reader:
         self.position += size
         return data
 
-    def numbers(self, layout: str) -> tuple[Any, ...]:
-        return struct.unpack("<" + layout, self.take(struct.calcsize("<" + layout)))
+    def number(self, size: int) -> int:
+        return int.from_bytes(self.take(size), "little", signed=True)
 
     def string(self) -> str:
         try:
-            return self.take(*self.numbers("i")).decode()
+            return self.take(self.number(4)).decode()
         except UnicodeError:
             raise LatticeworkError(f"{_DAMAGED}, or its symbols are not UTF-8") from None
 
@@ -70,21 +70,24 @@ class _Reader:
         return records
 
     def symbols(self) -> SymbolTable:
-        if self.numbers("i") != (_SYMBOLS_MAGIC,):
+        if self.number(4) != _SYMBOLS_MAGIC:
             raise LatticeworkError(_DAMAGED)
         self.string()
-        _, size = self.numbers("qq")
+        _, size = self.number(8), self.number(8)
         if size > MAX_LINES:
             raise LatticeworkError(f"{_DAMAGED}, or a table has over {MAX_LINES:,} symbols")
-        entries = [(self.string(), *self.numbers("q")) for _ in range(size)]
-        return SymbolTable({label: name for name, label in entries})
+        names = {}
+        for _ in range(size):
+            name = self.string()
+            names[self.number(8)] = name
+        return SymbolTable(names)
 
 
 def decode(file: IO[bytes]) -> Fst:
     """Read what follows `MAGIC`."""
     reader = _Reader(file)
     kind, arc_type = reader.string(), reader.string()
-    version, flags, _, start, num_states, num_arcs = reader.numbers(_HEADER)
+    version, flags, _, start, num_states, num_arcs = _HEADER.unpack(reader.take(_HEADER.size))
     if kind not in _PROPERTIES:
         raise LatticeworkError(f"it is a {kind[:40]!r} FST; convert it with fstconvert --fst_type=vector")
     if arc_type not in ("standard", "log"):
@@ -165,10 +168,10 @@ def _vector_layout(offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _decode_const(reader: _Reader, num_states: int, num_arcs: int, aligned: bool) -> Arrays:
     check_size(num_arcs, "arcs")
     states = reader.records(_CONST_STATE, num_states, aligned)
-    offsets = np.append(0, states["arcs"].cumsum(dtype=np.int64))
-    if num_states < 0 or offsets[-1] != num_arcs or not np.array_equal(offsets[:-1], states["first"]):
+    offsets = np.append(states["first"].view(np.int32), np.int32(max(num_arcs, -1)))
+    if num_states < 0 or offsets[0] or not np.array_equal(np.diff(offsets), states["arcs"].view(np.int32)):
         raise LatticeworkError(_DAMAGED)
-    return Arrays(offsets, reader.records(ARC, num_arcs, aligned), states["cost"])
+    return Arrays(offsets, reader.records(ARC, num_arcs, aligned), states["cost"].copy())
 
 
 def encode(fst: Fst, kind: str, semiring: Semiring) -> Iterator[bytes | memoryview]:
@@ -177,7 +180,7 @@ def encode(fst: Fst, kind: str, semiring: Semiring) -> Iterator[bytes | memoryvi
     present = {flag: table for flag, table in tables.items() if table is not None}
     yield MAGIC + _string(kind) + _string("log" if semiring.sums else "standard")
     sizes = fst.start, fst.num_states, fst.num_arcs
-    yield struct.pack("<" + _HEADER, _VERSION, sum(present), _PROPERTIES[kind], *sizes)
+    yield _HEADER.pack(_VERSION, sum(present), _PROPERTIES[kind], *sizes)
     yield from map(_encode_symbols, present.values())
     arcs = concatenated(fst.arcs)
     arcs["score"] = 0 - arcs["score"]

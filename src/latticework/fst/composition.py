@@ -19,6 +19,7 @@ from latticework._kernels.containers import (
     unpair,
 )
 from latticework._kernels.jit import inline, kernel
+from latticework._kernels.simd import prefetch
 from latticework.errors import LatticeworkError
 from latticework.fst.arrays import (
     Arrays,
@@ -98,8 +99,22 @@ def _compose(work: _Product, left: Arrays, right: Arrays, left_start: int, right
             numbered[0], targets.size[0] = result.arcs.size[0], 0
         if state == pairs.keys.size[0]:
             return
+        _look_ahead(filled(pairs.keys)[state:], left, right)
         here, rest = unpair(pairs.keys.items[state])
         end_state(result, _expand(work, left, right, here, rest >> 1, rest & 1))
+
+
+@inline
+def _look_ahead(waiting: np.ndarray, left: Arrays, right: Arrays) -> None:
+    """Fetch what the coming pairs will read, one link of the chain at each distance."""
+    if len(waiting) > 16:
+        here, rest = unpair(waiting[16])
+        prefetch(left.offsets, here)
+        prefetch(left.finals, here)
+        prefetch(right.offsets, rest >> 1)
+        here, rest = unpair(waiting[8])
+        prefetch(left.arcs, left.offsets[here])
+        prefetch(right.arcs, right.offsets[rest >> 1])
 
 
 @inline

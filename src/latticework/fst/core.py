@@ -285,15 +285,13 @@ def _validate(fst: Fst) -> None:
 
 @kernel(_nrt=False)
 def _find_fault(fst: Arrays) -> tuple[int, int]:
-    """The first faulty state or else the first faulty arc, with -1 for none."""
-    for state, final in enumerate(fst.finals):
-        if fst.offsets[state] > fst.offsets[state + 1] or not is_score(final):
-            return state, -1
-    for index, arc in enumerate(fst.arcs):
-        if (
-            arc.ilabel | arc.olabel | arc.target < 0
-            or arc.target >= len(fst.finals)
-            or not is_score(arc.score)
-        ):
-            return -1, index
-    return -1, -1
+    """The last faulty state or else the last faulty arc, with -1 for none. An early exit would be slower."""
+    faulty_state = faulty_arc = np.int32(-1)
+    for state in range(len(fst.finals)):
+        is_sound = (fst.offsets[state] <= fst.offsets[state + 1]) & is_score(fst.finals[state])
+        faulty_state = max(faulty_state, np.int32(-1 if is_sound else state))
+    for index in range(len(fst.arcs)):
+        arc = fst.arcs[index]
+        is_sound = (arc.ilabel | arc.olabel | arc.target >= 0) & (arc.target < len(fst.finals))
+        faulty_arc = max(faulty_arc, np.int32(-1 if is_sound & is_score(arc.score) else index))
+    return int(faulty_state), int(faulty_arc if faulty_state < 0 else -1)

@@ -29,7 +29,7 @@ from latticework._kernels.containers import (
 from latticework._kernels.containers import push as push_item
 from latticework._kernels.jit import inline, kernel
 from latticework._kernels.simd import prefetch
-from latticework.fst.arrays import Arrays, group, leaving
+from latticework.fst.arrays import LOOK_AHEAD, Arrays, fetch_target, group, leaving
 from latticework.fst.core import Fst
 from latticework.fst.distance import shortest_distance
 from latticework.fst.pushing import push_labels, reweight
@@ -133,7 +133,7 @@ def _sign(fst: Arrays, blocks: np.ndarray, signatures: np.ndarray, tolerance: fl
     for state, final in enumerate(fst.finals):
         signature = mix(quantize(final, tolerance))
         for index in range(fst.offsets[state], fst.offsets[state + 1]):
-            prefetch(blocks, fst.arcs[min(index + 32, len(fst.arcs) - 1)].target)
+            fetch_target(blocks, fst, index + LOOK_AHEAD)
             signature += _hash_arc(fst.arcs[index], blocks[fst.arcs[index].target], tolerance)
         signatures[state] = signature
 

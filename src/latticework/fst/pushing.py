@@ -7,7 +7,7 @@ import numpy as np
 
 from latticework._kernels.jit import inline, kernel
 from latticework.errors import LatticeworkError
-from latticework.fst.arrays import Arrays, concatenated, leaving
+from latticework.fst.arrays import LOOK_AHEAD, Arrays, concatenated, fetch_target, leaving
 from latticework.fst.core import Fst
 from latticework.fst.distance import shortest_distance
 from latticework.fst.rational import with_new_start
@@ -83,6 +83,7 @@ def push_labels(fst: Fst) -> Fst:
 def _reweight(fst: Arrays, potentials: np.ndarray, arcs: np.ndarray) -> None:
     for state, potential in enumerate(potentials):
         for index in range(fst.offsets[state], fst.offsets[state + 1]):
+            fetch_target(potentials, fst, index + LOOK_AHEAD)
             arc = fst.arcs[index]
             arcs[index] = arc
             arcs[index].score = arc.score + (potentials[arc.target] - potential)

@@ -9,7 +9,7 @@ from latticework._kernels.containers import ENTRY, pair, sort_entries
 from latticework._kernels.jit import kernel
 from latticework._kernels.simd import prefetch
 from latticework.errors import LatticeworkError
-from latticework.fst.arrays import ARC, Arrays, group, label_of, leaving, make_arcs
+from latticework.fst.arrays import ARC, LOOK_AHEAD, Arrays, fetch_target, group, label_of, leaving, make_arcs
 from latticework.fst.core import Fst, rearranged
 from latticework.fst.sweeps import mark_sources, settles
 
@@ -96,7 +96,7 @@ def keep_arcs(fst: Fst, kept: np.ndarray) -> Fst:
     """Drop the arcs that the mask `kept` [arcs] leaves out. The states keep their numbers."""
     before = np.zeros(fst.num_arcs + 1, np.int32)
     np.cumsum(kept, dtype=np.int32, out=before[1:])
-    return rearranged(fst, offsets=before.take(fst.offsets), arcs=fst.arcs.compress(kept))
+    return rearranged(fst, offsets=before[fst.offsets], arcs=fst.arcs.compress(kept))
 
 
 def keep_states(fst: Fst, kept: np.ndarray, numbers: np.ndarray | None = None) -> Fst:
@@ -157,6 +157,8 @@ def _spread(fst: Arrays, seen: np.ndarray, queue: np.ndarray) -> None:
             queue[tail] = state
             tail += 1
     while head < tail:
+        prefetch(fst.offsets, queue[min(head + 16, tail - 1)])
+        prefetch(fst.arcs, fst.offsets[queue[min(head + 8, tail - 1)]])
         for arc in leaving(fst, queue[head]):
             if not seen[arc.target] and arc.score > -np.inf:
                 seen[arc.target] = True
@@ -198,7 +200,9 @@ def _copy_states(
 ) -> None:
     size = 0
     for number, state in enumerate(kept):
-        for arc in leaving(fst, state):
+        for index in range(fst.offsets[state], fst.offsets[state + 1]):
+            fetch_target(numbers, fst, index + LOOK_AHEAD)
+            arc = fst.arcs[index]
             if numbers[arc.target] >= 0 and arc.score > -np.inf:
                 arcs[size] = arc
                 arcs[size].target = numbers[arc.target]

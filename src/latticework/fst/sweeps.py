@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from latticework._kernels.jit import kernel
-from latticework.fst.arrays import Arrays, leaving
+from latticework.fst.arrays import LOOK_AHEAD, Arrays, fetch_target, leaving
 from latticework.fst.core import Fst
 
 UNSEEN, VARIOUS = 0, -1
@@ -44,7 +44,9 @@ def raise_scores(fst: Arrays, scores: np.ndarray) -> bool:
     changed = False
     for state in range(len(scores) - 1, -1, -1):
         best = scores[state]
-        for arc in leaving(fst, state):
+        for index in range(fst.offsets[state + 1] - 1, fst.offsets[state] - 1, -1):
+            fetch_target(scores, fst, index - LOOK_AHEAD)
+            arc = fst.arcs[np.uint64(index)]
             best = max(best, arc.score + scores[np.uint32(arc.target)])
         changed |= best > scores[state]
         scores[state] = best

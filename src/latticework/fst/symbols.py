@@ -1,7 +1,6 @@
 """Names for labels."""
 
 import functools
-import re
 from collections.abc import ItemsView, Iterable, Iterator, Mapping
 
 from latticework._runtime.files import StrPath, atomic_write
@@ -11,8 +10,6 @@ from latticework.io.lists import read_list
 EPSILON = "<eps>"
 EPSILON_NAMES = (EPSILON, "<epsilon>", "")
 MAX_LABEL = 2**31 - 1
-
-_ENTRY = re.compile(r"[ \t]*+([^ \t]++)[ \t]++(\d{1,10})[ \t]*")  # other white space can be a name
 
 
 class SymbolTable(Mapping[int, str]):
@@ -71,8 +68,13 @@ class SymbolTable(Mapping[int, str]):
         """Read OpenFst's text format, such as Kaldi's words.txt: a name and a label on each line."""
         names: dict[int, str] = {}
         for number, line in enumerate(read_list(path, encoding), 1):
-            if (entry := _ENTRY.fullmatch(line)) and (label := int(entry[2])) <= MAX_LABEL:
-                if names.setdefault(label, entry[1]) != entry[1]:
+            name, _, field = line.replace("\t", " ").strip(" ").partition(" ")  # other spaces can be a name
+            if (
+                len(field := field.lstrip(" ")) <= 10
+                and field.isdecimal()
+                and (label := int(field)) <= MAX_LABEL
+            ):
+                if names.setdefault(label, name) != name:
                     raise FileError(path, f"label {label} already stands for {names[label]!r}", number)
             elif line.strip():
                 raise FileError(path, f"expected a name and a label from 0 to {MAX_LABEL}", number)
