@@ -67,7 +67,7 @@ class DecodingGraph:
             raise LatticeworkError("a decoding graph needs a start state, and output symbols for its words")
         if (label := graph.arcs["ilabel"].max(initial=0)) >= len(topology.columns):
             raise LatticeworkError(f"the graph reads label {label}, which its topology does not have")
-        names = graph.output_symbols
+        names = dict(graph.output_symbols.items())
         if max(names) > MAX_LINES:
             raise LatticeworkError(f"the labels of a graph's words must not pass {MAX_LINES:,}")
         words = ("", *(names.get(label, "") for label in range(1, max(names) + 1)))

@@ -5,9 +5,9 @@ import numpy as np
 from latticework._kernels.jit import kernel
 from latticework.errors import LatticeworkError
 from latticework.fst import Fst
-from latticework.fst.arrays import concatenated
+from latticework.fst.arrays import concatenated, expand_ranges
 from latticework.fst.semiring import is_score
-from latticework.fst.structure import add_arcs, arcs_in_order, final_arcs, keep_arcs, reachable
+from latticework.fst.structure import add_arcs, arcs_in_order, final_arcs
 from latticework.graph.topology import NO_COLUMN, Topology
 
 ARC = np.dtype([("column", "i4"), ("word", "i4"), ("score", "f4"), ("target", "i4")], align=True)
@@ -20,18 +20,26 @@ def repeating(graph: Fst) -> Fst:
     It enters copies, which are not final, of the states that the start reaches without a frame. The
     originals could close a cycle of epsilons.
     """
-    is_epsilon = graph.arcs["ilabel"] == 0
-    opening = reachable(keep_arcs(graph, is_epsilon), np.arange(graph.num_states) == graph.start)
-    copies = graph.num_states - 1 + opening.cumsum(dtype=np.int32)
-    sources = graph.sources
-    copied = np.flatnonzero(opening[sources])
+    opening, first_copy = _reached_without_a_frame(graph), graph.num_states
+    owners, copied = expand_ranges(graph.offsets, opening)
     arcs = graph.arcs[copied]
-    arcs["target"] = np.where(is_epsilon[copied], copies[arcs["target"]], arcs["target"])
-    ends, returns = final_arcs(graph, copies[graph.start])
+    is_epsilon = arcs["ilabel"] == 0
+    arcs["target"][is_epsilon] = first_copy + opening.searchsorted(arcs["target"][is_epsilon])
+    ends, returns = final_arcs(graph, first_copy + int(opening.searchsorted(graph.start)))
     returns["olabel"] = max(graph.output_symbols or [0]) + 1
-    finals = np.append(graph.finals, np.full(opening.sum(), -np.inf, np.float32))
-    new_sources = np.append(copies[sources[copied]], ends).astype(np.int32)
-    return add_arcs(graph, new_sources, concatenated(arcs, returns), finals, graph.start)
+    finals = np.append(graph.finals, np.full(len(opening), -np.inf, np.float32))
+    sources = np.append(first_copy + owners, ends).astype(np.int32)
+    return add_arcs(graph, sources, concatenated(arcs, returns), finals, graph.start)
+
+
+def _reached_without_a_frame(graph: Fst) -> np.ndarray:
+    """The start, and the states that its epsilons lead to, in order."""
+    is_reached, latest = np.zeros(graph.num_states, bool), np.array([graph.start])
+    while len(latest):
+        is_reached[latest] = True
+        arcs = graph.arcs[expand_ranges(graph.offsets, latest)[1]]
+        latest = np.unique(arcs["target"][(arcs["ilabel"] == 0) & ~is_reached[arcs["target"]]])
+    return np.flatnonzero(is_reached)
 
 
 def laid_out(graph: Fst, topology: Topology) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -22,7 +22,8 @@ _MOST_ARCS = 300_000
 def with_speller(graph: Fst, writing: Orthography, breadth: float) -> Fst:
     """Replace the arcs that read `STAND_IN`, which all have one target, by a model of spellings."""
     is_stand_in = graph.arcs["ilabel"] == character_labels([STAND_IN], is_spaced=False)[1][0]
-    entrances, stand_ins = graph.sources[is_stand_in], graph.arcs[is_stand_in]
+    places = np.flatnonzero(is_stand_in).astype(np.int32)
+    entrances, stand_ins = graph.offsets.searchsorted(places, "right") - 1, graph.arcs[places]
     opening, sources, arcs, stops = _speller(writing, spelling_strictness(breadth))
     opening["target"] += graph.num_states
     arcs["target"] += graph.num_states

@@ -157,7 +157,7 @@ def _add_branch(
 
 def _with_tails(trees: Arrays, places: np.ndarray, labels: np.ndarray) -> Arrays:
     """Lead arcs through the rest of their spellings. A state there is a place in `labels` and a target."""
-    tails, parts, first = Numbering(len(trees.finals)), [trees.arcs], len(trees.finals)
+    tails, parts, first = Numbering(len(trees.finals) + len(trees.arcs) // 2), [trees.arcs], len(trees.finals)
     while len(unfinished := np.flatnonzero(places != _NO_TAIL)):
         known, targets = len(tails), parts[-1]["target"]
         targets[unfinished] = first + tails.number(pair_keys(places[unfinished], targets[unfinished]))
