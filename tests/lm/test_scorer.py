@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from latticework._kernels.containers import Numbering, pair_keys
+from latticework.lm.ngram import NGramLM
 from latticework.lm.scorer import Arcs, build_scorer, list_arcs, walk
 
 
@@ -38,3 +39,15 @@ def test_pairs_are_numbered_by_first_appearance_as_the_table_grows():
     seen = {}
     expected = [seen.setdefault(pair, len(seen)) for pair in zip(high.tolist(), low.tolist(), strict=True)]
     assert Numbering().number(pair_keys(high, low)).tolist() == expected
+
+
+def test_a_string_scores_as_the_list_of_its_words():
+    long = "Donaudampfschifffahrt"
+    lm = NGramLM.train([f"a {long} zoë 山", f"{long}s sevenSS eightSSS a"], units="verbatim")
+    texts = [
+        " ".join(lm.words[3:]),
+        f" a\t{long[:-1]}\x1f{long}\u3000山\xa0\n",
+        "\0a a\x01 \ud800 </s> <s>",
+        "",
+    ]
+    assert [lm.score(text) for text in texts] == [lm.score(text.split()) for text in texts]

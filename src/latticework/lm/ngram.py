@@ -26,6 +26,7 @@ from latticework.lm.corpus import (
 from latticework.lm.kneser_ney import Training, estimate
 from latticework.lm.levels import BOS, EOS, UNK, Level, compile_levels, recover_levels
 from latticework.lm.scorer import Arcs, list_arcs, walk
+from latticework.lm.sentences import score_sentence, word_slots
 
 _BATCH = 500  # sentences that one thread scores
 
@@ -98,8 +99,9 @@ class NGramLM:
 
     def score(self, words: Iterable[str]) -> float:
         """The log probability of a sentence, with `<s>` and `</s>`. Unknown words score as `<unk>`."""
-        ids = map(self.ids.get, words.split() if isinstance(words, str) else words, repeat(self.unk))
-        symbols = np.array([*ids, self.eos], np.int32)
+        if isinstance(words, str):
+            return score_sentence(self.scorer, self._word_slots, self.start, self.eos, self.unk, words)
+        symbols = np.array([*map(self.ids.get, words, repeat(self.unk)), self.eos], np.int32)
         return walk(self.scorer, self.start, self.eos, symbols, np.empty(len(symbols), np.float32))
 
     def perplexity(self, sentences: Sentences, units: Units = "words") -> Perplexity:
@@ -111,6 +113,10 @@ class NGramLM:
     ) -> Perplexity:
         """The same as `perplexity`, on text files, plain or gzipped."""
         return self._perplexity(file_texts(paths, encoding), units)
+
+    @functools.cached_property
+    def _word_slots(self) -> np.ndarray:
+        return word_slots(self.words)
 
     def _perplexity(self, texts: Texts, units: Units) -> Perplexity:
         words, stream = split_sentences(texts, units, self.ids)
