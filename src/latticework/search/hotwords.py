@@ -1,5 +1,6 @@
 """Hotword lists as users give them: in a file, or as Python values."""
 
+import math
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -22,6 +23,7 @@ _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?![\d.]))")
 _DECIMAL_COMMA = re.compile(r"(?<![\d.])\d+,\d+$")
 _ROW = re.compile(rf'\S(?:\s*+[;|,]|[^\S\t]*+\t)\s*+"?{_NUMBER}"?[\t;|,]*$')
 _WEIGHT_FIRST = re.compile(rf'"?{_NUMBER}"? *[\t;|,] *"?[^\W\d]')
+_TOTAL = re.compile(r"(?i)(?:(?:grand )?totale?|totaal|sum|summe|gesamt|somme|suma|итого|[合总總][计計]):?|")
 _NARROW = str.maketrans("，、､،；؛：｜", ",,,,;;:|")
 
 
@@ -29,13 +31,16 @@ def read_hotwords(path: StrPath, encoding: str = "utf-8") -> list[tuple[str, flo
     """Read phrases, each with an optional weight after it, as (phrase, weight) pairs.
 
     A tab, comma, semicolon or colon comes before a weight, and never a mere space. Line ends, commas and
-    semicolons part the phrases, except in quotes. Blank lines and lines that begin with # are skipped.
+    semicolons part the phrases, except in quotes. Blank lines, lines that begin with # and a spreadsheet's
+    total are skipped.
     """
     lines = [line.translate(_NARROW).strip() for line in read_list(path, encoding)]
     numbered = [(number, line) for number, line in enumerate(lines, 1) if line and not line.startswith("#")]
     if len(numbered) > 1 and all(_WEIGHT_FIRST.match(line) for _, line in numbered):
         cause = "each line begins with a number; put the phrase first, and any weight after it"
         raise FileError(path, cause, numbered[0][0])
+    if _ends_in_total([line for _, line in numbered]):
+        numbered.pop()
     # Lines that end as "Web 2,0" or "at 10:30" do are read as the others are.
     clear = [line for _, line in numbered if not (_DECIMAL_COMMA.search(line) or _TIME.search(line))]
     rows = sum(bool(_ROW.search(line)) for line in clear)
@@ -47,6 +52,18 @@ def read_hotwords(path: StrPath, encoding: str = "utf-8") -> list[tuple[str, flo
         except LatticeworkError as error:
             raise FileError(path, str(error), number) from error
     return entries
+
+
+def _ends_in_total(lines: list[str]) -> bool:
+    """A phrase may be called "Total" too, so the row must also hold the weights' sum or count."""
+    rows = (_row(_THOUSANDS.sub("", line))[0] for line in reversed(lines))
+    match next(rows, None):
+        case [name, total] if _TOTAL.fullmatch(name) and _WEIGHT.fullmatch(total):
+            weights = [_number(row[1]) for row in rows if len(row) == 2 and _WEIGHT.fullmatch(row[1])]
+            # A spreadsheet saves each number as it shows it, which may be rounded.
+            is_sum = math.isclose(_number(total), sum(weights), rel_tol=0.02)
+            return len(weights) > 1 and (is_sum or _number(total) == len(weights))
+    return False
 
 
 def _parse_line(line: str, is_table: bool = False, has_colons: bool = False) -> list[tuple[str, float]]:
@@ -84,7 +101,11 @@ def _row(line: str) -> tuple[list[str], str]:
 
 
 def _weighted(phrase: str, weight: str = "1") -> tuple[str, float]:
-    return _checked_entry((phrase.replace("\0", ","), float(weight.replace(",", ".").replace("−", "-"))))
+    return _checked_entry((phrase.replace("\0", ","), _number(weight)))
+
+
+def _number(cell: str) -> float:
+    return float(cell.replace(",", ".").replace("−", "-"))
 
 
 def weighted_phrases(hotwords: Hotwords | None, encoding: str = "utf-8") -> list[tuple[str, float]]:

@@ -182,6 +182,18 @@ def test_a_spreadsheets_header_is_no_hotword(tmp_path, head):
     ]
 
 
+@pytest.mark.parametrize("total", ["Total,120.5", "TOTAL:,121", "合计,120.5", ",120.5", "Total,3"])
+def test_a_spreadsheets_total_is_no_hotword(tmp_path, total):
+    (tmp_path / "list.csv").write_text(f"keeper,60\nlamp,60\nAda,0.5\n,\n{total}\n", "utf-8")
+    assert read_hotwords(tmp_path / "list.csv") == [("keeper", 60), ("lamp", 60), ("Ada", 0.5)]
+
+
+@pytest.mark.parametrize(("phrase", "weight"), [("Total", 1.5), ("Esso", 5)])
+def test_a_last_row_that_only_resembles_a_total_stays(tmp_path, phrase, weight):
+    (tmp_path / "list.csv").write_text(f"Shell,2\nAral,3\n{phrase},{weight}\n")
+    assert read_hotwords(tmp_path / "list.csv")[-1] == (phrase, weight)
+
+
 @pytest.mark.parametrize("cell", ["n/a", "#DIV/0!", "about 2"])
 def test_a_weight_that_is_no_number_does_not_join_its_phrase(tmp_path, cell):
     (tmp_path / "list.csv").write_text(f"keeper,2\nlamp,{cell}\nstorm,0.5\n")
