@@ -1,15 +1,15 @@
 """Greedy decoding: the likeliest token of each frame (Graves et al. 2006, section 3.2). It needs no Numba."""
 
 import bisect
+import functools
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from latticework.errors import LatticeworkError
 from latticework.search.options import checked_count
 from latticework.search.word_chain import SettledWords
-from latticework.search.words import frame_words, hypothesis_of, require_vocabulary, spikes_of
+from latticework.search.words import frame_words, hypothesis_of, require_room, require_vocabulary, spikes_of
 from latticework.transcript import FrameWord, Hypothesis
 from latticework.trellis.frames import best_tokens
 from latticework.vocabulary import Vocabulary
@@ -60,9 +60,8 @@ class GreedyStream:
 
     def advance(self, chunk: Any) -> None:
         """Read the next frames, [T, V] log-probabilities or logits. A refused chunk changes nothing."""
-        if self._is_finished:
-            raise LatticeworkError("this stream is finished; get a new one from the decoder")
         path, scores = best_tokens(chunk, len(self._vocabulary))
+        require_room(self._is_finished, self._frames + len(path))
         spikes = spikes_of(path, scores)
         spikes["start"] += self._frames
         spikes["end"] += self._frames
@@ -79,6 +78,17 @@ class GreedyStream:
     def partial(self) -> Hypothesis:
         """The text so far. Its last word may be unfinished."""
         return self._settled.partial(self.words_since(self._settled.since), self._score, self._frames)
+
+    def take(self) -> tuple[FrameWord, ...]:
+        """Remove the words that no later frame can change, and return them. Later results lack them."""
+        return self.take_until(self._frames)
+
+    def take_until(self, frame: int) -> tuple[FrameWord, ...]:
+        """`take`, as if no word began after this frame."""
+        words_of = functools.partial(frame_words, vocabulary=self._vocabulary)
+        words, cut = self._settled.take(self._spikes[: self._count], words_of, frame)
+        self._spikes, self._count = self._spikes[cut:], self._count - cut
+        return words
 
     def finish(self) -> Hypothesis:
         """End the input, and return the text."""

@@ -1,8 +1,10 @@
 """The words of a partial result, which must not cost more as a stream grows."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
+
+import numpy as np
 
 from latticework.text import join_words
 from latticework.transcript import FrameWord, Hypothesis
@@ -18,7 +20,7 @@ class WordChain(Sequence[FrameWord]):
 
     def __init__(self, before: "WordChain | None" = None, words: Iterable[FrameWord] = ()) -> None:
         self._before, self._words = before, tuple(words)
-        self._length: int = len(before or ()) + len(self._words)
+        self._length: int = len(self._words) + (0 if before is None else before._length)
 
     def extended(self, words: Sequence[FrameWord]) -> "WordChain":
         return WordChain(self, words) if words else self
@@ -87,3 +89,20 @@ class SettledWords:
         agreed = [word for word in words if word.start <= agreed_until][: -self._reach]
         self._text, self._words = text_with(agreed), self._words.extended(agreed)
         return result
+
+    def take(
+        self, spikes: np.ndarray, words_of: Callable[[np.ndarray], list[FrameWord]], agreed_until: int
+    ) -> tuple[tuple[FrameWord, ...], int]:
+        """Give up the words of these spikes that will stay. Also returns how many spikes must go with them.
+
+        The rest must read the same alone. So the cut leaves a mark with its word, and splits no phrase.
+        """
+        words = words_of(spikes)
+        agreed = sum(word.start <= agreed_until for word in words)
+        if (count := agreed - self._reach) > 0:
+            first, last = spikes["start"].searchsorted([words[count - 1].end, words[count].start]).tolist()
+            for cut in range(last, first - 1, -1):
+                if words_of(spikes[cut:]) == words[count:]:
+                    self._words, self._text = WordChain(), ""
+                    return tuple(words[:count]), cut
+        return (), 0

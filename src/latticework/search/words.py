@@ -12,12 +12,22 @@ from latticework.vocabulary import Vocabulary
 SPIKE = np.dtype([("token", "i4"), ("start", "i4"), ("end", "i4"), ("score", "f4")], align=True)
 """A token over the frames `start <= t < end`. `score` is its highest log-probability there."""
 
+_MAX_FRAMES = 2**31 - 2
+
 
 def require_vocabulary(vocabulary: object) -> None:
     if not isinstance(vocabulary, Vocabulary):
         raise LatticeworkError(
             f"the vocabulary must be a Vocabulary(tokens, blank), not {type(vocabulary).__name__}"
         )
+
+
+def require_room(is_finished: bool, frames: int) -> None:
+    """Raise unless a stream may go on to this many frames."""
+    if is_finished:
+        raise LatticeworkError("this stream is finished; get a new one from the decoder")
+    if frames > _MAX_FRAMES:
+        raise LatticeworkError(f"a stream takes at most {_MAX_FRAMES:,} frames")
 
 
 def spikes_of(path: np.ndarray, scores: np.ndarray) -> np.ndarray:

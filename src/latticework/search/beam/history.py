@@ -84,9 +84,25 @@ class History:
         self.nodes = Nodes(spikes, links, used, limit, worst_loss)
         return tips
 
+    def forget_before(self, node: int, tips: np.ndarray) -> np.ndarray:
+        """`make_room`, with this ancestor of all the tips as the first spike of every path."""
+        links, after = self.nodes.links[: self.nodes.used[0]], {node}
+        for number, parent in enumerate(links["parent"][node:].tolist(), node):
+            if parent in after:
+                after.add(number)
+        links[node] = EMPTY_TEXT, EMPTY_TEXT
+        links["rival"][~np.isin(links["rival"], list(after))] = EMPTY_TEXT
+        self._old, self._losses = 1, self._losses[:0]
+        self.nodes = self.nodes._replace(worst_loss=np.inf)
+        return self.make_room(tips)
+
+    def path(self, tip: int, since: int = 0) -> np.ndarray:
+        """The nodes that lead to `tip`, in order, from frame `since` on."""
+        return _trace(self.nodes.spikes, self.nodes.links, tip, since)
+
     def spikes(self, tip: int, since: int = 0) -> np.ndarray:
-        """The spikes that lead to `tip`, in order, from frame `since` on."""
-        return self.nodes.spikes.take(_trace(self.nodes.spikes, self.nodes.links, tip, since))
+        """The spikes of that `path`."""
+        return self.nodes.spikes.take(self.path(tip, since))
 
     def agreed_until(self, tips: np.ndarray) -> int:
         """The frame of the last spike that the paths to all of `tips` share."""
@@ -104,7 +120,7 @@ class History:
         heapq.heapify(queue)
         while queue and most:
             cost, _, tip, tail = heapq.heappop(queue)
-            head = _trace(spikes, links, tip, 0)
+            head = self.path(tip)
             path = np.concatenate([head, tail])
             yield _without_overlaps(spikes.take(path)), -cost
             most -= 1

@@ -6,17 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from latticework.errors import LatticeworkError
+from latticework.search.beam import prefix_search
 from latticework.search.beam.history import History
 from latticework.search.beam.matcher import START
-from latticework.search.beam.prefix_search import NODES_PER_PREFIX, Rules, advance, conclude
+from latticework.search.beam.prefix_search import NODES_PER_PREFIX, Rules
 from latticework.search.beam.prefixes import new_beam
 from latticework.search.nbest import KeptInput, text_key, widened
 from latticework.search.options import checked_count
 from latticework.search.styling import UserSpellings
 from latticework.search.word_chain import SettledWords
-from latticework.search.words import frame_words, hypothesis_of
+from latticework.search.words import frame_words, hypothesis_of, require_room
 from latticework.transcript import FrameWord, Hypothesis
+from latticework.trellis.dispatch import same_types
 from latticework.trellis.frames import checked_frames
 from latticework.trellis.keyframes import key_frames
 from latticework.vocabulary import Vocabulary
@@ -24,9 +25,10 @@ from latticework.vocabulary import Vocabulary
 MAX_BEAM = 1 << 14
 """The most prefixes that any beam holds, an infinite one too."""
 
-_MAX_FRAMES = 2**31 - 2
 # Detours can spell a text that is already in the list.
 _PATHS_PER_TEXT = 10
+
+advance, conclude = same_types(prefix_search.advance), same_types(prefix_search.conclude)
 
 
 @dataclass(frozen=True)
@@ -63,12 +65,9 @@ class BeamStream:
 
     def advance(self, chunk: Any) -> None:
         """Search the next frames, [T, V] log-probabilities or logits. A refused chunk changes nothing."""
-        if self._is_finished:
-            raise LatticeworkError("this stream is finished; get a new one from the decoder")
         rules, beam, history = self._search.rules, self._beam, self._history
         frames = checked_frames(chunk, len(self._search.vocabulary), rules.blank)
-        if self._frames + len(frames.scores) > _MAX_FRAMES:
-            raise LatticeworkError(f"a stream takes at most {_MAX_FRAMES:,} frames")
+        require_room(self._is_finished, self._frames + len(frames.scores))
         keys = key_frames(frames, rules.blank, math.exp(-beam.token_width))
         key = advance(rules, beam, history.nodes, frames, keys, 0, self._frames)
         while key < len(keys.is_run):
@@ -83,6 +82,17 @@ class BeamStream:
         tip, score = self._best(is_final=False)
         words = self._words(self._history.spikes(tip, self._settled.since))
         return self._settled.partial(words, score, self._history.agreed_until(self._pasts().copy()))
+
+    def take(self) -> tuple[FrameWord, ...]:
+        """Remove the words that no later frame can change, and return them. Later results lack them."""
+        history, pasts = self._history, self._pasts()
+        path = history.path(self._best(is_final=False)[0])
+        spikes = history.nodes.spikes.take(path)
+        words, cut = self._settled.take(spikes, self._words, history.agreed_until(pasts.copy()))
+        if words:
+            pasts[:] = history.forget_before(int(path[cut]), pasts)
+            self._kept = KeptInput([])
+        return words
 
     def finish(self) -> Hypothesis:
         """End the input, and return the best text."""

@@ -4,14 +4,16 @@ import math
 import os
 from dataclasses import dataclass, field
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from latticework._runtime.files import StrPath
 from latticework.errors import LatticeworkError
 from latticework.graph.decoding import SPELLED, DecodingGraph
+from latticework.graph.layout import ARC, STATE
 from latticework.search.graph.results import label_texts
-from latticework.search.graph.stream import GraphStream
+from latticework.search.graph.stream import GraphStream, Spare
 from latticework.search.graph.workspace import Rules, f32
 from latticework.search.lattice import Lattice
 from latticework.search.nbest import KeptInput
@@ -21,6 +23,9 @@ from latticework.transcript import Hypothesis
 _MOST_ACTIVE = 1_000_000
 _MIN_ACTIVE = 200
 _FOR_POSTERIORS, _FOR_LIKELIHOODS = (16, 7000), (12, 3500)  # the usual beam and max_active
+
+# The buffers of each decoder's last `decode`. New ones would add a sixth to the time of a short clip.
+_SPARES: WeakKeyDictionary["GraphDecoder", Spare] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -45,6 +50,7 @@ class GraphDecoder:
     lm_weight: float
     word_bonus: float
     _rules: Rules = field(repr=False)
+    _best_only: Rules = field(repr=False)
     _texts: np.ndarray = field(repr=False)
 
     def __init__(
@@ -74,7 +80,9 @@ class GraphDecoder:
             lm_weight=lm_weight,
             word_bonus=word_bonus,
         )
-        vars(self).update(_rules=_rules_of(self), _texts=label_texts(graph))
+        rules = _rules_of(self)
+        best_only = rules._replace(lattice_beam=f32(0)) if graph.reads_posteriors else rules
+        vars(self).update(_rules=rules, _best_only=best_only, _texts=label_texts(graph))
 
     def stream(self) -> GraphStream:
         """Begin a search that takes its emissions in chunks."""
@@ -82,19 +90,23 @@ class GraphDecoder:
 
     def decode(self, log_probs: Any) -> Hypothesis:
         """The best text for the emissions `log_probs` [T, V], an array or a tensor."""
-        rules = self._rules._replace(lattice_beam=f32(0)) if self.graph.reads_posteriors else self._rules
-        return self._searched(log_probs, rules).finish()
+        spare = _SPARES.pop(self, (None, None))
+        stream = GraphStream(self.graph, self._best_only, self._texts, KeptInput([]), spare)
+        stream.advance(log_probs)
+        best = stream.finish()
+        _SPARES[self] = stream.spare()
+        return best
 
     def nbest(self, log_probs: Any, n: int) -> list[Hypothesis]:
         """Up to `n` distinct texts, best first. The first is that of `decode`."""
-        return self._searched(log_probs, self._rules).nbest(n)
+        return self._searched(log_probs).nbest(n)
 
     def lattice(self, log_probs: Any) -> Lattice:
         """The paths within `lattice_beam` of the best, as arcs that are words."""
-        return self._searched(log_probs, self._rules).lattice()
+        return self._searched(log_probs).lattice()
 
-    def _searched(self, log_probs: Any, rules: Rules) -> GraphStream:
-        stream = GraphStream(self.graph, rules, self._texts, KeptInput([log_probs]))
+    def _searched(self, log_probs: Any) -> GraphStream:
+        stream = GraphStream(self.graph, self._rules, self._texts, KeptInput([log_probs]))
         stream.advance(log_probs)
         return stream
 
@@ -122,10 +134,10 @@ def _rules_of(decoder: GraphDecoder) -> Rules:
     """A graph that is not open may have to be forced onto the emissions, and keeps paths alive for that."""
     graph, is_open = decoder.graph, decoder.graph.is_open
     return Rules(
-        states=graph.states,
-        arcs=graph.arcs,
-        roles=graph.roles,
-        loops=graph.loops,
+        states=np.ascontiguousarray(graph.states, STATE),
+        arcs=np.ascontiguousarray(graph.arcs, ARC),
+        roles=np.ascontiguousarray(graph.roles, np.uint8),
+        loops=np.ascontiguousarray(graph.loops, np.float32),
         after_epsilon=graph.columns_after_epsilons if is_open else np.ones(graph.num_columns, bool),
         blank=graph.blank,
         num_words=len(graph.words),

@@ -1,6 +1,7 @@
 """Reading hypotheses and lattices off a search's word arcs."""
 
 import bisect
+import math
 from collections import defaultdict
 from itertools import count
 from typing import NamedTuple
@@ -45,7 +46,7 @@ class Results:
 
     def __init__(self, rules: Rules, texts: np.ndarray) -> None:
         self._rules, self._texts = rules, texts
-        self._weights = Weights(float(rules.acoustic_scale), float(rules.lm_weight), float(rules.word_bonus))
+        self.weights = Weights(float(rules.acoustic_scale), float(rules.lm_weight), float(rules.word_bonus))
         # By their arcs, which are settled; the longest last.
         self._prefixes = {NONE: _Prefix(NONE, WordChain(), 0, 0.0)}
         self._text = ""
@@ -57,7 +58,7 @@ class Results:
         if settled:
             self._prefixes[path[settled - 1]] = prefix = self._extend(prefix, words, path[:settled])
         whole = self._extend(prefix, words, path[settled:])
-        score = whole.score + self._weights.acoustic_scale * silence
+        score = whole.score + self.weights.acoustic_scale * silence
         return Hypothesis(self._text, float(score), whole.words, is_complete)
 
     def lattice(self, words: WordArcs, silence: float, is_complete: bool) -> Lattice:
@@ -69,8 +70,8 @@ class Results:
         arcs["is_spelled"], arcs["sentence_ends"] = is_spelled[kind], ends[kind]
         arcs["word"] = np.fromiter(map(numbers.__getitem__, texts), np.int32, distinct)[kind]
         frames = filled(words.nodes)["frame"].copy()
-        arcs, frames = pruned(arcs, frames, self._weights, float(self._rules.lattice_beam))
-        return Lattice(arcs, frames, tuple(numbers), self._weights, is_complete)
+        arcs, frames = pruned(arcs, frames, self.weights, float(self._rules.lattice_beam))
+        return Lattice(arcs, frames, tuple(numbers), self.weights, is_complete)
 
     def _rewind(self, words: WordArcs) -> tuple[_Prefix, list[int]]:
         """The longest known prefix of the best path, and the arcs after it."""
@@ -85,16 +86,13 @@ class Results:
 
     def _extend(self, prefix: _Prefix, words: WordArcs, path: list[int]) -> _Prefix:
         """Put the words of these arcs after those of the prefix, in place of any others."""
-        arcs, (scale, weight, bonus) = words.arcs.items.take(path), self._weights
-        found, before = [], [word.word for word in prefix.words[-1:]]  # it decides on a space
+        arcs, (scale, weight, bonus) = words.arcs.items.take(path), self.weights
+        found, before = [], [prefix.words[-1].word] if prefix.words else []  # it decides on a space
         texts, score = self._read(words, arcs["labels"].copy())[0], prefix.score
-        supports = arcs["support"].clip(max=0) * (self._rules.blank >= 0)
-        columns = arcs["start"], arcs["end"], arcs["acoustic"], arcs["graph"], np.exp(supports)
-        for text, start, end, acoustic, graph, confidence in zip(
-            texts, *map(np.ndarray.tolist, columns), strict=True
-        ):
+        for text, (*_, start, end, acoustic, graph, _, support) in zip(texts, arcs.tolist(), strict=True):
             score += scale * acoustic + weight * graph + bonus * bool(text)
             if text:
+                confidence = math.exp(min(support, 0)) if self._rules.blank >= 0 else 1.0
                 found.append(FrameWord(text, start, end, confidence))
         added = join_words([*before, *filter(None, texts)])[len("".join(before)) :]
         self._text = self._text[: prefix.text_length] + added

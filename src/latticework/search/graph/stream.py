@@ -12,35 +12,51 @@ from latticework._kernels.containers import Growing, filled
 from latticework._kernels.jit import kernel
 from latticework.errors import LatticeworkError
 from latticework.graph.decoding import DecodingGraph
+from latticework.search.graph import tokens, word_arcs
+from latticework.search.graph.forgetting import agreed_nodes, drop_tokens, starting_at
 from latticework.search.graph.results import Results
-from latticework.search.graph.tokens import advance, conclude
 from latticework.search.graph.traceback import extra_costs_of, settle
-from latticework.search.graph.word_arcs import LISTS, gather, new_word_arcs
-from latticework.search.graph.workspace import Rules, f32, new_tokens
+from latticework.search.graph.word_arcs import LISTS, WordArcs, new_word_arcs
+from latticework.search.graph.workspace import Rules, Tokens, f32, new_tokens
 from latticework.search.greedy import GreedyStream
 from latticework.search.lattice import Lattice
 from latticework.search.nbest import KeptInput, widened
 from latticework.search.styling import ModelStyle
 from latticework.search.word_chain import SettledWords
-from latticework.search.words import hypothesis_of
-from latticework.transcript import Hypothesis
+from latticework.search.words import hypothesis_of, require_room
+from latticework.transcript import FrameWord, Hypothesis
+from latticework.trellis.dispatch import same_types
 from latticework.trellis.frames import Frames, as_matrix, checked_frames
 from latticework.trellis.keyframes import KeyFrames, key_frames
 
-_MAX_FRAMES = 2**31 - 2
 # The traceback is swept once it has grown by this many frames and by this many links.
 _SWEEP_FRAMES, _SWEEP_LINKS = 50, 1 << 15
 # After this many frames, few links still lead anywhere, and those are worth turning into words.
 _LAG = 100
 _BEAMS = "beam", "column_beam", "lattice_beam"
+# A small graph keeps all its paths, even one that is silent throughout. `take` drops those this far behind.
+_HOPELESS = 30  # beams
+_SPARE_STRINGS = 1 << 14
+
+Spare = tuple[Tokens | None, WordArcs | None]
+
+advance, conclude, gather = map(same_types, (tokens.advance, tokens.conclude, word_arcs.gather))
 
 
 class GraphStream:
     """Takes emissions in chunks of any size; the result is that of one chunk. For one thread at a time."""
 
-    def __init__(self, graph: DecodingGraph, rules: Rules, texts: np.ndarray, kept: KeptInput) -> None:
+    def __init__(
+        self,
+        graph: DecodingGraph,
+        rules: Rules,
+        texts: np.ndarray,
+        kept: KeptInput,
+        spare: Spare = (None, None),
+    ) -> None:
         self._graph, self._rules, self._texts, self._kept = graph, rules, texts, kept
-        self._tokens, self._words = Growing(new_tokens(rules, graph.start)), Growing(new_word_arcs())
+        self._tokens = Growing(new_tokens(rules, graph.start, spare[0]))
+        self._words = Growing(new_word_arcs(spare[1]))
         self._tally = self._tokens.workspace.tally[0]
         self._results = Results(rules, texts)
         self._next_sweep = _SWEEP_FRAMES, _SWEEP_LINKS
@@ -53,12 +69,9 @@ class GraphStream:
 
     def advance(self, chunk: Any) -> None:
         """Search the next frames [T, V]. A refused chunk changes nothing."""
-        if self._is_finished:
-            raise LatticeworkError("this stream is finished; get a new one from the decoder")
         frames = self._checked(chunk)
         first = int(self._tally["frame"])
-        if first + len(frames.scores) > _MAX_FRAMES:
-            raise LatticeworkError(f"a stream takes at most {_MAX_FRAMES:,} frames")
+        require_room(self._is_finished, first + len(frames.scores))
         self._kept.add(frames.scores)
         if self._heard:
             self._heard.advance(frames.scores)
@@ -87,10 +100,22 @@ class GraphStream:
         styled = self._styled.partial(style.apply(recent), best.score, self._tally["frame"] - _LAG)
         return replace(styled, is_complete=False)
 
+    def take(self) -> tuple[FrameWord, ...]:
+        """Remove the words that no later frame can change, and return them. Later results lack them."""
+        drop_tokens(self._tokens.workspace, _HOPELESS * self._rules.beam)
+        self._sweep()
+        heard = self._heard.words_since(0) if self._heard else []
+        for node, frame in agreed_nodes(self._words.workspace):
+            if not any(word.start < frame < word.end for word in heard):  # it styles all words under it
+                words = tuple(takewhile(lambda word: word.start < frame, self._final().words))  # noqa: B023
+                self._forget_before(node, frame)
+                return words
+        return ()
+
     def finish(self) -> Hypothesis:
         """End the input, and return the best text."""
         self._is_finished = True
-        return self._best() if self._graph.reads_posteriors else self.lattice().best()
+        return self._final()
 
     def nbest(self, n: int) -> list[Hypothesis]:
         """Up to `n` distinct texts, best first, as if the input ended here. The first is that of `finish`."""
@@ -118,12 +143,28 @@ class GraphStream:
         lattice = self._results.lattice(self._words.workspace, self._tally["silence"], is_complete)
         return replace(lattice, style=self._style())
 
+    def spare(self) -> Spare:
+        """The buffers, for another stream once this one is dropped. None that may have grown large."""
+        words = self._words.workspace
+        is_small = self._next_sweep[0] == _SWEEP_FRAMES and words.strings.keys.size[0] < _SPARE_STRINGS
+        return (self._tokens.workspace, words) if is_small else (None, None)
+
+    def _final(self) -> Hypothesis:
+        return self._best() if self._graph.reads_posteriors else self.lattice().best()
+
+    def _forget_before(self, node: int, frame: int) -> None:
+        self._words = Growing(starting_at(self._words.workspace, node, self._results.weights))
+        self._results, self._styled = Results(self._rules, self._texts), SettledWords()
+        self._kept, self._tally["silence"] = KeptInput([]), 0
+        if self._heard:
+            self._heard.take_until(frame)
+
     def _best(self) -> Hypothesis:
         is_complete = self._conclude(at_final=True, beam=0)
         best = self._results.best(self._words.workspace, self._tally["silence"], is_complete)
         if style := self._style():
             return hypothesis_of(style.apply(best.words), best.score, is_complete)
-        return replace(best, words=tuple(best.words))
+        return Hypothesis(best.text, best.score, tuple(best.words), is_complete)
 
     def _checked(self, chunk: Any) -> Frames:
         graph = self._graph
@@ -156,13 +197,13 @@ class GraphStream:
         return at_final and not self._tally["left_out"]
 
     def _sweep(self) -> None:
-        tokens = self._tokens.workspace
-        links = tokens.links.items[: self._tally["end"]]
+        workspace = self._tokens.workspace
+        links = workspace.links.items[: self._tally["end"]]
         extra_costs = extra_costs_of(links, int(self._tally["layer"]), self._rules.lattice_beam)
         frames, settled = links["frame"], int(self._words.workspace.settled["links"][0])
         old = bisect.bisect(frames, frames[-1] - _LAG, lo=settled)
         self._gather(links[:old], extra_costs, ends=False)
-        settle(self._words.workspace, tokens, extra_costs, old, np.empty(len(links), np.int32))
+        settle(self._words.workspace, workspace, extra_costs, old, np.empty(len(links), np.int32))
         self._next_sweep = int(self._tally["frame"]) + _SWEEP_FRAMES, int(self._tally["end"]) + _SWEEP_LINKS
 
     def _gather(self, links: np.ndarray, extra_costs: np.ndarray, ends: bool) -> None:

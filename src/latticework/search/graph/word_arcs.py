@@ -89,12 +89,19 @@ class WordArcs(NamedTuple):
     settled: np.ndarray  # one _COUNTS: what `settle` has fixed. The rest is made anew for each result
 
 
-def new_word_arcs() -> WordArcs:
-    nodes, open_arcs = new_buffer(_NODE, 2048), new_buffer(_OPEN_ARC, 16384)
-    nodes.items[0] = 0, NONE
-    open_arcs.items[0] = 0, 0, 0, NONE, 0, EMPTY, EMPTY, NONE, NONE, 0, 1, 0, 0, False
-    stack, settled = new_buffer(np.int32, 64), np.array([(1, 0, 1, 1)], _COUNTS)
-    return WordArcs(nodes, new_buffer(WORD_ARC, 8192), open_arcs, new_strings(), stack, settled)
+def new_word_arcs(spare: WordArcs | None = None) -> WordArcs:
+    """One node, and an open arc from it. It takes over the buffers of a `spare`."""
+    words = spare or WordArcs(
+        nodes=new_buffer(_NODE, 2048),
+        arcs=new_buffer(WORD_ARC, 8192),
+        open_arcs=new_buffer(_OPEN_ARC, 16384),
+        strings=new_strings(),
+        stack=new_buffer(np.int32, 64),
+        settled=np.empty(1, _COUNTS),
+    )
+    words.nodes.items[0], words.settled[0] = (0, NONE), (1, 0, 1, 1)
+    words.open_arcs.items[0] = 0, 0, 0, NONE, 0, EMPTY, EMPTY, NONE, NONE, 0, 1, 0, 0, False
+    return words
 
 
 @kernel(_nrt=False)

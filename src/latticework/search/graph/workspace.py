@@ -76,10 +76,17 @@ class Tokens(NamedTuple):
     tally: np.ndarray
 
 
-def new_tokens(rules: Rules, start: int) -> Tokens:
-    links, tally = new_buffer(LINK, 1 << 16), np.zeros(1, _TALLY)
-    links.items[0], links.size[0] = (start, rules.blank, 0, 0, 0, STAY, -1, 0), 1
-    tally[0] = 0, 1, 0, 0, 0, False, False, True
-    slots, active, steps = new_buffer(np.int32, 2048), new_buffer(np.int32, 1024), new_buffer(_STEP, 4096)
-    columns = new_buffer(np.int32, len(rules.loops))
-    return Tokens(links, slots, active, steps, columns, np.empty(BINS + 1, np.int32), tally)
+def new_tokens(rules: Rules, start: int, spare: Tokens | None = None) -> Tokens:
+    """One token in the start state. It takes over the buffers of a `spare` from the same graph."""
+    tokens = spare or Tokens(
+        links=new_buffer(LINK, 1 << 16),
+        slots=new_buffer(np.int32, 2048),
+        active=new_buffer(np.int32, 1024),
+        steps=new_buffer(_STEP, 4096),
+        columns=new_buffer(np.int32, len(rules.loops)),
+        counts=np.empty(BINS + 1, np.int32),
+        tally=np.zeros(1, _TALLY),
+    )
+    tokens.links.items[0] = start, rules.blank, 0, 0, 0, STAY, -1, 0
+    tokens.tally[0] = 0, 1, 0, 0, 0, False, False, True
+    return tokens
