@@ -1,6 +1,6 @@
 """Prefix scores, joint decoding and rescoring. Name the parts to run, or none for all.
 
-python benchmarks/attention.py [prefix] [joint] [whisper] [long] [speed]
+python benchmarks/attention.py [prefix] [joint] [default] [small] [whisper] [long] [speed]
 """
 
 import sys
@@ -17,11 +17,14 @@ import latticework as lw
 from latticework.io.audio import as_source, read_audio
 from latticework.io.corpus import read_corpus
 from latticework.models.rescorer import load_judge
+from latticework.pipeline.transcription.options import TranscriptionOptions
 from latticework.pipeline.transcription.rescoring import prepare_attention
-from latticework.pipeline.transcription.transcriber import decode_chunks
+from latticework.pipeline.transcription.transcriber import Transcriber, decode_chunks
 from latticework.trellis.prefix_scores import CTCPrefixScorer
 
 WHISPER, RATE = "openai/whisper-base", 16000
+SETS = {"other": DATA / "librispeech" / "other", "meetings": DATA / "meetings"}
+SETS |= {language: DATA / "commonvoice" / language for language in ("en", "de", "fr", "es", "ja")}
 
 
 class NumpyScorer:
@@ -88,10 +91,43 @@ def joint(model=CACHE / "digit-strings"):
         report(f"WER on digit {name}", figure, "joint no worse than either alone", met)
 
 
+def default(rescorer=WHISPER, names=SETS):
+    """Normalised errors of the default model. Its rule was chosen on every other speaker, or meeting."""
+    both = [Transcriber.load(TranscriptionOptions(rescore=each)) for each in (None, rescorer)]
+    totals, seconds = np.zeros((2, 2), int), np.zeros(2)
+    for name in names:
+        corpus, language = read_corpus(SETS[name]), name if len(name) == 2 else "en"
+        tuning, errors = sorted({each.speaker for each in corpus})[::2], np.zeros((2, 2), int)
+        for each in corpus:
+            start = time.process_time()
+            chunks = list(both[0].model.emission_chunks(each.audio))
+            seconds += time.process_time() - start
+            for row, transcriber in enumerate(both):
+                start, copies = (
+                    time.process_time(),
+                    [replace(c, log_probs=c.log_probs.copy()) for c in chunks],
+                )
+                text = transcriber.in_language(language).transcript("", copies).text
+                seconds[row] += time.process_time() - start
+                found = lw.count_errors(each.read_text(), text, normalize=True, language=language)
+                wrong = found.substitutions + found.insertions + found.deletions
+                errors[row, int(each.speaker not in tuning)] += wrong
+        totals += errors
+        figure = "{} to {}; {} to {} on the speakers not tuned on".format(*errors.sum(axis=1), *errors[:, 1])
+        report(f"errors on {name}", figure, "no more", (errors[1] <= errors[0]).all())
+    before, after = totals[:, 1]
+    report("errors on all speakers not tuned on", f"{before} to {after}", "5% fewer", after <= 0.95 * before)
+    print("     CPU-s: {:.0f} to {:.0f}".format(*seconds))
+
+
+def small():
+    default("openai/whisper-small", ["other"])
+
+
 def searches(model, lm):
     """Functions from chunks to a text, without and with rescoring."""
     decoder = lw.BeamDecoder(vocabulary(model), lm)
-    acoustic = SimpleNamespace(vocabulary=decoder.vocabulary)
+    acoustic = SimpleNamespace(vocabulary=decoder.vocabulary, attention_decoder=None, rescore_weight=None)
     second = prepare_attention(acoustic, decoder, lm is not None, rescorer=load_judge(WHISPER))
     return [
         lambda chunks, each=each: decode_chunks("", chunks, decoder, 1, each).text for each in (None, second)
@@ -159,5 +195,5 @@ def speed():
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["prefix", "joint", "whisper", "long", "speed"]:
+    for part in sys.argv[1:] or ["prefix", "joint", "default", "small", "whisper", "long", "speed"]:
         globals()[part]()

@@ -57,14 +57,14 @@ def test_whisper_scores_are_those_of_transformers(example, precision, tolerance)
 
 
 @pytest.mark.slow
-def test_whisper_leaves_the_spaces_to_the_first_pass(example):
-    texts = ["THE KEEP ER CLIMBED", "THE SLEEPER CLIMBED", "THE KEEPER CLIMBED"]
-    spaced, wrong, right = load_judge(WHISPER).score_texts(example.samples[:24000], texts)
-    assert spaced == right != wrong
+def test_whisper_leaves_spaces_case_and_punctuation_to_the_first_pass(example):
+    texts = ["THE KEEP ER CLIMBED", "THE SLEEPER CLIMBED", "THE KEEPER CLIMBED", "The keeper, climbed."]
+    spaced, wrong, right, printed = load_judge(WHISPER).score_texts(example.samples[:24000], texts)
+    assert spaced == right == printed != wrong
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("text", "language"), [("the keeper", "en"), ("守塔人", "zh")])
+@pytest.mark.parametrize(("text", "language"), [("the keeper", "en"), ("守塔人", "zh"), ("灯台の人", "ja")])
 def test_the_texts_script_names_the_language(example, monkeypatch, text, language):
     rescorer, asked = load_judge(WHISPER), []
     prompt = rescorer._network.prompt

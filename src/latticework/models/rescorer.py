@@ -24,7 +24,7 @@ def load_judge(
     return _load(os.fspath(name), modification_time(name), device, precision)
 
 
-@functools.lru_cache(maxsize=1)
+@functools.lru_cache(maxsize=2)  # one that rescores, and the one that identifies languages
 def _load(name: str, modified: int, device: str | None, precision: Precision) -> Rescorer:
     if family_of(name) is FAMILIES[-1]:
         # A fine-tuned Whisper on Hugging Face may have any name.

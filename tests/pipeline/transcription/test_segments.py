@@ -88,6 +88,17 @@ def test_by_default_the_rescorer_counts_for_less_where_the_first_pass_is_sure():
     assert rescored("c_?|" + "d|" * 9, LikesB(), weight=None)[0].text == "ca" + " d" * 9
 
 
+@pytest.mark.parametrize(("preference", "text"), [(1.9, "a."), (5.0, "b.")])
+def test_a_network_that_punctuates_keeps_its_best_path_unless_the_rescorer_is_firm(preference, text):
+    model = SimpleNamespace(**vars(MODEL) | {"vocabulary": lw.Vocabulary("_ab.")})
+    odds = np.array([[0.15, 0.45, 0.4, 0], [0.55, 0, 0.45, 0], [0, 0, 0, 1]], np.float32) + 1e-9
+    chunk = lw.Emissions(np.log(odds), np.zeros(12), 3 * STRIDE, STRIDE, RATE, sound=np.zeros(3 * STRIDE))
+    decoder, rescorer = lw.BeamDecoder(model.vocabulary), LikesB()
+    rescorer.score_texts = lambda clip, texts: np.array([preference * (each == "b.") for each in texts])
+    assert decoder.decode(chunk.log_probs).text == "b."
+    assert prepare_attention(model, decoder, False, None, rescorer).nbest([chunk], 1)[0].text == text
+
+
 def test_the_rescorer_is_not_asked_where_there_is_no_doubt():
     rescorer = LikesB()
     assert rescored("c_d|" * 10 + "_" * 900 + "d_c", rescorer)[0].text == "cd " * 10 + "dc"

@@ -13,17 +13,22 @@ from latticework.models.onnx.layers import GELU_FLOOR, NO_FLOOR, layer_norm, lin
 if TYPE_CHECKING:
     from latticework.models.onnx.builder import Builder, Value
 
+RECIPES = {"encoder": "encoder 2", "decoder": "decoder"}
+"""Keys of the stored graphs. One changes whenever its graph does."""
+
 
 def encoder(graph: "Builder", config: dict[str, Any]) -> list["Value"]:
-    """From log mels [3000, F], frames [T] and log `counts` [T] to each decoder layer's keys and values."""
+    """From log mels [2 N, F] to each decoder layer's keys and values, for the `frames` [T].
+
+    `sounds` [T] says which of the N frames of the convolutions each one takes. `counts` [T] are logarithms.
+    """
     x, counts = graph.input.reshape(1, -1, config["num_mel_bins"]).transpose(0, 2, 1), graph.feed("counts", 1)
     for stride in (1, 2):
         kernel = graph.layer(f"model.encoder.conv{stride}")
         x = graph.op("Gelu", graph.op("Conv", x, *kernel, pads=[1, 1], strides=[stride]))
-    x = x.reshape(config["d_model"], -1).transpose(1, 0) + graph.weight(
-        "model.encoder.embed_positions.weight"
-    )
-    x = graph.op("Gather", x, graph.feed("frames", 1, np.int64))
+    sounds, frames = (graph.feed(name, 1, np.int64) for name in ("sounds", "frames"))
+    x = graph.op("Gather", x.reshape(config["d_model"], -1).transpose(1, 0), sounds)
+    x += graph.op("Gather", graph.weight("model.encoder.embed_positions.weight"), frames)
     for number in graph.each_block(config["encoder_layers"]):
         name = f"model.encoder.layers.{number}.self_attn"
         queries, keys, values = _heads(

@@ -1,6 +1,8 @@
 """Whisper as a `Writer` and as a `Rescorer`."""
 
 import itertools
+import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
@@ -14,7 +16,7 @@ from latticework.models.whisper.network import STRIDE, Listening, Network
 from latticework.models.whisper.search import Draft, best_draft, token_edges
 from latticework.models.windows import Window, Windowing
 from latticework.search.attention_tree import token_tree
-from latticework.text import chinese, is_han, word_spans
+from latticework.text import chinese, is_han, is_unspaced, word_spans
 from latticework.text.tags import code_of
 from latticework.transcript import FrameWord
 
@@ -27,6 +29,8 @@ _HOPELESS = 0.1  # the chance of the language below which nothing is written
 _NO_SCORES = "{} writes whole texts, and has no scores for frames; use it with `transcribe`"
 _CROWD, _FASTEST = 6, 2  # so many characters or tokens in a row, with fewer frames for each, were not said
 _QUARTILES = np.array([0.25, 0.75])  # of its attention: a token begins at the first
+_THINNED_FOR_LANGUAGE = 8  # frames of padding that one stands for; it takes more to end a text
+_KANA = "[\u3041-\u30fa]"
 _SYLLABLE = 8  # frames after the second by which it has ended
 
 
@@ -55,7 +59,7 @@ class Whisper(AcousticModel):
         return window, np.empty((0, 0), np.float32)
 
     def identify(self, clip: np.ndarray) -> dict[str, float]:
-        listening = Listening(self._network, clip)
+        listening = Listening(self._network, clip, _THINNED_FOR_LANGUAGE)
         return listening.languages if listening.no_speech < _NO_SPEECH else {}
 
     def write(self, clip: np.ndarray, language: str | None) -> Written:
@@ -104,20 +108,22 @@ class Whisper(AcousticModel):
     def score_texts(self, clip: np.ndarray, texts: Sequence[str]) -> np.ndarray:
         """The log-probability of each text given a clip of mono samples. The likeliest text comes first.
 
-        Spaces cannot be heard, so texts that differ in nothing else share the score of the first of them,
-        and Whisper's own habits ("today", "to day") count for nothing.
+        Spaces, case and punctuation cannot be heard, so texts that differ in nothing else share the score of
+        the first of them, and Whisper's own habits ("today", "to day") count for nothing. Where it has no
+        choice to make, all get 0.
         """
-        unspaced = [text.replace(" ", "") for text in texts]
-        firsts, places = np.unique([unspaced.index(text) for text in unspaced], return_inverse=True)
-        # Whisper writes no words in capitals, and puts a space before each word but a Chinese one.
+        heard = list(map(_audible, texts))
+        firsts, places = np.unique([heard.index(text) for text in heard], return_inverse=True)
+        # Whisper writes no words in capitals, and puts a space before each word but in Chinese and Japanese.
         lowered = [text.lower() if text.isupper() else text for text in (texts[first] for first in firsts)]
         sequences = [
-            self._network.encode(" " * bool(text and not is_han(text[0])) + text) for text in lowered
+            self._network.encode(" " * bool(text and not is_unspaced(text[0])) + text) for text in lowered
         ]
-        language = "zh" if is_han(texts[0]) and "zh" in self._network.languages else "en"
+        language = "ja" if re.search(_KANA, texts[0]) else "zh" if is_han(texts[0]) else "en"
+        language = language if language in self._network.languages else "en"
         longest = len(self._network.prompt(language)) + max(map(len, sequences))
-        if longest > self._network.config["max_target_positions"]:
-            return np.zeros(len(texts))  # no opinion
+        if len(firsts) == 1 < len(texts) or longest > self._network.config["max_target_positions"]:
+            return np.zeros(len(texts))
 
         listening = Listening(self._network, clip)
         chances = listening.languages
@@ -130,6 +136,10 @@ class Whisper(AcousticModel):
         tree = token_tree(self._network.prompt(language), sequences, self._network.mark("endoftext"))
         scores, _ = listening.read(tree.tokens, tree.visible, range(len(tree.tokens)))
         return tree.totals(scores[tree.nodes, tree.targets])
+
+
+def _audible(text: str) -> str:
+    return "".join(each for each in text.lower() if each == "'" or unicodedata.category(each)[0] not in "PZ")
 
 
 def _words(text: str, characters: list[FrameWord]) -> list[FrameWord]:

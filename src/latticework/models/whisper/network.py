@@ -68,7 +68,9 @@ class Network:
             write_graph(target, f"the {part.__name__} of {name}", folder, arithmetic, outputs)
 
         self.encoder, self.decoder = (
-            runtime.Network(stored_graph(functools.partial(build, part), part.__name__, *key), gpu)
+            runtime.Network(
+                stored_graph(functools.partial(build, part), graphs.RECIPES[part.__name__], *key), gpu
+            )
             for part in (graphs.encoder, graphs.decoder)
         )
 
@@ -120,12 +122,16 @@ class Listening:
         no_speech: the probability that nothing is.
     """
 
-    def __init__(self, network: Network, clip: np.ndarray) -> None:
+    def __init__(self, network: Network, clip: np.ndarray, thinned: int = _THINNED) -> None:
         self._network, self.frames = network, min(-(-len(clip) // STRIDE), _FRAMES)
         dense = min(self.frames + _MARGIN, _FRAMES)
-        frames = np.r_[:dense, _FRAMES - 1 : dense - 1 : -_THINNED]
-        counts = np.log(np.where(frames < dense, 1, _THINNED), dtype=np.float32)
-        memory = network.encoder.run(input=network.features(clip), frames=frames, counts=counts)
+        frames = np.r_[:dense, _FRAMES - 1 : dense - 1 : -thinned]
+        counts = np.log(np.where(frames < dense, 1, thinned), dtype=np.float32)
+        # The convolutions give the same for all frames of padding but the last, so they need only two.
+        length = min(dense + 2, _FRAMES)
+        bands = network.features(clip)[: 2 * length]
+        sounds = np.minimum(frames, length - 2) + (frames == _FRAMES - 1)
+        memory = network.encoder.run(input=bands, sounds=sounds, frames=frames, counts=counts)
         self._inputs = {"counts": counts} | {f"memory{index}": each for index, each in enumerate(memory)}
         self._past = [each[:, :0] for each in memory]
 

@@ -29,6 +29,9 @@ _OWN_WEIGHT = 1.0
 # Another model's weight rises with a CTC model's doubt: 1 less the mean confidence of a segment's words.
 # In clear speech a rescorer would mostly respell names. It hears better where the first pass struggles.
 _DOUBTS, _WEIGHTS = (0.07, 0.2), (0.15, 1.0)
+# A network that punctuates is usually the better model of the two, and its doubt is often about a capital.
+# So its text stands unless the rescorer prefers another by more than the margin, in nats.
+_CAUTIOUS_WEIGHT, _MARGIN = 0.2, 2.0
 
 
 @dataclass(frozen=True)
@@ -74,12 +77,14 @@ def prepare_attention(
     elif own and decoding != "ctc":
         search = partial(_joint, own, model.vocabulary, 0 if decoding == "attention" else None, beam)
         whole = SegmentSearch(decoder, search, own.longest_seconds)
-    if rescorer is not None:
-        weight = (
-            model.rescore_weight if weight is None else checked_option("rescore_weight", weight, 0, 0, 100)
-        )
-        whole = _rescored_by(rescorer, weight, whole)
-    return None if rescorer is None and decoding == "ctc" else whole
+    if rescorer is None:
+        return None if decoding == "ctc" else whole
+    weight = model.rescore_weight if weight is None else checked_option("rescore_weight", weight, 0, 0, 100)
+    if weight is not None or not model.vocabulary.is_punctuated:
+        return _rescored_by(rescorer, weight, whole)
+    if decoding == "ctc" and not is_guided and beam is None:
+        whole = replace(whole, search=partial(_best_path_first, whole.search, model.vocabulary))
+    return _rescored_by(rescorer, _CAUTIOUS_WEIGHT, whole, _MARGIN)
 
 
 def _checked_decoding(decoding: Decoding | None, has_decoder: bool, is_guided: bool) -> Decoding:
@@ -105,6 +110,12 @@ def _first_pass(decoder: Decoder, segment: Segment, n: int) -> list[Hypothesis]:
     return found if holds_whole_phrases else [replace(in_context, score=found[0].score)]
 
 
+def _best_path_first(first: _Search, vocabulary: Vocabulary, segment: Segment, n: int) -> list[Hypothesis]:
+    """The text to beat is the one that there would be with no rescoring."""
+    found, path = first(segment, n), greedy_decode(segment.log_probs, vocabulary)
+    return [replace(path, score=found[0].score), *(each for each in found if each.text != path.text)][:n]
+
+
 def _joint(
     own: OwnDecoder,
     vocabulary: Vocabulary,
@@ -119,15 +130,17 @@ def _joint(
     return joint_decode(segment.log_probs, vocabulary, predictor, n, ctc_weight=ctc_weight, beam=beam)
 
 
-def _rescored_by(rescorer: Rescorer, weight: float | None, first: SegmentSearch) -> SegmentSearch:
-    search = partial(_rescore, first.search, rescorer, weight)
+def _rescored_by(
+    rescorer: Rescorer, weight: float | None, first: SegmentSearch, margin: float = 0
+) -> SegmentSearch:
+    search = partial(_rescore, first.search, rescorer, weight, margin)
     return SegmentSearch(first.decoder, search, min(first.longest_seconds, rescorer.longest_seconds))
 
 
 def _rescore(
-    first: _Search, rescorer: Rescorer, weight: float | None, segment: Segment, n: int
+    first: _Search, rescorer: Rescorer, weight: float | None, margin: float, segment: Segment, n: int
 ) -> list[Hypothesis]:
-    """Each text gains `weight` times what the rescorer gives it over the first, whose score stays."""
+    """Each text gains `weight` times what the rescorer gives it over the first, less the `margin`."""
     found = first(segment, max(n, _RIVALS))
     weight = _weight_for(found[0]) if weight is None else weight
     in_reach = sum(each.score >= found[0].score - _REACH * weight for each in found[:_RIVALS])
@@ -140,6 +153,7 @@ def _rescore(
     if np.shape(verdicts) != (len(found),) or not np.isfinite(verdicts).all():
         raise LatticeworkError("the model that rescores did not give one finite score for each text")
     scores = np.array([each.score for each in found]) + weight * (verdicts - verdicts[0])
+    scores[1:] -= weight * margin
     scores = np.minimum(scores, scores[:in_reach].max())  # so that the best does not depend on n
     return [replace(found[i], score=float(scores[i])) for i in np.argsort(-scores, kind="stable")[:n]]
 
