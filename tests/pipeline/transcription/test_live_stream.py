@@ -81,6 +81,21 @@ def test_speech_with_no_pause_gives_finals_that_lose_and_repeat_nothing(unit):
         assert " ".join(final.text for final in finals) == text
 
 
+@pytest.mark.parametrize("lag", [-9, -5, 5, 9])
+def test_a_cut_doubles_and_splits_no_word_where_windows_disagree_on_the_time(lag):
+    class Unsteady(ToneModel):
+        """In the long windows of the second pass, it is late or early, and more so in the later half."""
+
+        def _log_probs(self, frames):
+            places = np.arange(len(frames))
+            shifts = np.rint(lag + 4 * places / len(frames)).astype(int) * (len(frames) > 200)
+            return super()._log_probs(frames)[(places - shifts).clip(0, len(frames) - 1)]
+
+    text = " ".join(["abc de fghi jk"] * 40)
+    finals = run(stream(Unsteady(), sample_rate=RATE, keep_up=False), say(0.5, text, 0.5))
+    assert " ".join(final.text for final in finals) == text
+
+
 @pytest.mark.parametrize("script", [(10.0,), ("ab cd " * 14,)], ids=["silence", "speech"])
 def test_memory_and_windows_do_not_grow(script):
     model, samples, sizes = ToneModel(), say(*script), []

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from latticework.errors import LatticeworkError
+from latticework.io.audio import loudness
 from latticework.models import WHISPER_TINY
 from latticework.models.protocol import AcousticModel, Writer
 from latticework.models.rescorer import load_judge
@@ -24,7 +25,8 @@ _SENTENCE, _MUTE = 12, 5  # syllables, and how many of them for each token show 
 _SMOOTHING, _SWING = (10, 60), 3  # values of the loudness, and dB
 _MOST_QUESTIONS = 3
 _SECONDS = 12  # that Whisper hears
-FOREIGN = 0.85
+_EXCERPT, _SUSPECT = 4, 0.3  # seconds that it hears first, and the probability for which it hears all
+FOREIGN = 0.8
 """The probability from which speech counts as being in another language."""
 
 
@@ -54,10 +56,18 @@ def in_known_language(chunks: Iterable[Emissions], model: AcousticModel) -> Iter
 
 def syllables(levels: np.ndarray) -> int:
     """How often the loudness rises well above that of the moments around."""
-    if len(levels) < LOUDNESS_RATE:
-        return 0
+    return 0 if len(levels) < LOUDNESS_RATE else int(np.count_nonzero(_swings(levels))) // 2
+
+
+def _swings(levels: np.ndarray) -> np.ndarray:
     quick, slow = (np.convolve(levels, np.ones(size) / size, "same") for size in _SMOOTHING)
-    return int(np.count_nonzero(np.diff(quick > slow + _SWING))) // 2
+    return np.diff(quick > slow + _SWING)
+
+
+def _excerpt(clip: np.ndarray, rate: int) -> np.ndarray:
+    """The stretch with the most syllables."""
+    counts = np.convolve(_swings(loudness(clip, rate)), np.ones(_EXCERPT * LOUDNESS_RATE), "valid")
+    return clip[counts.argmax() * rate // LOUDNESS_RATE :][: _EXCERPT * rate]
 
 
 def _busiest(chunk: Emissions, expected: np.ndarray) -> np.ndarray:
@@ -69,9 +79,16 @@ def _busiest(chunk: Emissions, expected: np.ndarray) -> np.ndarray:
 
 
 def languages_in(clip: np.ndarray, model: AcousticModel) -> dict[str, float] | None:
-    """The probability of each. None if Whisper cannot be had, for which unclear speech must not fail."""
+    """The probability of each that the model lacks.
+
+    None if Whisper cannot be had, for which unclear speech must not fail.
+    """
     try:
-        return identifier().identify(clip)
+        if len(clip) > (_EXCERPT + 1) * model.sample_rate:
+            chances = lacking(identifier().identify(_excerpt(clip, model.sample_rate)), model)
+            if max(chances.values(), default=0) < _SUSPECT:
+                return chances
+        return lacking(identifier().identify(clip), model)
     except LatticeworkError as error:
         logging.getLogger("latticework").warning(
             "The speech is unclear, or in a language that %s does not know. To tell which: %s",
@@ -79,6 +96,10 @@ def languages_in(clip: np.ndarray, model: AcousticModel) -> dict[str, float] | N
             error,
         )
         return None
+
+
+def lacking(chances: dict[str, float], model: AcousticModel) -> dict[str, float]:
+    return {code: chance for code, chance in chances.items() if code not in (model.languages or ())}
 
 
 def advice(code: str, model: AcousticModel) -> str:
@@ -90,5 +111,5 @@ def advice(code: str, model: AcousticModel) -> str:
 
 def _ask(clip: np.ndarray, model: AcousticModel) -> None:
     for code, chance in (languages_in(clip, model) or {}).items():
-        if chance > FOREIGN and code not in (model.languages or ()):
+        if chance > FOREIGN:
             raise LatticeworkError(f"the speech sounds like {NAMES.get(code, code)}, {advice(code, model)}")

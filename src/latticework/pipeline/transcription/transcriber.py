@@ -110,16 +110,21 @@ class Transcriber:
         _require_extra(tag)
         return replace(self, language=tag)
 
+    @property
+    def minds_language(self) -> bool:
+        """Whether to look out for languages that the model does not know."""
+        return self.checks_language and self.language is None and bool(self.model.languages)
+
     def transcript(self, name: str, chunks: Iterable[Emissions]) -> Transcript:
         if self.decoder is None:
             from latticework.pipeline.transcription.writing import write_transcript
 
             return write_transcript(name, chunks, self.model, self.language)
         others = OtherLanguages(name, self.model, self.other_writer)
-        if self.checks_language and self.language is None and self.model.languages:
+        if self.minds_language:
             chunks = others.watch(in_known_language(chunks, self.model))
         found = decode_chunks(name, cleaned(chunks, self.model), self.decoder, self.nbest, self.attention)
-        found = others.added_to(found)
+        found = others.mended(found)
         return _in_script(found, self.language) if self.language and code_of(self.language) == "zh" else found
 
     def by_channel(self, name: str, channels: Iterable[Any], listen: Listen) -> Transcript:

@@ -18,7 +18,10 @@ from latticework.errors import LatticeworkError, OptionsError
 from latticework.io.audio import Resampler, checked_rate, float_samples, loudness
 from latticework.lm.ngram import NGramLM
 from latticework.models.protocol import AcousticModel
+from latticework.models.windows import Window
+from latticework.pipeline.transcription.code_switching import OtherLanguages
 from latticework.pipeline.transcription.decoders import has_grammar
+from latticework.pipeline.transcription.foreign import in_known_language
 from latticework.pipeline.transcription.options import TranscriptionOptions
 from latticework.pipeline.transcription.streaming.endpoints import Endpoints
 from latticework.pipeline.transcription.streaming.framewise import FramewiseListener
@@ -31,7 +34,7 @@ from latticework.search.hotwords import Hotwords
 from latticework.transcript import Emissions, Hypothesis, Transcript
 
 _MOST_CHANNELS = 32
-_SENTENCE = 10  # words; once the model has written one, the language is not checked again
+_PHRASE = 2  # words; once a final has had as many, another language no longer ends the stream
 
 
 def stream(
@@ -70,7 +73,10 @@ class LiveStream:
             raise OptionsError(
                 f"{model.name} cannot stream, since it needs whole sentences; give it a recording"
             )
-        self._transcriber, self._model, self._name = transcriber, model, name
+        self._transcriber, self._model, self._name = replace(transcriber, checks_language=False), model, name
+        # Whisper would hold up the words that follow, so another language is left out.
+        self._others = OtherLanguages(name, model, None, is_live=True) if transcriber.minds_language else None
+        self._may_refuse = transcriber.minds_language
         self._has_grammar = has_grammar(decoder)
         self._resampler, self._buffer = Resampler(checked_rate(sample_rate), model.sample_rate), RingBuffer()
         self._endpoints = Endpoints(model.sample_rate / model.stride)
@@ -118,8 +124,10 @@ class LiveStream:
         finals = self._hear(self._resampler.flush())
         # A grammar would make a sentence of the silence after the last one.
         if not self._has_grammar or self.partial().words:
-            finals += self._final(self._buffer.end)
+            finals += self._final(self._listener.emissions(self._listener.utterance(self._buffer.end)))
         self._is_finished = True
+        if self._others:
+            self._others.judge_rest()
         return finals
 
     def _hear(self, samples: np.ndarray) -> list[Transcript]:
@@ -128,8 +136,12 @@ class LiveStream:
         while listener.heard + listener.step <= self._buffer.end:
             listener.advance()
             while frames := self._endpoint(guess := listener.search.partial()):
+                end = (listener.start + frames) * stride
                 if guess.words:
-                    finals += self._final((listener.start + frames) * stride)
+                    emissions = listener.emissions(listener.utterance(end))
+                    finals, frames = finals + self._final(emissions), emissions.samples // stride
+                elif self._others:
+                    self._others.advance(self._unscored(end))
                 listener.restart(frames)
                 self._buffer.forget(listener.start * stride - round(MEMORY * self._model.sample_rate))
         return finals
@@ -145,13 +157,22 @@ class LiveStream:
         is_complete = ended.is_complete and ended.text == guess.text
         return self._endpoints.in_grammar(guess.words, frames, is_complete)
 
-    def _final(self, end: int) -> list[Transcript]:
-        """The utterance up to this sample, unless the second pass finds no word in it."""
-        emissions = self._listener.emissions(self._listener.utterance(end))
-        transcript = self._transcriber.transcript(self._name, [emissions])
-        if len(transcript.words) >= _SENTENCE:
-            self._transcriber = replace(self._transcriber, checks_language=False)
-        return [self._in_stream(transcript)] if transcript.words else []
+    def _final(self, emissions: Emissions) -> list[Transcript]:
+        """The finished utterance, unless the second pass finds no word in it."""
+        if self._may_refuse:
+            [emissions] = in_known_language([emissions], self._model)
+        if self._others:
+            self._others.advance(emissions)
+        transcript = self._in_stream(self._transcriber.transcript(self._name, [emissions]))
+        transcript = self._others.mended(transcript) if self._others else transcript
+        self._may_refuse &= len(transcript.words) < _PHRASE
+        return [transcript] if transcript.words else []
+
+    def _unscored(self, end: int) -> Emissions:
+        """The sound of the utterance up to this sample."""
+        sound = self._buffer.read(self._listener.start * self._model.stride, end)
+        no_scores = np.empty((0, len(self._model.vocabulary)), np.float32)
+        return self._model.kept_emissions(Window(sound, 0, len(sound)), no_scores)
 
     def _in_stream(self, transcript: Transcript) -> Transcript:
         """From the utterance's clock to the stream's."""

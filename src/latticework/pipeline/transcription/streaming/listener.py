@@ -41,7 +41,7 @@ class Listener(ABC):
 
     @abstractmethod
     def emissions(self, window: Window) -> Emissions:
-        """The scores of a finished utterance, for the second pass."""
+        """The scores of a finished utterance, for the second pass. They may end a word earlier."""
 
     def preview(self) -> None:  # noqa: B027
         """Let `guess` know of the samples after the last step. This changes no later result."""

@@ -1,6 +1,7 @@
 """CTC networks, which hear a whole clip at once, on a window that slides along the stream."""
 
 import time
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,12 +11,14 @@ from latticework.models.windows import Window
 from latticework.pipeline.transcription.cleaning import gather_marks
 from latticework.pipeline.transcription.streaming.listener import Listener
 from latticework.pipeline.transcription.streaming.ring_buffer import RingBuffer
+from latticework.search.greedy import greedy_decode
 from latticework.transcript import Emissions, Hypothesis
 
 # All in seconds.
 _STEP, _LONGEST_STEP = 0.72, 6.0
-_OVERLAP = 2.24  # of one step's window with the last
-_REVISED = 1.12  # the last frames of a window lacked what came next, and the next window replaces them
+_OVERLAP = 1.52  # of one step's window with the last
+_REVISED = 0.72  # the last frames of a window lacked what came next, and the next window replaces them
+_SEAM = 0.64  # on each side of an utterance's end, in which its last word and the next are looked for
 _PREVIEW = 0.4  # a preview's window ends on a multiple of this
 _SHORTEST = 0.48  # less sound than this is heard as letters, whatever it is
 
@@ -36,6 +39,7 @@ class SlidingListener(Listener):
         self.step = self._whole(_STEP)
         self._scores = np.empty((0, len(model.vocabulary)), np.float32)
         self._previewed, self._preview = 0, self._scores
+        self._ended, self._beyond = 0, self._scores  # the last final's end, and its scores from that frame on
 
     def advance(self) -> None:
         began = time.perf_counter()
@@ -49,8 +53,17 @@ class SlidingListener(Listener):
         self._search(self._scores[frames:])
 
     def emissions(self, window: Window) -> Emissions:
+        """Each window times a token its own way. So it is joined to the last one, and ends between words."""
         _, scores = self._model.score_window(window)
-        gather_marks(scores, self._model.vocabulary)  # the last word's stop may lie in the context
+        vocabulary, stride = self._model.vocabulary, self._stride
+        first, last, seam = window.start // stride, -(-window.end // stride), self._whole(_SEAM) // stride
+        if self._ended == self.start and len(old := self._beyond[: len(scores[first:])]):
+            scores[first:] = spliced(old, scores[first:], 0, vocabulary.blank)
+        for word in greedy_decode(scores, vocabulary).words:
+            if max(first, last - seam) < word.start < last < word.end:
+                window, last = replace(window, end=word.start * stride), word.start
+        self._ended, self._beyond = self.start + last - first, scores[last : last + seam].copy()
+        gather_marks(scores, vocabulary)  # the last word's stop may lie in the context
         return self._model.kept_emissions(window, scores)
 
     def preview(self) -> None:
