@@ -46,6 +46,8 @@ class Polyglot(ToneModel):
         self.asked += 1
         return {self.code: 0.9}
 
+    glance = identify
+
     def write(self, clip, language):
         return Written([FrameWord("안녕", 2, len(clip) // self.stride - 2, 0.9)], language, 1.0)
 
@@ -121,5 +123,6 @@ def test_live_audio_keeps_its_guesses_at_a_known_language(identifier):
 
 def test_an_excerpt_settles_that_unclear_speech_is_in_a_known_language(identifier):
     heard = []
-    identifier.identify = lambda clip: heard.append(len(clip)) or {"en": 0.8, "ko": 0.2}
+    identifier.glance = lambda clip: heard.append(len(clip)) or {"en": 0.8, "ko": 0.2}
     assert len(transcribe(murmur(15), None).words) == 7 and heard == [4 * RATE]
+    assert not identifier.asked

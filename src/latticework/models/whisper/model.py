@@ -29,7 +29,7 @@ _HOPELESS = 0.1  # the chance of the language below which nothing is written
 _NO_SCORES = "{} writes whole texts, and has no scores for frames; use it with `transcribe`"
 _CROWD, _FASTEST = 6, 2  # so many characters or tokens in a row, with fewer frames for each, were not said
 _QUARTILES = np.array([0.25, 0.75])  # of its attention: a token begins at the first
-_THINNED_FOR_LANGUAGE = 8  # frames of padding that one stands for; it takes more to end a text
+_THINNED_IN_GLANCE = 8  # frames of padding that one stands for
 _KANA = "[\u3041-\u30fa]"
 _SYLLABLE = 8  # frames after the second by which it has ended
 
@@ -59,8 +59,12 @@ class Whisper(AcousticModel):
         return window, np.empty((0, 0), np.float32)
 
     def identify(self, clip: np.ndarray) -> dict[str, float]:
-        listening = Listening(self._network, clip, _THINNED_FOR_LANGUAGE)
+        listening = Listening(self._network, clip)
         return listening.languages if listening.no_speech < _NO_SPEECH else {}
+
+    def glance(self, clip: np.ndarray) -> dict[str, float]:
+        """Like `identify`, but quicker and less sure, and even for a clip that has no speech."""
+        return Listening(self._network, clip, _THINNED_IN_GLANCE).languages
 
     def write(self, clip: np.ndarray, language: str | None) -> Written:
         network, listening = self._network, Listening(self._network, clip)

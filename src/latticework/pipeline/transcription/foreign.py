@@ -6,6 +6,7 @@ hears a mumble. That costs nothing to measure, and only then is the smallest Whi
 
 import logging
 from collections.abc import Iterable, Iterator
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -26,14 +27,20 @@ _SMOOTHING, _SWING = (10, 60), 3  # values of the loudness, and dB
 _MOST_QUESTIONS = 3
 _SECONDS = 12  # that Whisper hears
 _EXCERPT, _SUSPECT = 4, 0.3  # seconds that it hears first, and the probability for which it hears all
-FOREIGN = 0.8
+FOREIGN = 0.85
 """The probability from which speech counts as being in another language."""
 
 
-def identifier() -> Writer:
-    writer = load_judge(WHISPER_TINY.name, device="cpu")
-    assert isinstance(writer, AcousticModel) and writer.writer
-    return writer.writer
+@runtime_checkable
+class Identifier(Writer, Protocol):
+    def glance(self, clip: np.ndarray) -> dict[str, float]:
+        """A rough probability of each language."""
+
+
+def identifier() -> Identifier:
+    found = load_judge(WHISPER_TINY.name, device="cpu")
+    assert isinstance(found, Identifier)
+    return found
 
 
 def in_known_language(chunks: Iterable[Emissions], model: AcousticModel) -> Iterator[Emissions]:
@@ -66,6 +73,8 @@ def _swings(levels: np.ndarray) -> np.ndarray:
 
 def _excerpt(clip: np.ndarray, rate: int) -> np.ndarray:
     """The stretch with the most syllables."""
+    if len(clip) <= (_EXCERPT + 1) * rate:
+        return clip
     counts = np.convolve(_swings(loudness(clip, rate)), np.ones(_EXCERPT * LOUDNESS_RATE), "valid")
     return clip[counts.argmax() * rate // LOUDNESS_RATE :][: _EXCERPT * rate]
 
@@ -84,10 +93,9 @@ def languages_in(clip: np.ndarray, model: AcousticModel) -> dict[str, float] | N
     None if Whisper cannot be had, for which unclear speech must not fail.
     """
     try:
-        if len(clip) > (_EXCERPT + 1) * model.sample_rate:
-            chances = lacking(identifier().identify(_excerpt(clip, model.sample_rate)), model)
-            if max(chances.values(), default=0) < _SUSPECT:
-                return chances
+        rough = lacking(identifier().glance(_excerpt(clip, model.sample_rate)), model)
+        if max(rough.values(), default=0) < _SUSPECT:
+            return rough
         return lacking(identifier().identify(clip), model)
     except LatticeworkError as error:
         logging.getLogger("latticework").warning(

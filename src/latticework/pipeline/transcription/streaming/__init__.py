@@ -132,7 +132,7 @@ class LiveStream:
 
     def _hear(self, samples: np.ndarray) -> list[Transcript]:
         self._buffer.append(samples)
-        listener, stride, finals = self._listener, self._model.stride, []
+        listener, stride, finals = self._listener, self._model.stride, list[Transcript]()
         while listener.heard + listener.step <= self._buffer.end:
             listener.advance()
             while frames := self._endpoint(guess := listener.search.partial()):
