@@ -23,6 +23,8 @@ SAFE_FASTMATH = {"nsz", "arcp", "contract", "reassoc"}
 before_compiling: list[Callable[[str], None]] = []
 """Each is called with the module of a kernel that is not in the cache, and may put it there."""
 
+# No function is called through a C pointer, and the wrapper for that would be a second copy to compile.
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _SOURCE_ROOT = Path(__file__).parents[__name__.count(".")]  # the folder that holds the package
 _IMPORT = re.compile(r"^from (latticework[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
@@ -31,7 +33,7 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """Decorate a function that Python calls: compiled at first use, cached on disk, free of the GIL."""
     if function is None:
         return functools.partial(kernel, **options)
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    compiled = numba.njit(nogil=True, **_OPTIONS, **options)(function)
     # With no writable folder Numba raises, and each process compiles for itself.
     with contextlib.suppress(RuntimeError):
         compiled._cache = _KernelCache(function)
@@ -42,7 +44,7 @@ def inline(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """Decorate a helper that only kernels call. It is compiled into them."""
     if function is None:
         return functools.partial(inline, **options)
-    return register_jitable(**{"forceinline": True, "error_model": "numpy", **options})(function)
+    return register_jitable(**{"forceinline": True, **_OPTIONS, **options})(function)
 
 
 class _KernelCache(FunctionCache):
