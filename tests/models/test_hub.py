@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 import latticework as lw
+from latticework._runtime import children
 from latticework.models import SAFETENSORS, Published, hub
 
 WEIGHTS = bytes(range(256)) * 400
@@ -59,6 +60,14 @@ def test_a_download_that_is_cut_resumes(server, heeds_ranges):
     server.limit = None
     assert fetch() == WEIGHTS
     assert server.requests[1]["Range"] == "bytes=30000-"
+
+
+def test_kernels_compile_only_while_the_weights_arrive(server, monkeypatch):
+    started, start = [], children.start_optional
+    monkeypatch.setattr(children, "start_optional", lambda line: started.append(start(line)) or started[-1])
+    fetch()
+    assert 1 <= len(started) <= 4
+    assert all(child.returncode is not None and "rehearsals" in child.args[-1] for child in started)
 
 
 def test_a_whole_download_is_never_asked_for_again(server):

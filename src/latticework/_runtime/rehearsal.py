@@ -5,53 +5,44 @@ missing, other processes run those, and leave the kernels in the cache. One that
 """
 
 import atexit
-import subprocess
-import sys
+import gc
+import pkgutil
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 
 from latticework._kernels import jit
+from latticework._runtime.children import Child, python_command, start_optional, stop
 from latticework._runtime.threads import core_count
 
 Rehearsals = Mapping[str, Callable[[], object]]
 """For the kernels of each module or package, a function at the top level of its own module."""
 
 _expected: dict[str, Callable[[], object]] = {}
-_started: dict[str, subprocess.Popen[bytes]] = {}
+_started: dict[str, Child | None] = {}
 
 
 def expect_kernels(rehearsals: Rehearsals) -> None:
     """They come longest first, since each core takes only one. With all kernels cached, this does nothing."""
-    if (cores := core_count()) > 1 and not getattr(sys, "frozen", False):  # frozen, there is no interpreter
+    if (cores := core_count()) > 1:
         _expected.update(list(rehearsals.items())[:cores])
 
 
-def _rehearse(missing: str) -> None:
-    """Start what is expected, and wait for the one that compiles the `missing` module, if any does."""
+def _start_expected(missing: str) -> None:
+    """And wait for the one that compiles the `missing` module, if any does."""
     while _expected:
         module, function = _expected.popitem()
         if module not in _started:
-            with suppress(OSError):
-                _started[module] = _start(function)
-    for module, process in _started.items():
-        if missing.startswith(module):
-            process.wait()
+            name = f"{function.__module__}:{function.__name__}"
+            _started[module] = start_optional(python_command(__name__, "rehearse", name))
+    for module, child in _started.items():
+        if child and missing.startswith(module):
+            child.wait()
 
 
-jit.before_compiling.append(_rehearse)
+def rehearse(name: str) -> None:
+    """The life of a child. `name` is "module:function"."""
+    gc.disable()  # the compiler makes millions of objects, and frees few
+    pkgutil.resolve_name(name)()
 
 
-def _start(function: Callable[[], object]) -> subprocess.Popen[bytes]:
-    script = (
-        f"import gc, sys; gc.disable(); sys.path[:] = {list(map(str, sys.path))!r}; "
-        f"from {function.__module__} import {function.__name__} as rehearse; rehearse()"
-    )
-    quiet = subprocess.DEVNULL
-    return subprocess.Popen([sys.executable, "-P", "-c", script], stdin=quiet, stdout=quiet, stderr=quiet)
-
-
-@atexit.register
-def _stop() -> None:
-    for process in _started.values():
-        process.kill()
-        process.wait()
+jit.before_compiling.append(_start_expected)
+atexit.register(lambda: stop(_started.values()))

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from unittest.mock import patch
 
@@ -14,15 +14,18 @@ from huggingface_hub.utils import build_hf_headers
 from rich.console import Console
 from rich.progress import Progress
 
+from latticework._runtime.children import meanwhile, python_command
 from latticework._runtime.digests import digest_file
 from latticework._runtime.environment import Shared, variables
 from latticework._runtime.files import blame
+from latticework._runtime.threads import core_count
 from latticework.errors import LatticeworkError
 from latticework.models import SAFETENSORS, Published
 
 # A load fetches the tokenizer last. Without these, transformers would quietly make an empty one.
 _TOKEN_LISTS = ("tokenizer.json", "vocab.json")
 _PARTIAL_CONTENT, _RANGE_NOT_SATISFIABLE = 206, 416
+_MOST_COMPILERS = 4  # each takes about 300 MB
 _FOR_EVER = 2_000_000  # seconds. A longer timeout, which people set to mean none, overflows `poll`
 
 _privacy = Shared()
@@ -114,9 +117,9 @@ def _fetch(model: Published, path: Path) -> None:
     else:
         partial.unlink(missing_ok=True)
     try:
-        _append_rest(
-            hub.hf_hub_url(model.name, path.name, revision=model.revision), partial, model.size * is_weights
-        )
+        url = hub.hf_hub_url(model.name, path.name, revision=model.revision)
+        with _compiling() if is_weights else nullcontext():
+            _append_rest(url, partial, model.size * is_weights)
     except Exception as error:  # as in `loading`
         raise LatticeworkError(
             f"{model.name} could not be downloaded: {_first_line(error)}. Run the command again to resume, "
@@ -126,6 +129,12 @@ def _fetch(model: Published, path: Path) -> None:
         partial.unlink()
         raise LatticeworkError(f"{model.name} arrived damaged. Run the command again to download it anew")
     partial.replace(path)
+
+
+def _compiling() -> AbstractContextManager[None]:
+    """A download leaves the cores idle, so they compile what later runs would wait for."""
+    module, count = "latticework.search.rehearsals", min(core_count(), _MOST_COMPILERS)
+    return meanwhile(python_command(module, "share", at, count) for at in range(count))
 
 
 def _append_rest(url: str, partial: Path, size: int) -> None:

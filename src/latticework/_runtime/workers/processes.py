@@ -23,6 +23,7 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
+from latticework._runtime.children import python_command, stop
 from latticework._runtime.environment import variables
 from latticework._runtime.threads import limit_cores, pool
 from latticework._runtime.workers.base import Workers
@@ -46,9 +47,7 @@ class Processes(Workers):
             self._free.put(near)
 
     def close(self) -> None:
-        for child in self._children:
-            child.kill()
-            child.wait()
+        stop(self._children)
         self._callers.shutdown(cancel_futures=True)
 
     def _threads(self) -> int:
@@ -75,8 +74,7 @@ class Processes(Workers):
 
 def _start(lines: list[Connection]) -> subprocess.Popen:
     numbers = [line.fileno() for line in lines]
-    script = f"import sys; sys.path[:] = {sys.path!r}; from {__name__} import serve; serve({numbers})"
-    return subprocess.Popen([sys.executable, "-c", script], pass_fds=numbers)
+    return subprocess.Popen(python_command(__name__, "serve", numbers), pass_fds=numbers)
 
 
 def serve(numbers: list[int]) -> None:

@@ -1,22 +1,14 @@
 """Tiny calls that compile the kernels of training's later steps, with the types that real calls have."""
 
-import tempfile
-from pathlib import Path
-
 import numpy as np
 
 from latticework._runtime.rehearsal import Rehearsals
-from latticework.lm.ngram import NGramLM
 from latticework.models.gmm_hmm.fmllr import MapStatistics
 from latticework.models.gmm_hmm.gmm import Gmm
 from latticework.phones.phone_set import STATES, PhoneSet
+from latticework.search.rehearsals import language_model
 from latticework.train.gmm_hmm.mixtures import MOMENTS
 from latticework.train.gmm_hmm.tying import grow_tree
-
-
-def language_model() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        NGramLM.train([["a", "b"]], units="verbatim").save(Path(folder, "lm.arpa"))
 
 
 def tie() -> None:
