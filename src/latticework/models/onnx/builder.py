@@ -134,6 +134,13 @@ class Builder:
         self._nodes.append(helper.make_node(kind.lstrip("."), given, names, domain=domain, **attributes))
         return [Value(self, name) for name in names]
 
+    def for_each(self, items: Value, body: Callable[[Value], Value]) -> Value:
+        """Stack what `body` makes of each float32 item along the first axis, one item at a time."""
+        outer, self._nodes, item = self._nodes, [], Value(self, next(self._names))
+        result = body(item)
+        inner, self._nodes = helper.make_graph(self._nodes, "item", _floats(item), _floats(result)), outer
+        return self.op("Scan", items, body=inner, num_scan_inputs=1)
+
     def constant(self, value: Any) -> Value:
         """Floats become float32. A `Value` is returned."""
         if isinstance(value, Value):
@@ -165,7 +172,10 @@ class Builder:
 
     def serialized(self, *outputs: Value) -> bytes:
         """The graph from its inputs to these values, which are float32."""
-        ends = [helper.make_tensor_value_info(each.name, onnx.TensorProto.FLOAT, None) for each in outputs]
-        graph = helper.make_graph(self._nodes, "network", self._inputs, ends, self._constants)
+        graph = helper.make_graph(self._nodes, "network", self._inputs, _floats(*outputs), self._constants)
         versions = [helper.make_opsetid(*each) for each in _OPSETS.items()]
         return helper.make_model(graph, opset_imports=versions, ir_version=9).SerializeToString()
+
+
+def _floats(*values: Value) -> list[onnx.ValueInfoProto]:
+    return [helper.make_tensor_value_info(each.name, onnx.TensorProto.FLOAT, None) for each in values]

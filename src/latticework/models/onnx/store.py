@@ -11,7 +11,7 @@ from latticework._runtime.cache import cached_folder, drop
 from latticework._runtime.digests import digest_values
 
 _SEALS = "seals.json"
-_RECIPE = 4  # rises whenever the same weights would give another graph
+_RECIPE = 5  # rises whenever the same weights would give another graph
 _BLOCK_BYTES = 1 << 22
 
 

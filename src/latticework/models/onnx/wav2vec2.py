@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 _PATCH, _HOP = 10, 5  # samples, of the first convolution
 _NORM_EPSILON = 1e-5
+# The two convolutions after that are three quarters of the work. The others' weights lose too much in 8 bits.
+_EARLY, _TILE = 2, 128  # and the frames that they give at a time
 
 
 class Wav2Vec2(OnnxModel):
@@ -29,12 +31,8 @@ class Wav2Vec2(OnnxModel):
         return standardized(clip)
 
     def logits(self, x: "Value", config: dict[str, Any]) -> "Value":
-        graph, front, encoder = x.graph, "wav2vec2.feature_extractor.conv_layers", "wav2vec2.encoder"
-        x = _first_convolution(x, f"{front}.0")
-        for number, stride in enumerate(config["conv_stride"][1:], 1):
-            # The first two are three quarters of the work. The others' weights lose too much in 8 bits.
-            x = _convolution(x, graph.weight(f"{front}.{number}.conv.weight"), stride, exact=number > 2)
-        x = layer_norm(x, "wav2vec2.feature_projection.layer_norm")
+        graph, encoder = x.graph, "wav2vec2.encoder"
+        x = layer_norm(_front_end(x, config["conv_stride"]), "wav2vec2.feature_projection.layer_norm")
         x = linear(x, "wav2vec2.feature_projection.projection", exact=True)
         x = layer_norm(x + _positions(x, f"{encoder}.pos_conv_embed.conv"), f"{encoder}.layer_norm")
         for number in graph.each_block(config["num_hidden_layers"]):
@@ -49,17 +47,41 @@ class Wav2Vec2(OnnxModel):
         return linear(x, "lm_head", exact=True)
 
 
-def _first_convolution(patches: "Value", name: str) -> "Value":
-    """Each channel is normalised over the clip, by moments that follow from those of the patches."""
+def _front_end(patches: "Value", strides: list[int]) -> "Value":
+    """The first convolutions would give 6 MB for each second, so they take tiles that stay in the cache."""
+    graph, name = patches.graph, "wav2vec2.feature_extractor.conv_layers"
+    layers = [(graph.weight(f"{name}.{at}.conv.weight"), strides[at]) for at in range(1, len(strides))]
+    patches -= graph.op("ReduceMean", patches, [0])
+    weight, shift = _first_layer(patches, f"{name}.0")
+
+    def first_layers(tile: "Value") -> "Value":
+        x = graph.op("Gelu", graph.op("Gemm", tile, weight, shift))
+        for layer in layers[:_EARLY]:
+            x = _convolution(x, *layer, exact=False)
+        return x
+
+    frames, length, hop = patches.size(), _TILE, _TILE
+    for kernel, stride in layers[:_EARLY]:
+        frames = (frames - kernel.shape[2]) / stride + 1
+    for kernel, stride in reversed(layers[:_EARLY]):
+        length, hop = (length - 1) * stride + kernel.shape[2], hop * stride
+    starts = graph.op("Range", 0, graph.op("Squeeze", frames * (hop // _TILE)), hop).reshape(-1, 1)
+    tiles = graph.op("Gather", patches, graph.op("Min", starts + np.arange(length), patches.size() - 1))
+    x = graph.op("Flatten", graph.for_each(tiles, first_layers), axis=2).slice(0, frames)
+    for layer in layers[_EARLY:]:
+        x = _convolution(x, *layer, exact=True)
+    return x
+
+
+def _first_layer(patches: "Value", name: str) -> tuple["Value", np.ndarray]:
+    """Its weight and bias. They normalise each channel over the clip, by the centred patches' moments."""
     graph = patches.graph
     filters, (gain, shift) = graph.weight(f"{name}.conv.weight")[:, 0].T, graph.layer(f"{name}.layer_norm")
-    patches -= graph.op("ReduceMean", patches, [0])
     covariance = graph.op(".FusedMatMul", patches, patches, transA=1) / graph.op(
         "CastLike", patches.size(), 1.0
     )
     variance = graph.op("Relu", graph.op("ReduceSum", covariance @ filters * filters, [0]))
-    weight = graph.constant(filters * gain) / graph.op("Sqrt", variance + _NORM_EPSILON)
-    return graph.op("Gelu", graph.op("Gemm", patches, weight, shift))
+    return graph.constant(filters * gain) / graph.op("Sqrt", variance + _NORM_EPSILON), shift
 
 
 def _convolution(x: "Value", kernel: np.ndarray, stride: int, exact: bool) -> "Value":
