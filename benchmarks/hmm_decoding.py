@@ -148,20 +148,19 @@ def decode(model, options):
             f"gmm-latgen-faster {settings} --lattice-beam=6 mdl HCLG.fst ark:INPUT ark:lattices ark,t:words",
         ),
     ):
-        decoder = lw.GraphDecoder(graph, lattice_beam=lattice_beam)
-        decoder.decode(model.scores(*voiced[0]))
-        start = time.process_time()
-        texts = [decoder.decode(model.scores(*each)).text for each in voiced]
-        ours, loading = (
-            time.process_time() - start,
-            kaldi(command.replace("INPUT", "nothing") + " || :", options)[1],
-        )
+        loading = kaldi(command.replace("INPUT", "nothing") + " || :", options)[1]
         peer = kaldi(command.replace("INPUT", "features"), options)[1] - loading
         lines = (options.folder / "words").read_text().splitlines()
         theirs = [" ".join(graph.words[int(label)] for label in line.split()[1:]) for line in lines]
-        figure = f"{ours:.1f} CPU-s at WER {wer(texts):.2f}, Kaldi {peer:.1f} at {wer(theirs):.2f}"
-        figure += f", {peer / ours:.1f}x"
-        report(what, figure, "3x at the same WER", peer >= 3 * ours and wer(texts) <= wer(theirs) + 0.2)
+        for whose, widths in ("Kaldi's", {"beam": 13, "max_active": 7000}), ("our", {}):
+            decoder = lw.GraphDecoder(graph, lattice_beam=lattice_beam, **widths)
+            decoder.decode(model.scores(*voiced[0]))
+            start = time.process_time()
+            texts = [decoder.decode(model.scores(*each)).text for each in voiced]
+            ours = time.process_time() - start
+            figure = f"{ours:.1f} CPU-s at WER {wer(texts):.2f}, Kaldi {peer:.1f} at {wer(theirs):.2f}"
+            is_met = peer >= 3 * ours and wer(texts) <= wer(theirs) + 0.2
+            report(f"{what}, {whose} beam", f"{figure}, {peer / ours:.1f}x", "3x at the same WER", is_met)
 
 
 def errors(model, _):

@@ -172,6 +172,8 @@ def hours(search, live):
             began = time.thread_time()
             stream.advance(chunk)
             stream.partial()
+            if not live:
+                stream.take()
             times[lap].append(time.thread_time() - began)
         times[lap] = 1e3 * np.median(times[lap])
         sizes.append(resident_megabytes())

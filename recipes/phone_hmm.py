@@ -33,7 +33,7 @@ from latticework.models.phone_hmm.spectra import (
     BANDS,
     SAMPLE_RATE,
     STEPS,
-    Voice,
+    MeanSpectrum,
     normalized,
     snapped,
     spectra_of,
@@ -130,7 +130,9 @@ def batches(
         spectra = spectra[shift : len(spectra) - shift]
         spectra = distorted(spectra, examples[rng.integers(len(examples))].spectra, rng)
         # The mean of a short recording is uncertain.
-        guess = Voice((colour + rng.normal(0, 0.4, BANDS).cumsum()).astype(np.float32), rng.exponential(150))
+        guess = MeanSpectrum(
+            (colour + rng.normal(0, 0.4, BANDS).cumsum()).astype(np.float32), rng.exponential(150)
+        )
         features.append(
             normalized(spectra, guess._replace(colour=guess.colour - guess.colour.mean())).astype(np.float16)
         )
@@ -147,7 +149,7 @@ def batches(
 def train(examples: list[Example], epochs: int) -> PhoneHmm:
     torch.manual_seed(0)
     rng, phones = np.random.default_rng(0), sorted({phone for each in examples for phone in each.phones})
-    colour = Voice.pooled(Voice.of(each.spectra.astype(np.float32)) for each in examples).colour
+    colour = MeanSpectrum.pooled(MeanSpectrum.of(each.spectra.astype(np.float32)) for each in examples).colour
     network, width = nn.Sequential(), STEPS * BANDS
     for taps, dilation, outputs in LAYERS:
         network.extend(

@@ -206,7 +206,7 @@ def _home(slots: np.ndarray, key: int) -> np.uint64:
 
 
 @inline
-def _slot_for(slots: np.ndarray, key: int) -> Any:
+def slot_for(slots: np.ndarray, key: int) -> Any:
     """The slot that holds the key, or else the free one where it belongs."""
     at = _home(slots, key)
     while slots[at].key != key and slots[at].rank:
@@ -217,7 +217,7 @@ def _slot_for(slots: np.ndarray, key: int) -> Any:
 @inline
 def intern(table: KeyTable, key: int) -> int:
     """The number of a key. A new key takes the next number."""
-    slot = _slot_for(table.slots, key)
+    slot = slot_for(table.slots, key)
     if not slot.rank:
         push(table.keys, key)
         slot.key, slot.rank = key, table.keys.size[0]
@@ -241,7 +241,7 @@ def _intern_all(table: KeyTable, keys: np.ndarray, numbers: np.ndarray) -> None:
 def _rehash(old: np.ndarray, slots: np.ndarray) -> None:
     for taken in old:
         if taken.rank:
-            slot = _slot_for(slots, taken.key)
+            slot = slot_for(slots, taken.key)
             slot.key, slot.rank = taken.key, taken.rank
 
 

@@ -67,8 +67,8 @@ def _state_differences(outcomes: "Iterable[Outcome]") -> None:
 def utterances_with_texts(source: Path, text_file: Path | None, encoding: str) -> "list[Utterance]":
     from latticework._runtime.files import blame
     from latticework.io.corpus import is_corpus, read_corpus
+    from latticework.io.corpus_textgrids import with_textgrids
     from latticework.pipeline.alignment.checks import check_arguments, read_alignment_text
-    from latticework.train.textgrids import with_textgrids
 
     if text_file is None:
         with blame(source):

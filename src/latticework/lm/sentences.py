@@ -8,11 +8,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from latticework._kernels.containers import _slot_for, mix, new_table
+from latticework._kernels.containers import mix, new_table, slot_for
+from latticework._kernels.dispatch import same_types
 from latticework._kernels.jit import inline, kernel
 from latticework._kernels.simd import prefetch
 from latticework.lm.scorer import Scorer, step
-from latticework.trellis.dispatch import same_types
 
 
 def word_slots(words: Sequence[str]) -> np.ndarray:
@@ -44,7 +44,7 @@ def _enter_words(slots: np.ndarray, text: bytes) -> None:
     at = count = 0
     while at < len(text):
         key, end = _read_key(text, at)
-        slot, at, count = _slot_for(slots, key), end + 1, count + 1
+        slot, at, count = slot_for(slots, key), end + 1, count + 1
         slot.key, slot.rank = key, count
 
 
@@ -54,7 +54,7 @@ def _score(scorer: Scorer, slots: np.ndarray, start: int, eos: int, unk: int, te
     while at < len(text):
         key, end = _read_key(text, at)
         if end > at:
-            rank = _slot_for(slots, key).rank
+            rank = slot_for(slots, key).rank
             word = rank - 1 if rank else unk
             score, target = step(scorer, state, word)
             total, state = total + score, start if word == eos else target

@@ -17,9 +17,9 @@ from latticework._runtime.threads import core_count, map_ahead
 from latticework.errors import FileError, LatticeworkError
 from latticework.io.audio import Recording
 from latticework.io.corpus import Utterance, read_corpus
+from latticework.io.corpus_textgrids import split_by_textgrid
 from latticework.models.features import FRAME_RATE, SAMPLE_RATES, mfcc
 from latticework.text import plain_words
-from latticework.train.textgrids import split_by_textgrid
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from latticework.models.phone_hmm.model import Layer, PhoneHmm, spliced
-from latticework.models.phone_hmm.spectra import Voice, normalized, snapped
-from latticework.models.phone_hmm.trellis import STATES, Placed, Way, pdfs_of, place, spans_of
+from latticework.models.phone_hmm.spectra import MeanSpectrum, normalized, snapped
+from latticework.models.phone_hmm.trellis import STATES, AlignedWord, Way, pdfs_of, place, spans_of
 
 _ROUNDS, _TAPS = 3, 3
 _PRIOR_FRAMES = 5  # of the mean of all, in each state's
@@ -30,7 +30,7 @@ class Example(NamedTuple):
 
 
 def train_phone_hmm(examples: Sequence[Example], phones: Sequence[str]) -> PhoneHmm:
-    colour = Voice.pooled(Voice.of(each.spectra) for each in examples).colour
+    colour = MeanSpectrum.pooled(MeanSpectrum.of(each.spectra) for each in examples).colour
     model = PhoneHmm(tuple(phones), [], colour, _ACOUSTIC_SCALE, _LEAST_FIT)
     features = [spliced(normalized(each.spectra, model.voice), _TAPS, 1) for each in examples]
     scatter = np.sum([each.T @ each for each in features], axis=0, dtype=float)
@@ -48,12 +48,12 @@ def train_phone_hmm(examples: Sequence[Example], phones: Sequence[str]) -> Phone
     return model
 
 
-def _evenly(example: Example) -> list[Placed]:
+def _evenly(example: Example) -> list[AlignedWord]:
     pairs = zip(example.words, example.rough, strict=True)
-    return [Placed(0, np.linspace(start, end, len(ways[0]) + 1)) for ways, (start, end) in pairs]
+    return [AlignedWord(0, np.linspace(start, end, len(ways[0]) + 1)) for ways, (start, end) in pairs]
 
 
-def _pdfs(example: Example, path: list[Placed], count: int) -> np.ndarray:
+def _pdfs(example: Example, path: list[AlignedWord], count: int) -> np.ndarray:
     phones = np.concatenate([ways[each.way] for ways, each in zip(example.words, path, strict=True)])
     return pdfs_of(snapped(spans_of(path), example.spectra), phones, count)
 

@@ -13,12 +13,12 @@ from toy_speech import WORDS, sentence, speak
 import latticework as lw
 from latticework.io.audio import Samples
 from latticework.io.corpus import read_corpus
+from latticework.io.corpus_textgrids import channels_of
 from latticework.io.formats.textgrid import Tier
 from latticework.pipeline.alignment import Aligner
 from latticework.pipeline.alignment.edges import Refiner, Take, packaged_language
 from latticework.pipeline.batch.jobs import AlignmentJob
 from latticework.pipeline.options import AlignmentOptions
-from latticework.train.textgrids import channels_of
 
 RATE = 16000
 OPENING = "The keeper climbed the stairs before dark."

@@ -8,13 +8,13 @@ from praatio import textgrid
 from toy_speech import TONES, sentence, speak
 
 from latticework.io.corpus import read_corpus
+from latticework.io.corpus_textgrids import split_by_textgrid
 from latticework.io.lexicon import Lexicon
 from latticework.models.features import mfcc
 from latticework.phones.phone_set import PhoneSet
 from latticework.phones.pronouncer import Pronouncer
 from latticework.train.gmm_hmm.segmentation import cut_points, find_phones
 from latticework.train.gmm_hmm.text_hmm import PAUSE, TextHmm
-from latticework.train.textgrids import split_by_textgrid
 from latticework.trellis.dense.forward_backward import forward_backward
 
 

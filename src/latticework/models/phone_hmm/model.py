@@ -10,7 +10,7 @@ import numpy as np
 from latticework._runtime.files import StrPath
 from latticework._runtime.store import load_arrays, save_arrays
 from latticework.errors import FileError
-from latticework.models.phone_hmm.spectra import BANDS, STEPS, Voice, normalized
+from latticework.models.phone_hmm.spectra import BANDS, STEPS, MeanSpectrum, normalized
 from latticework.models.phone_hmm.trellis import STATES
 
 _KIND, _VERSION = "phone HMM", 1
@@ -32,7 +32,7 @@ class PhoneHmm:
 
     Attributes:
         layers: with ReLUs between them. They end in a log-likelihood for each pdf.
-        colour: that of the `Voice` of the training data.
+        colour: that of the `MeanSpectrum` of the training data.
         acoustic_scale: what the trellis multiplies the scores by. Frames are far from independent.
         least_fit: the mean score along a path below which the network's edges are the better ones.
     """
@@ -44,11 +44,11 @@ class PhoneHmm:
     least_fit: float
 
     @property
-    def voice(self) -> Voice:
+    def voice(self) -> MeanSpectrum:
         """What is assumed of a speaker who is not known."""
-        return Voice(self.colour, _PRIOR_FRAMES)
+        return MeanSpectrum(self.colour, _PRIOR_FRAMES)
 
-    def scores(self, spectra: np.ndarray, voice: Voice | None = None) -> np.ndarray:
+    def scores(self, spectra: np.ndarray, voice: MeanSpectrum | None = None) -> np.ndarray:
         """float32 [T, pdfs]. The log of the ratio of each likelihood to the mean of its frame's."""
         values = normalized(spectra, voice or self.voice)
         for index, (weights, bias, dilation) in enumerate(self.layers):

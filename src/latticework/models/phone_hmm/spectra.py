@@ -48,29 +48,29 @@ def stretches(sound: Sound, spans: Iterable[tuple[int, int]]) -> Iterator[np.nda
         yield spectra_of(np.pad(samples, (0, end - start - len(samples))))
 
 
-class Voice(NamedTuple):
+class MeanSpectrum(NamedTuple):
     """The mean spectrum [BANDS] of some speech, less its level, and the frames that it comes from."""
 
     colour: np.ndarray
     frames: float
 
     @classmethod
-    def of(cls, spectra: np.ndarray) -> "Voice":
+    def of(cls, spectra: np.ndarray) -> "MeanSpectrum":
         return _analysed(spectra)[2]
 
     @classmethod
-    def pooled(cls, voices: Iterable["Voice"]) -> "Voice":
+    def pooled(cls, voices: Iterable["MeanSpectrum"]) -> "MeanSpectrum":
         colours, frames = zip(*voices, strict=True)
         return cls(np.average(colours, axis=0, weights=frames).astype(np.float32), sum(frames))
 
 
-def normalized(spectra: np.ndarray, prior: Voice) -> np.ndarray:
+def normalized(spectra: np.ndarray, prior: MeanSpectrum) -> np.ndarray:
     """Features [T, STEPS * BANDS]. The mean that they lose is that of their own speech and of the prior."""
     floored, level, voice = _analysed(spectra)
-    return (floored - level - Voice.pooled([voice, prior]).colour).reshape(-1, STEPS * BANDS) / 3
+    return (floored - level - MeanSpectrum.pooled([voice, prior]).colour).reshape(-1, STEPS * BANDS) / 3
 
 
-def _analysed(spectra: np.ndarray) -> tuple[np.ndarray, float, Voice]:
+def _analysed(spectra: np.ndarray) -> tuple[np.ndarray, float, MeanSpectrum]:
     """The spectra over a floor, for digital silence and missing bands, and the speech's level and voice."""
     power = np.exp(spectra)
     levels = power.mean(axis=1)
@@ -78,7 +78,7 @@ def _analysed(spectra: np.ndarray) -> tuple[np.ndarray, float, Voice]:
     floored = np.log(power + _FLOOR * loud)
     speech = floored[levels >= _QUIETEST_SPEECH * loud]
     level = float(speech.mean())
-    return floored, level, Voice(speech.mean(axis=0) - level, len(speech) / STEPS)
+    return floored, level, MeanSpectrum(speech.mean(axis=0) - level, len(speech) / STEPS)
 
 
 def snapped(edges: np.ndarray, spectra: np.ndarray) -> np.ndarray:

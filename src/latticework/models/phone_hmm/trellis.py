@@ -26,7 +26,7 @@ Way = Sequence[int]
 """A pronunciation, as the numbers of its phones."""
 
 
-class Placed(NamedTuple):
+class AlignedWord(NamedTuple):
     """Which way a word was said, and the edges of its N phones in frames, [N + 1]."""
 
     way: int
@@ -41,7 +41,7 @@ class _Pass(NamedTuple):
     total: float
 
 
-def place(scores: np.ndarray, words: Sequence[Sequence[Way]], rough: np.ndarray) -> list[Placed] | None:
+def place(scores: np.ndarray, words: Sequence[Sequence[Way]], rough: np.ndarray) -> list[AlignedWord] | None:
     """Place W words in scores [T, pdfs], near their `rough` spans [W, 2]. None if they cannot fit."""
     count = len(scores)
     sums = np.zeros((scores.shape[1], count + 1))
@@ -55,7 +55,7 @@ def place(scores: np.ndarray, words: Sequence[Sequence[Way]], rough: np.ndarray)
     order = np.append(PAUSE, np.arange(1, len(sums)).reshape(-1, STATES)[:, ::-1])
     backward = _sweep(-sums[order, ::-1], mirrored, count - rough[::-1, ::-1], count - windows[::-1, ::-1])
 
-    placed: list[Placed] = []
+    placed: list[AlignedWord] = []
     for index, (low, high) in enumerate(windows.tolist()):
         after = [each[::-1, ::-1] for each in backward.ways[-1 - index]]
         posteriors = [np.exp(a + b - forward.total) for a, b in zip(forward.ways[index], after, strict=True)]
@@ -65,7 +65,7 @@ def place(scores: np.ndarray, words: Sequence[Sequence[Way]], rough: np.ndarray)
         if placed and (joined > posteriors[way][0].sum() / 2 or edges[0] < placed[-1].edges[-1]):
             earlier = placed[-1].edges
             earlier[-1] = edges[0] = np.clip((earlier[-1] + edges[0]) / 2, earlier[-2] + 1, edges[1] - 1)
-        placed.append(Placed(way, edges))
+        placed.append(AlignedWord(way, edges))
     return placed
 
 
@@ -106,7 +106,7 @@ def _through(entering: np.ndarray, sums: np.ndarray, way: Way) -> np.ndarray:
     return reached
 
 
-def spans_of(path: Sequence[Placed]) -> np.ndarray:
+def spans_of(path: Sequence[AlignedWord]) -> np.ndarray:
     """[N, 2], the start and the end of every phone."""
     return np.concatenate([np.column_stack([each.edges[:-1], each.edges[1:]]) for each in path])
 

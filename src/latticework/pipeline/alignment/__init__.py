@@ -30,7 +30,7 @@ from latticework.io.formats.textgrid import parse_tiers
 from latticework.io.lexicon import Lexicon
 from latticework.models.gmm_hmm.model import HmmModel
 from latticework.models.phone_hmm.model import PhoneHmm
-from latticework.models.phone_hmm.spectra import Voice
+from latticework.models.phone_hmm.spectra import MeanSpectrum
 from latticework.models.protocol import AcousticModel
 from latticework.models.registry import load_model
 from latticework.pipeline import ALIGNMENT_MODEL, TRANSCRIPTION_MODEL
@@ -82,7 +82,7 @@ class Adaptation(NamedTuple):
     `drafts` holds the work of the network on the training recordings, by their sound and text.
     """
 
-    voice: Voice | None = None
+    voice: MeanSpectrum | None = None
     trained: PhoneHmm | None = None
     drafts: Mapping[tuple[Sound, str], Take | Tiers] = {}
 

@@ -17,7 +17,7 @@ from latticework.errors import LatticeworkError
 from latticework.io.audio.samples import excerpts
 from latticework.io.lexicon import Lexicon
 from latticework.models.phone_hmm.model import PhoneHmm
-from latticework.models.phone_hmm.spectra import SAMPLE_RATE, Voice, spectra_of
+from latticework.models.phone_hmm.spectra import SAMPLE_RATE, MeanSpectrum, spectra_of
 from latticework.phones.english import english_lexicon
 from latticework.phones.g2p import spelled_lexicon
 from latticework.phones.phone_set import NOISE, SILENCE, SPECIAL_PHONES, PhoneSet, stem
@@ -66,7 +66,7 @@ class Refiner:
         return model, self._extended.get(language, pronouncer)
 
     def refine(
-        self, takes: Sequence[Take], voice: Voice | None = None, trained: PhoneHmm | None = None
+        self, takes: Sequence[Take], voice: MeanSpectrum | None = None, trained: PhoneHmm | None = None
     ) -> list[Transcript]:
         """The takes of one recording. Its corpus may give the speaker's `voice`, or a `trained` model."""
         if self.options.edges == "network" or any(map(_has_phones, takes)):
@@ -154,15 +154,15 @@ def _has_phones(take: Take) -> bool:
     return any(word.phones is not None for word in take.transcript.words)
 
 
-def voice_of(recordings: Sequence[Sound]) -> Voice | None:
+def voice_of(recordings: Sequence[Sound]) -> MeanSpectrum | None:
     """A speaker's voice, from the beginning of each recording. Faults are left for `align` to report."""
     voices = []
     for sound in recordings:
         with suppress(LatticeworkError):
             [samples] = excerpts(sound, SAMPLE_RATE, [(0, round(LONGEST_PASSAGE * SAMPLE_RATE))])
             if samples.any():
-                voices.append(Voice.of(spectra_of(samples)))
-    return Voice.pooled(voices) if voices else None
+                voices.append(MeanSpectrum.of(spectra_of(samples)))
+    return MeanSpectrum.pooled(voices) if voices else None
 
 
 def packaged_language(options: AlignmentOptions, text: str) -> str | None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from latticework.models.phone_hmm.model import PhoneHmm
-from latticework.models.phone_hmm.spectra import FRAME_RATE, Voice, snapped, stretches
+from latticework.models.phone_hmm.spectra import FRAME_RATE, MeanSpectrum, snapped, stretches
 from latticework.models.phone_hmm.trellis import MARGIN, pdfs_of, place, spans_of
 from latticework.phones.phone_set import stem
 from latticework.pipeline.word_timing import in_order
@@ -84,18 +84,18 @@ def numbered_ways(passage: _Passage, ways: list[Ways | None], phones: Sequence[s
 
 
 def refined_take(
-    take: Take, ways: list[Ways | None], model: PhoneHmm, voice: Voice | None, has_phones: bool
+    take: Take, ways: list[Ways | None], model: PhoneHmm, voice: MeanSpectrum | None, has_phones: bool
 ) -> Transcript:
     """Each speaker's earlier passages tell more of their voice."""
     words = take.transcript.words
-    voices: dict[str | None, Voice] = {}
+    voices: dict[str | None, MeanSpectrum] = {}
     spans = np.array([(word.start, word.end) for word in words], float).reshape(-1, 2)
     old, phones = spans.copy(), {}
     for passage, spectra in with_spectra([*passages_of(take, ways)], take.sound):
         speaker = words[passage.words[0]].speaker
         known = voices.get(speaker) or voice or model.voice
         known = known._replace(frames=min(known.frames, _MEMORY))
-        voices[speaker] = Voice.pooled([known, Voice.of(spectra)])
+        voices[speaker] = MeanSpectrum.pooled([known, MeanSpectrum.of(spectra)])
         scores, numbered = model.scores(spectra, known), numbered_ways(passage, ways, model.phones)
         spans[passage.words], found = _align(passage, spectra, scores, model, numbered)
         for index, (way, times) in zip(passage.words, found, strict=True):

@@ -10,11 +10,11 @@ import numpy as np
 
 from latticework.errors import LatticeworkError, MismatchError
 from latticework.io.audio.samples import Samples, excerpts
+from latticework.io.corpus_textgrids import channels_of, sentences
 from latticework.io.formats.textgrid import Interval, Tier
 from latticework.pipeline.alignment.passages import Take
 from latticework.pipeline.word_timing import later
 from latticework.text import word_spans
-from latticework.train.textgrids import channels_of, sentences
 from latticework.transcript import Gap, Sound, Transcript, Word
 
 _RATE = 16_000

@@ -7,13 +7,13 @@ from typing import Any
 from latticework._runtime.files import StrPath
 from latticework.errors import FileError
 from latticework.io.corpus import files_of, read_corpus
+from latticework.io.corpus_textgrids import with_textgrids
 from latticework.io.formats import CueLimits
 from latticework.io.outputs import resolve_output
 from latticework.pipeline.batch.jobs import AlignmentJob, ModelJob, TranscriptionJob
 from latticework.pipeline.batch.runner import Outcome, run_corpus
 from latticework.pipeline.options import AlignmentOptions, Options
 from latticework.pipeline.transcription.options import TranscriptionOptions
-from latticework.train.textgrids import with_textgrids
 
 
 @dataclass

@@ -22,6 +22,7 @@ from latticework._runtime.files import StrPath, blame, read_text
 from latticework.errors import FileError, OptionsError
 from latticework.io.audio.samples import excerpts
 from latticework.io.corpus import Utterance, files_of, read_corpus
+from latticework.io.corpus_textgrids import with_textgrids
 from latticework.io.formats import encode
 from latticework.io.formats.json import parse_results
 from latticework.io.formats.page.sound import replayable
@@ -32,7 +33,6 @@ from latticework.pipeline.batch.jobs import AlignmentJob
 from latticework.pipeline.batch.runner import run_corpus
 from latticework.pipeline.cutting import CuttingOptions
 from latticework.pipeline.cutting.planning import plan_clips
-from latticework.train.textgrids import with_textgrids
 
 CLIPS, RECORDS = "clips", ".cuts"
 MANIFEST, METADATA, LEFT_OUT = "manifest.jsonl", "metadata.csv", "left-out.csv"

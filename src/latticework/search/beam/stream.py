@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from latticework._kernels.dispatch import same_types
 from latticework.search.beam import prefix_search
 from latticework.search.beam.history import History
 from latticework.search.beam.matcher import START
@@ -17,7 +18,6 @@ from latticework.search.styling import UserSpellings
 from latticework.search.word_chain import SettledWords
 from latticework.search.words import frame_words, hypothesis_of, require_room
 from latticework.transcript import FrameWord, Hypothesis
-from latticework.trellis.dispatch import same_types
 from latticework.trellis.frames import checked_frames
 from latticework.trellis.keyframes import key_frames
 from latticework.vocabulary import Vocabulary

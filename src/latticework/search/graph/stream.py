@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from latticework._kernels.containers import Growing, filled
+from latticework._kernels.dispatch import same_types
 from latticework._kernels.jit import kernel
 from latticework.errors import LatticeworkError
 from latticework.graph.decoding import DecodingGraph
@@ -25,7 +26,6 @@ from latticework.search.styling import ModelStyle
 from latticework.search.word_chain import SettledWords
 from latticework.search.words import hypothesis_of, require_room
 from latticework.transcript import FrameWord, Hypothesis
-from latticework.trellis.dispatch import same_types
 from latticework.trellis.frames import Frames, as_matrix, checked_frames
 from latticework.trellis.keyframes import KeyFrames, key_frames
 

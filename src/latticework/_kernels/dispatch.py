@@ -18,8 +18,8 @@ def same_types(kernel: Any) -> Callable[..., Any]:
     def first_call(*arguments: Any) -> Any:
         nonlocal call
         result = kernel(*arguments)
-        if len(compiled := list(getattr(kernel, "overloads", {}).values())) == 1:  # none with the JIT off
-            call = compiled[0].entry_point
+        if len(signatures := getattr(kernel, "signatures", ())) == 1:  # none with the JIT off
+            call = kernel.get_overload(signatures[0])
         return result
 
     call = first_call
