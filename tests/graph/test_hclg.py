@@ -132,3 +132,16 @@ def test_words_and_phones_that_do_not_fit_are_named(grammar, lexicon, message):
         lw.compile_graph(
             random_system(np.random.default_rng(0)), grammar() if callable(grammar) else grammar, lexicon
         )
+
+
+@pytest.mark.parametrize(
+    "counting", ["one two three four five six twelve", "eins zwei drei vier fünf sechs zwölf"]
+)
+def test_digits_are_said_with_the_lexicons_number_words(counting):
+    *digits, twelve = counting.split()
+    system, lexicon = random_system(np.random.default_rng(0)), dict.fromkeys(digits, "a") | {twelve: "b c"}
+    scores = np.random.default_rng(1).normal(size=(FRAMES[STATES], system.scored_tree.num_pdfs))
+    number, word = (
+        lw.GraphDecoder(lw.compile_graph(system, [each], lexicon)).decode(scores) for each in ("12", twelve)
+    )
+    assert number.score == pytest.approx(word.score) and set(number.text.split()) == {"12"}

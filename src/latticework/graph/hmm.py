@@ -85,6 +85,8 @@ def _pronounce(words: list[str], pronouncer: Pronouncer, lm: NGramLM | None) -> 
         return f"{len(some):,} of its {len(words):,} words {fate}, such as {examples}"
 
     found = {word: pronouncer.pronounce(word, guess=False) for word in words}
+    numbers = [word for word in words if not found[word] and any(map(str.isdigit, word))]
+    found |= {word: pronouncer.read_aloud(word) for word in numbers}
     unlisted = [word for word in words if not found[word]]
     coverage = 1 - sum(weights[word] for word in unlisted) / (sum(weights.values()) or math.inf)
     if lm and unlisted and (coverage < _LEAST_COVERAGE or len(unlisted) == len(words)):

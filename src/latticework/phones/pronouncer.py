@@ -18,6 +18,7 @@ from latticework.io.lexicon import Lexicon, Overlay
 from latticework.phones.g2p import spell
 from latticework.phones.phone_set import NOISE, SPECIAL_PHONES, PhoneSet
 from latticework.text import plain_words
+from latticework.text.spoken import spoken_forms
 
 if TYPE_CHECKING:
     from latticework.phones.graphones import G2P
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 _MOST_CLITICS, _SAMPLE = 4, 20  # in a word, and the words that show how one is said
 _SHOWN = 100  # phones
 _MOST_VARIANTS = 16  # of a compound; those of its parts multiply
+_MOST_FORMS = 3  # of a number
+_LANGUAGES = "en", "de", "fr", "es", "it", "pt", "nl", "zh"
 _LONGEST_PHRASE = 6  # characters
 _MOST_EDGE_MARKS = 3  # that a listed word can have at each end
 _CHUNK = re.compile(r"[\S\u00a0\u202f]+")  # a listed word may hold a no-break space
@@ -95,6 +98,20 @@ class Pronouncer:
             Variant(sum((each.phones for each in choice), ()), sum(each.score for each in choice))
             for choice in itertools.islice(itertools.product(*parts), _MOST_VARIANTS if parts else 0)
         )
+
+    def read_aloud(self, word: str) -> tuple[Variant, ...]:
+        """The ways to say a number, a sum or an abbreviation, in the listed words of its spoken forms."""
+        forms = spoken_forms(word, self._language) if self._language else ()
+        return tuple(each for form in forms[:_MOST_FORMS] for each in self.pronounce(form, guess=False)[:1])
+
+    @functools.cached_property
+    def _language(self) -> str | None:
+        """The one in which the lexicon can count best, if it can count."""
+        known = {
+            tag: sum(self.is_word(spoken_forms(str(digit), tag)[0]) for digit in range(10))
+            for tag in _LANGUAGES
+        }
+        return max(known, key=known.__getitem__) if max(known.values()) > 5 else None
 
     @property
     def has_phrases(self) -> bool:

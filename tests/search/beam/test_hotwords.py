@@ -167,7 +167,14 @@ def test_a_bad_line_is_named(tmp_path, line):
 
 
 @pytest.mark.parametrize(
-    "head", ["Phrase,Weight\r\n", "sep=,\r\n", '"hotword","boost",\r\n', "热词,权重\r\n"]
+    "head",
+    [
+        "Phrase,Weight\r\n",
+        "Names for May,\r\n,\r\nPhrase,Weight\r\n",
+        "sep=,\r\n",
+        '"hotword","boost",\r\n',
+        "热词,权重\r\n",
+    ],
 )
 def test_a_spreadsheets_header_is_no_hotword(tmp_path, head):
     (tmp_path / "list.csv").write_text(
