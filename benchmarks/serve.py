@@ -32,8 +32,9 @@ CLIPS = [item.audio.path for item in read_corpus(DATA / "commonvoice" / "en")]
 
 
 @contextlib.contextmanager
-def server(model):
-    command = [sys.executable, "-m", "latticework", "serve", "--port", "0", "--alignment-model", "none"]
+def server(model, aligns=False):
+    command = [sys.executable, "-m", "latticework", "serve", "--port", "0"]
+    command += [] if aligns else ["--alignment-model", "none"]
     with subprocess.Popen(
         command + ["--model", model] * bool(model), stderr=subprocess.PIPE, text=True
     ) as child:
