@@ -36,6 +36,8 @@ def test_the_blank_may_be_given(form, tmp_path):
     given = {"list": tokens, "vocabulary": lw.Vocabulary(tokens), "file": path}[form]
     model = lw.FunctionModel(lambda samples: np.roll(logits(samples), -1, axis=1), given, RATE, blank=29)
     assert lw.transcribe(SOUND, model, sample_rate=RATE).text == "the lamp is lit"
+    scores = np.roll(logits(SOUND), -1, axis=1)
+    assert lw.transcribe_scores(scores, given, model.stride / RATE, blank=29).text == "the lamp is lit"
 
 
 def test_a_function_may_spoil_its_input_and_reuse_its_output():

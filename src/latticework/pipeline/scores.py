@@ -16,6 +16,7 @@ from latticework.models.protocol import AcousticModel
 from latticework.pipeline.alignment import align
 from latticework.pipeline.transcription.transcriber import transcribe
 from latticework.transcript import LOUDNESS_RATE, Emissions, Sound, Transcript
+from latticework.vocabulary import Vocabulary
 
 _RATE = 16000
 _NO_SOUND = Samples(np.empty(0, np.float32), _RATE)
@@ -30,6 +31,7 @@ def transcribe_scores(
     vocabulary: Tokens,
     frame_seconds: float,
     *,
+    blank: int | None = None,
     audio: Audio | None = None,
     sample_rate: int | None = None,
     **options: Any,
@@ -38,10 +40,11 @@ def transcribe_scores(
 
     Args:
         frame_seconds: from one frame to the next.
+        blank: the blank's column, in place of the one that `vocabulary` gives.
         audio: the file, or the samples at `sample_rate`, that was scored. Its loudness places the edges of
             words more exactly, and a page can play it.
     """
-    model = _Stored(scores, vocabulary, frame_seconds, audio, sample_rate, options)
+    model = _Stored(scores, as_vocabulary(vocabulary, blank), frame_seconds, audio, sample_rate, options)
     return replace(transcribe(model.sound or _NO_SOUND, model, **options), audio=model.sound)
 
 
@@ -51,12 +54,13 @@ def align_scores(
     vocabulary: Tokens,
     frame_seconds: float,
     *,
+    blank: int | None = None,
     audio: Audio | None = None,
     sample_rate: int | None = None,
     **options: Any,
 ) -> Transcript:
     """`align` for the arguments of `transcribe_scores`."""
-    model = _Stored(scores, vocabulary, frame_seconds, audio, sample_rate, options)
+    model = _Stored(scores, as_vocabulary(vocabulary, blank), frame_seconds, audio, sample_rate, options)
     return replace(align(model.sound or _NO_SOUND, text, model, **options), audio=model.sound)
 
 
@@ -66,7 +70,7 @@ class _Stored(AcousticModel):
     def __init__(
         self,
         scores: Any,
-        vocabulary: Tokens,
+        vocabulary: Vocabulary,
         frame_seconds: float,
         audio: Audio | None,
         sample_rate: int | None,
@@ -78,7 +82,7 @@ class _Stored(AcousticModel):
             raise OptionsError(f"{refused[0]} needs a model that hears audio, and not its scores")
         frame = Fraction(float(frame_seconds)).limit_denominator(96_000)
         self.sample_rate = frame.denominator * math.ceil(_RATE / frame.denominator)
-        self.stride, self.vocabulary = int(frame * self.sample_rate), as_vocabulary(vocabulary)
+        self.stride, self.vocabulary = int(frame * self.sample_rate), vocabulary
         self.sound = None if audio is None else as_source(audio, sample_rate)
         self._log_probs = own_log_probs(scores, len(self.vocabulary))
 
