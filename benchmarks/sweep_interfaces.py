@@ -7,6 +7,7 @@ Python and the server are warm. The floor is the job's first network on samples 
 """
 
 import functools
+import itertools
 import subprocess
 import sys
 import tempfile
@@ -44,7 +45,9 @@ def sweep(samples, words, repeats, client, folder):
         return lambda: client.post(path, files={"file": audio.read_bytes(), **files}).raise_for_status()
 
     def run(job, *arguments, output):
-        return command("latticework", job, audio, *arguments, "-o", folder / output, "--overwrite")
+        """To a new file each time, since a result that is up to date is not made again."""
+        paths = (folder / f"{number}-{output}" for number in itertools.count())
+        return lambda: command("latticework", job, audio, *arguments, "-o", next(paths))()
 
     guided = ["--lm-text", text, "--hotwords", names]
     jobs = {

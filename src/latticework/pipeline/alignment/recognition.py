@@ -14,6 +14,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
+from latticework._runtime.rehearsal import expect_kernels
 from latticework.graph.grammar import ngram_grammar
 from latticework.graph.hmm import hmm_graph
 from latticework.lm.ngram import NGramLM
@@ -28,6 +29,7 @@ from latticework.pipeline.alignment.confusion_network import ConfusionNetwork, S
 from latticework.pipeline.alignment.reading import Reading
 from latticework.pipeline.alignment.spelling import Alphabet, Script, Spelling, spoken_letters, wildcards
 from latticework.search.graph import GraphDecoder
+from latticework.search.rehearsals import HMM_DECODING
 from latticework.text import is_han, plain_words
 from latticework.transcript import Emissions, FrameWord
 from latticework.trellis.edits import TIGHT, WORD_START
@@ -46,6 +48,7 @@ _AROUND = 25  # frames on each side of a token over which contrast is averaged
 @functools.lru_cache(maxsize=1)
 def listener(model: HmmModel) -> AdaptingModel:
     """The GMM system of a model, which for a hybrid is the better judge of boundaries."""
+    expect_kernels(HMM_DECODING)
     parts = {field.name: getattr(model, field.name) for field in fields(HmmModel)}
     system = replace(HmmModel(**parts), make_pronouncer=lambda: model.pronouncer)
     loop = PhoneLoop(system)
