@@ -18,7 +18,7 @@ def same_types(kernel: Any) -> Callable[..., Any]:
     def first_call(*arguments: Any) -> Any:
         nonlocal call
         result = kernel(*arguments)
-        if len(signatures := getattr(kernel, "signatures", ())) == 1:  # none with the JIT off
+        if len(signatures := getattr(kernel, "signatures", [])) == 1:  # none with the JIT off
             call = kernel.get_overload(signatures[0])
         return result
 
