@@ -32,10 +32,11 @@ def read_list(path: StrPath, encoding: str) -> list[str]:
         cause = f"it has over {LONGEST_ENTRY:,} characters; give one entry a line"
         raise FileError(path, cause, lines.index(longest) + 1)
     for index in *range(len(lines))[:5], *range(len(lines))[-2:]:
+        is_header = index < 5 and _is_header(lines[index])
         # A title above the header fills one cell, so a spreadsheet pads its row.
-        if index < 5 and _is_header(lines[index]) and all(row[-1:] in "\t,;" for row in lines[:index]):
+        if is_header and all(row[-1:] in "\t,;" for row in lines[:index]):
             lines[:index] = [""] * index
-        if _WRAPPING.fullmatch(lines[index]) or (index < 5 and _is_header(lines[index])):
+        if is_header or _WRAPPING.fullmatch(lines[index]):
             lines[index] = ""
     return lines
 

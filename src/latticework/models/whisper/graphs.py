@@ -13,9 +13,6 @@ from latticework.models.onnx.layers import GELU_FLOOR, NO_FLOOR, layer_norm, lin
 if TYPE_CHECKING:
     from latticework.models.onnx.builder import Builder, Value
 
-RECIPES = {"encoder": "encoder 2", "decoder": "decoder"}
-"""Keys of the stored graphs. One changes whenever its graph does."""
-
 
 def encoder(graph: "Builder", config: dict[str, Any]) -> list["Value"]:
     """From log mels [2 N, F] to each decoder layer's keys and values, for the `frames` [T].

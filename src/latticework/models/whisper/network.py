@@ -68,9 +68,7 @@ class Network:
             write_graph(target, f"the {part.__name__} of {name}", folder, arithmetic, outputs)
 
         self.encoder, self.decoder = (
-            runtime.Network(
-                stored_graph(functools.partial(build, part), graphs.RECIPES[part.__name__], *key), gpu
-            )
+            runtime.Network(stored_graph(functools.partial(build, part), part.__name__, *key), gpu)
             for part in (graphs.encoder, graphs.decoder)
         )
 
